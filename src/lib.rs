@@ -1,0 +1,11 @@
+//! A JIT for Intel Xe and NVIDIA Hopper GEMM kernels, with a C ABI and a built-in Xe simulator.
+//!
+//! Data flows one way: problem → ranked strategies → tile IR → Xe instructions or PTX → binary → kernel → launch.
+
+pub mod error;
+pub mod target;
+pub mod types;
+
+pub use error::{Error, Result};
+pub use target::{Arch, Target};
+pub use types::DataType;
