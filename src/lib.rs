@@ -3,6 +3,7 @@
 //! Data flows one way: problem → ranked strategies → tile IR → Xe instructions or PTX → binary → kernel → launch.
 
 pub mod error;
+pub mod sim;
 pub mod target;
 pub mod types;
 
