@@ -2,11 +2,16 @@
 //!
 //! Data flows one way: problem → ranked strategies → tile IR → Xe instructions or PTX → binary → kernel → launch.
 
+pub mod binary;
 pub mod error;
+pub mod gemm;
+pub mod ir;
+pub mod layout;
 pub mod sim;
 pub mod target;
 pub mod types;
 
+pub use binary::Binary;
 pub use error::{Error, Result};
 pub use target::{Arch, Target};
 pub use types::DataType;

@@ -122,6 +122,13 @@ impl Target {
         }
     }
 
+    pub fn check(&self) -> Result<()> {
+        if !(1..=1 << 16).contains(&self.eu_count) {
+            invalid!("eu_count is {}, but it must be from 1 to 65536", self.eu_count);
+        }
+        Ok(())
+    }
+
     /// The generation's row, or `None` if this is not an Xe generation with a back end.
     pub fn xe(&self) -> Option<&'static XeGeneration> {
         XE_GENERATIONS.iter().find(|row| row.arch == self.arch)

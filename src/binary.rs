@@ -1,0 +1,29 @@
+//! A finished kernel, as a back end hands it over.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// Intel's ELF container of Xe machine code.
+    Zebin,
+    /// Text, which NVIDIA's driver compiles.
+    Ptx,
+}
+
+impl Format {
+    pub const fn extension(self) -> &'static str {
+        match self {
+            Self::Zebin => "zebin",
+            Self::Ptx => "ptx",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Binary {
+    pub format: Format,
+    pub kernel_name: &'static str,
+    /// What `clCreateProgramWithBinary` takes.
+    pub bytes: Vec<u8>,
+    pub instructions: usize,
+    /// The machine code alone; all the text, for PTX.
+    pub code_bytes: usize,
+}

@@ -1,0 +1,46 @@
+//! Which ways of moving an operand its address, stride and extents allow.
+
+use super::problem::Footprint;
+use crate::ir::Access;
+use crate::target::Target;
+
+/// The rule of `access` that the operand breaks, if any. `alignment` is that of its first element.
+pub(super) fn broken_rule(
+    target: &Target,
+    access: Access,
+    operand: &Footprint,
+    alignment: u32,
+) -> Option<&'static str> {
+    if operand.is_empty() {
+        return None;
+    }
+    let width = operand.length * operand.element_bytes;
+    let pitch = operand.kernel_stride() * operand.element_bytes;
+    let rules: &[(bool, &str)] = match access {
+        Access::Element => &[],
+        Access::Dword => &[
+            (alignment >= 4, "an address that is a multiple of 4 bytes"),
+            (pitch % 4 == 0, "a leading dimension that is a multiple of 4 bytes"),
+            (width % 4 == 0, "a contiguous extent that is a multiple of 4 bytes"),
+        ],
+        // cl_intel_subgroup_2d_block_io, "Restrictions"; the pitch has 24 bits in the message.
+        Access::Block if target.xe().is_some() => &[
+            (alignment >= 64, "an address that is a multiple of 64 bytes"),
+            (pitch % 16 == 0, "a leading dimension that is a multiple of 16 bytes"),
+            (width % 4 == 0 && width >= 64, "a contiguous extent of at least 64 bytes, and a multiple of 4"),
+            (pitch <= 1 << 24 && operand.lines <= 1 << 24, "at most 2^24 lines, at most 2^24 bytes apart"),
+        ],
+        // The CUDA driver API, cuTensorMapEncodeTiled.
+        Access::Block => &[
+            (alignment >= 16, "an address that is a multiple of 16 bytes"),
+            (pitch % 16 == 0 && pitch < 1 << 40, "a leading dimension that is a multiple of 16 bytes, below 2^40"),
+        ],
+    };
+    rules.iter().find(|rule| !rule.0).map(|rule| rule.1)
+}
+
+/// The fastest of `choices` that the operand allows.
+pub(super) fn best(target: &Target, choices: &[Access], operand: &Footprint, alignment: u32) -> Access {
+    let allowed = |&access: &Access| broken_rule(target, access, operand, alignment).is_none();
+    choices.iter().copied().find(allowed).unwrap_or(Access::Element)
+}

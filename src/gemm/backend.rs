@@ -1,0 +1,22 @@
+//! What the generator asks of a back end.
+
+use crate::binary::Binary;
+use crate::error::{Result, unsupported};
+use crate::ir::{Kernel, Matrix, MmaLayouts};
+use crate::layout::Layout;
+use crate::target::Target;
+use crate::types::DataType;
+
+pub(super) struct Backend {
+    pub subgroup_size: u32,
+    /// For an input type and an m × n × k product.
+    pub mma_layouts: fn(DataType, [u32; 3]) -> Result<MmaLayouts>,
+    /// The wanted layout if a load can give it, else the one from which it is best converted.
+    pub load_layout: fn(&Matrix, Layout) -> Layout,
+    /// Also writes a listing, if given somewhere to put it.
+    pub compile: fn(&Target, &Kernel, Option<&mut String>) -> Result<Binary>,
+}
+
+pub(super) fn of(target: &Target) -> Result<&'static Backend> {
+    unsupported!("kernels cannot be generated for {}", target.arch)
+}

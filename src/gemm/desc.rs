@@ -1,0 +1,114 @@
+//! A problem and a strategy on a target: all that decides a kernel's bytes.
+
+use super::interface::Gemm;
+use super::{Problem, Strategy, backend, dump, mainloop, select};
+use crate::binary::Binary;
+use crate::error::Result;
+use crate::ir::{Builder, Requirements};
+use crate::target::Target;
+use crate::types::DataType;
+
+pub const KERNEL_NAME: &str = "gemm_kernel";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Desc {
+    target: Target,
+    problem: Problem,
+    strategy: Strategy,
+    subgroup_size: u32,
+}
+
+/// The shape of a kernel's launch. Arrays run over m, n and k, or over A, B and C.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct DriverInfo {
+    pub subgroup_size: u32,
+    pub registers: u32,
+    /// What one subgroup computes per step.
+    pub unroll: [u32; 3],
+    /// Computing subgroups in a work-group.
+    pub work_group: [u32; 3],
+    /// All subgroups in a work-group, those that only move data included.
+    pub subgroups: u32,
+    pub is_persistent: bool,
+    /// In bytes, of each operand's first element.
+    pub alignment: [u32; 3],
+    /// Of the buffer that the kernel takes as [`super::Argument::Workspace`]; 0 if it takes none.
+    pub workspace_bytes: u64,
+}
+
+/// How k is shared out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct AuxParams {
+    /// The part of k that one subgroup sums; 0 for all of it.
+    pub k0: i64,
+    /// Subgroups along k in a work-group.
+    pub wg_k: u32,
+    /// Whether several work-groups share a tile's k.
+    pub k_parallel: bool,
+}
+
+impl Desc {
+    /// Refuses a strategy that the target or the problem cannot use.
+    pub fn new(target: Target, problem: Problem, strategy: Strategy) -> Result<Self> {
+        let subgroup_size = backend::of(&target)?.subgroup_size;
+        problem.check()?;
+        strategy.check_limits()?;
+        select::check(&target, &problem, &strategy)?;
+        Ok(Self { target, problem, strategy, subgroup_size })
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    pub fn problem(&self) -> &Problem {
+        &self.problem
+    }
+
+    pub fn strategy(&self) -> &Strategy {
+        &self.strategy
+    }
+
+    /// The type of the alpha and beta arguments.
+    pub fn scalar_type(&self) -> DataType {
+        DataType::F32
+    }
+
+    pub fn driver_info(&self) -> DriverInfo {
+        let strategy = &self.strategy;
+        DriverInfo {
+            subgroup_size: self.subgroup_size,
+            registers: strategy.registers,
+            unroll: strategy.tile,
+            work_group: [strategy.group[0], strategy.group[1], 1],
+            subgroups: mainloop::subgroups(strategy),
+            is_persistent: strategy.persistent > 0,
+            alignment: self.problem.operands().map(|operand| operand.alignment),
+            workspace_bytes: 0,
+        }
+    }
+
+    /// No main loop splits k.
+    pub fn aux_params(&self) -> AuxParams {
+        AuxParams { k0: 0, wg_k: 1, k_parallel: false }
+    }
+
+    /// Generates the kernel. This needs no device.
+    pub fn generate(&self) -> Result<Binary> {
+        let DriverInfo { subgroups, registers, .. } = self.driver_info();
+        let mut builder = Builder::new(KERNEL_NAME, Requirements { subgroups, registers });
+        let gemm = Gemm::declare(&mut builder, self.target, self.problem, self.strategy);
+        mainloop::emit(&mut builder, &gemm)?;
+        let kernel = builder.finish()?;
+
+        let mut listing = dump::is_on().then(String::new);
+        let binary = (backend::of(&self.target)?.compile)(&self.target, &kernel, listing.as_mut())?;
+        if let Some(listing) = listing {
+            let (summary, ir) = (format!("{}\n{self:#?}\n", self.strategy), kernel.to_string());
+            let text =
+                [("strategy", &summary), ("ir", &ir), ("asm", &listing)].map(|(name, text)| (name, text.as_bytes()));
+            dump::write(self, &[&text[..], &[(binary.format.extension(), &binary.bytes[..])]].concat())?;
+        }
+        Ok(binary)
+    }
+}

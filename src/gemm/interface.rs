@@ -1,0 +1,53 @@
+//! The kernel's arguments, and the problem as the parts of the generator see it.
+
+use super::{Problem, Strategy};
+use crate::ir::{Builder, Matrix, Parameter, Value, View};
+use crate::target::Target;
+use crate::types::DataType;
+
+/// A problem with a row-major C, inside a kernel.
+pub(super) struct Gemm {
+    pub target: Target,
+    pub problem: Problem,
+    pub strategy: Strategy,
+    pub a: View,
+    pub b: View,
+    pub c: View,
+    pub m: Value,
+    pub n: Value,
+    pub k: Value,
+    pub alpha: Value,
+    pub beta: Value,
+}
+
+impl Gemm {
+    /// Declares the arguments, in the caller's terms and in the order that a [`super::LaunchPlan`] fills them.
+    pub fn declare(b: &mut Builder, target: Target, problem: Problem, strategy: Strategy) -> Self {
+        let mut declare = |name, dtype, is_pointer| b.parameter(Parameter { name, dtype, is_pointer });
+        let buffers = ["A", "B", "C"].map(|name| declare(name, DataType::U64, true));
+        let offsets = ["offset_A", "offset_B", "offset_C"].map(|name| declare(name, DataType::U64, false));
+        let strides = ["lda", "ldb", "ldc"].map(|name| declare(name, DataType::U64, false));
+        let [m, n, k] = ["m", "n", "k"].map(|name| declare(name, DataType::S32, false));
+        let [alpha, beta] = ["alpha", "beta"].map(|name| declare(name, DataType::F32, false));
+
+        let [matrix_a, matrix_b, matrix_c] = [0, 1, 2].map(|index| {
+            let operand = problem.operands()[index];
+            Matrix {
+                dtype: operand.dtype,
+                address: b.mad(offsets[index], operand.dtype.bytes(), buffers[index]),
+                extent: [[m, k], [k, n], [m, n]][index],
+                contiguous: operand.contiguous(),
+                stride: strides[index],
+                access: strategy.access[index],
+            }
+        });
+        let (problem, strategy, matrices) = if problem.is_swapped() {
+            (problem.transposed(), strategy.transposed(), [matrix_b, matrix_a, matrix_c].map(Matrix::transposed))
+        } else {
+            (problem, strategy, [matrix_a, matrix_b, matrix_c])
+        };
+        let [m, n] = matrices[2].extent;
+        let [a, b, c] = matrices.map(|matrix| b.view(matrix));
+        Self { target, problem, strategy, a, b, c, m, n, k, alpha, beta }
+    }
+}

@@ -1,0 +1,182 @@
+//! The direct main loop: each subgroup loads its own A and B into registers, and the work-group shares only prefetches.
+//!
+//! Loads past an edge give zeros, so there is no remainder code. B is held in strips, and with `stages` each strip is
+//! loaded again as soon as it has been used, while the next is multiplied.
+
+use crate::error::Result;
+use crate::gemm::backend::{self, Backend};
+use crate::gemm::interface::Gemm;
+use crate::gemm::{epilogue, schedule};
+use crate::ir::{Access, Builder, Builtin, Compare, MmaLayouts, Place, Tile, Value, View};
+use crate::layout::{Axis, corners};
+
+const CACHE_LINE_BYTES: u32 = 64;
+
+pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
+    let backend = backend::of(&gemm.target)?;
+    let ([m, n, k], group) = (gemm.strategy.tile, gemm.strategy.group);
+    // A strip is a cache line wide, and at least two DPAS.
+    let strip = n.min((CACHE_LINE_BYTES / gemm.problem.b.dtype.bytes()).max(32));
+    let layouts = (backend.mma_layouts)(gemm.problem.a.dtype, [m, strip, k])?;
+    let subgroup = b.builtin(Builtin::SubgroupId);
+    schedule::for_each_tile(b, gemm, |b, group_origin| {
+        let (down, across) = (b.div(subgroup, group[1]), b.rem(subgroup, group[1]));
+        let origin = [b.mad(down, m, group_origin[0]), b.mad(across, n, group_origin[1])];
+        let room = [b.sub(gemm.m, origin[0]), b.sub(gemm.n, origin[1])];
+        let least_room = b.min(room[0], room[1]);
+        let inside = b.compare(least_room, Compare::Gt, 0);
+        b.when(inside, |b| Work { gemm, backend, layouts, strip, subgroup, group_origin, origin }.emit(b));
+    });
+    Ok(())
+}
+
+/// One subgroup's tile of C.
+struct Work<'a> {
+    gemm: &'a Gemm,
+    backend: &'a Backend,
+    layouts: MmaLayouts,
+    /// Columns in a strip of B, and in an accumulator.
+    strip: u32,
+    subgroup: Value,
+    group_origin: [Value; 2],
+    origin: [Value; 2],
+}
+
+/// The registers for one k step, in the layouts that they are loaded in.
+struct Stage {
+    a: Tile,
+    b_strips: Vec<Tile>,
+}
+
+/// A subgroup's part of what its work-group prefetches of one operand in one k step.
+struct Share {
+    view: View,
+    k_axis: Axis,
+    /// Along k, from the start of the step; along the other axis, in the operand.
+    corner: [Value; 2],
+    shape: [u32; 2],
+}
+
+impl Work<'_> {
+    fn emit(&self, b: &mut Builder) {
+        let gemm = self.gemm;
+        let accumulators: Vec<Tile> =
+            self.strips().map(|_| b.tile(gemm.problem.accumulator_type(), self.layouts.acc)).collect();
+        let clear = |b: &mut Builder| accumulators.iter().for_each(|&acc| b.fill(acc, 0));
+        let has_depth = b.compare(gemm.k, Compare::Gt, 0);
+        clear(b);
+        b.when(has_depth, |b| self.k_loop(b, &accumulators));
+
+        let shape = self.layouts.acc.shape();
+        let part_shape = [shape[0], shape[1].min(16)];
+        let mut parts = Vec::new();
+        for (col, &acc) in self.strips().zip(&accumulators) {
+            let place = Place::new(gemm.c, self.origin).moved([0, col]);
+            parts.extend(corners(shape, part_shape).map(|at| (b.part(acc, at, part_shape), place.moved(at))));
+        }
+        epilogue::emit(b, gemm, &parts, Builder::store);
+    }
+
+    /// The first column of each strip.
+    fn strips(&self) -> impl Iterator<Item = u32> + use<> {
+        (0..self.gemm.strategy.tile[1]).step_by(self.strip as usize)
+    }
+
+    fn k_loop(&self, b: &mut Builder, accumulators: &[Tile]) {
+        let (gemm, strategy) = (self.gemm, &self.gemm.strategy);
+        let step = strategy.tile[2];
+        let stages: Vec<Stage> = (0..strategy.stages.max(1)).map(|_| self.new_stage(b)).collect();
+        let depths = |count: u32| (0..count * step).step_by(step as usize);
+        let loaded_ahead = strategy.stages * step;
+
+        let zero = b.s32(0);
+        stages.iter().zip(depths(strategy.stages)).for_each(|(stage, depth)| self.load(b, stage, zero, depth));
+        let shares = self.shares(b);
+        for share in &shares {
+            let place = share.place(b, zero);
+            depths(strategy.prefetch).for_each(|depth| share.prefetch(b, place, loaded_ahead + depth));
+        }
+
+        b.repeat(zero, gemm.k, stages.len() as u32 * step, |b, k| {
+            let places: Vec<Place> = shares.iter().map(|share| share.place(b, k)).collect();
+            for (stage, depth) in stages.iter().zip(depths(stages.len() as u32)) {
+                if strategy.stages == 0 {
+                    self.load(b, stage, k, depth);
+                }
+                for (share, &place) in shares.iter().zip(&places) {
+                    share.prefetch(b, place, depth + loaded_ahead + strategy.prefetch * step);
+                }
+                self.multiply(b, stage, accumulators, (strategy.stages > 0).then_some((k, depth + loaded_ahead)));
+            }
+        });
+    }
+
+    fn new_stage(&self, b: &mut Builder) -> Stage {
+        let mut tile = |view: View, wanted| b.tile(b[view].dtype, (self.backend.load_layout)(&b[view], wanted));
+        let a = tile(self.gemm.a, self.layouts.a);
+        Stage { a, b_strips: self.strips().map(|_| tile(self.gemm.b, self.layouts.b)).collect() }
+    }
+
+    fn load_a(&self, b: &mut Builder, tile: Tile, k: Value, depth: u32) {
+        b.load(tile, Place::new(self.gemm.a, [self.origin[0], k]).moved([0, depth]));
+    }
+
+    fn load_b(&self, b: &mut Builder, tile: Tile, col: u32, k: Value, depth: u32) {
+        b.load(tile, Place::new(self.gemm.b, [k, self.origin[1]]).moved([depth, col]));
+    }
+
+    fn load(&self, b: &mut Builder, stage: &Stage, k: Value, depth: u32) {
+        self.load_a(b, stage.a, k, depth);
+        self.strips().zip(&stage.b_strips).for_each(|(col, &tile)| self.load_b(b, tile, col, k, depth));
+    }
+
+    /// Multiplies a stage, and loads each of its tiles again from `refill` as soon as it is free.
+    fn multiply(&self, b: &mut Builder, stage: &Stage, accumulators: &[Tile], refill: Option<(Value, u32)>) {
+        let a = b.converted(stage.a, b[stage.a].dtype, self.layouts.a);
+        let strips_until_a_is_free = if a == stage.a { accumulators.len() } else { 1 };
+        for (index, (col, &loaded)) in self.strips().zip(&stage.b_strips).enumerate() {
+            let strip = b.converted(loaded, b[loaded].dtype, self.layouts.b);
+            b.mma(accumulators[index], a, strip);
+            if let Some((k, depth)) = refill {
+                if index + 1 == strips_until_a_is_free {
+                    self.load_a(b, stage.a, k, depth);
+                }
+                self.load_b(b, loaded, col, k, depth);
+            }
+        }
+    }
+
+    fn shares(&self, b: &mut Builder) -> Vec<Share> {
+        let (gemm, strategy) = (self.gemm, &self.gemm.strategy);
+        let mut shares = Vec::new();
+        for (view, k_axis) in [(gemm.a, Axis::Col), (gemm.b, Axis::Row)] {
+            let matrix = b[view];
+            if strategy.prefetch == 0 || matrix.access != Access::Block {
+                continue;
+            }
+            // Cut the work-group's block into whole cache lines first, and then across lines.
+            let (along, across) = (matrix.contiguous, matrix.contiguous.other());
+            let block = k_axis.pair(strategy.tile[2], strategy.group_tile()[k_axis.other()]);
+            let subgroups = b.requirements.subgroups;
+            let cuts_along = (block[along] * matrix.dtype.bytes() / CACHE_LINE_BYTES).clamp(1, subgroups);
+            let cuts_across = (subgroups / cuts_along).min(block[across]);
+            let shape = along.pair(block[along] / cuts_along, block[across] / cuts_across);
+            let above = b.div(self.subgroup, cuts_along);
+            let index = along.pair(b.rem(self.subgroup, cuts_along), b.rem(above, cuts_across));
+            let first = k_axis.pair(b.s32(0), self.group_origin[k_axis.other()]);
+            let corner = Axis::BOTH.map(|axis| b.mad(index[axis], shape[axis], first[axis]));
+            shares.push(Share { view, k_axis, corner, shape });
+        }
+        shares
+    }
+}
+
+impl Share {
+    fn place(&self, b: &mut Builder, k: Value) -> Place {
+        Place::new(self.view, self.k_axis.pair(b.add(self.corner[self.k_axis], k), self.corner[self.k_axis.other()]))
+    }
+
+    fn prefetch(&self, b: &mut Builder, place: Place, depth: u32) {
+        b.prefetch(place.moved(self.k_axis.pair(depth, 0)), self.shape);
+    }
+}

@@ -1,0 +1,66 @@
+//! The selector. There is no catalog: each target lists its legal strategies, and one cost model ranks them.
+
+mod cost;
+mod xe;
+
+use super::{Desc, Problem, Sizes, Strategy, backend};
+use crate::error::{Error, Result};
+use crate::target::Target;
+
+/// The most entries that a selection returns, not counting the one that always fits.
+const MAX_ENTRIES: usize = 15;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Entry {
+    pub strategy: Strategy,
+    /// The cost model's estimate, which serves only to rank entries.
+    pub modelled_cycles: f32,
+}
+
+/// Strategies that can run these sizes, the most promising first. The last fits any register file.
+pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<Entry>> {
+    backend::of(target)?;
+    target.check()?;
+    problem.check()?;
+    sizes.spans(problem)?;
+    let swapped = problem.is_swapped();
+    let (problem, sizes) = if swapped { (problem.transposed(), sizes.transposed()) } else { (*problem, *sizes) };
+
+    let (mut entries, smallest) = xe::candidates(target, &problem, &sizes)?;
+    entries.sort_by(|a, b| a.modelled_cycles.total_cmp(&b.modelled_cycles));
+    entries.truncate(MAX_ENTRIES);
+    if entries.iter().all(|entry| entry.strategy != smallest.strategy) {
+        entries.push(smallest);
+    }
+    if swapped {
+        entries.iter_mut().for_each(|entry| entry.strategy = entry.strategy.transposed());
+    }
+    Ok(entries)
+}
+
+/// Calls `make` on each selected entry in turn, until one does not run out of registers.
+pub fn first_that_fits<T>(
+    target: &Target,
+    problem: &Problem,
+    sizes: &Sizes,
+    mut make: impl FnMut(&Desc) -> Result<T>,
+) -> Result<T> {
+    let mut outcome = Err(Error::Unsupported("no strategy suits this problem".into()));
+    for entry in select(target, problem, sizes)? {
+        outcome = make(&Desc::new(*target, *problem, entry.strategy)?);
+        if !matches!(outcome, Err(Error::OutOfRegisters(_))) {
+            break;
+        }
+    }
+    outcome
+}
+
+/// Refuses a strategy, which may be the caller's own, that the target cannot use for this problem.
+pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> Result<()> {
+    let (problem, seen) =
+        if problem.is_swapped() { (problem.transposed(), strategy.transposed()) } else { (*problem, *strategy) };
+    match xe::broken_rule(target, &problem, &seen) {
+        Some(rule) => Err(Error::Invalid(format!("strategy '{strategy}' cannot be used on {}: {rule}", target.arch))),
+        None => Ok(()),
+    }
+}

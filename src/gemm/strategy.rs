@@ -1,0 +1,143 @@
+//! The choices that turn a problem into a kernel, and their text form.
+
+use crate::error::{Error, Result, invalid};
+use crate::ir::Access;
+use std::{fmt, str::FromStr};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum MainLoop {
+    /// Each subgroup loads its own operands into registers.
+    Direct,
+    /// One subgroup feeds shared memory, from which the others multiply. Hopper only.
+    Tma,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Strategy {
+    pub main_loop: MainLoop,
+    /// The m × n part of C that a subgroup computes, and its step along k.
+    pub tile: [u32; 3],
+    /// Computing subgroups in a work-group, along m and n.
+    pub group: [u32; 2],
+    /// k steps whose operands are loaded ahead. With 0, a step loads its own.
+    pub stages: u32,
+    /// k steps, beyond those, that the work-group prefetches into the cache.
+    pub prefetch: u32,
+    /// Per Xe thread, or per Hopper lane.
+    pub registers: u32,
+    /// Work-groups walk C in bands this many tiles thick, so that those which run together share cached operands.
+    pub band: u32,
+    /// If not 0, at most this many work-groups are launched, and each computes tile after tile.
+    pub persistent: u32,
+    /// For A, B and C.
+    pub access: [Access; 3],
+}
+
+const MAIN_LOOPS: [(MainLoop, &str); 2] = [(MainLoop::Direct, "direct"), (MainLoop::Tma, "tma")];
+const ACCESSES: [(Access, &str); 3] =
+    [(Access::Block, "block"), (Access::Dword, "dword"), (Access::Element, "element")];
+
+impl Strategy {
+    /// The m × n part of C that a work-group computes.
+    pub fn group_tile(&self) -> [u32; 2] {
+        [self.tile[0] * self.group[0], self.tile[1] * self.group[1]]
+    }
+
+    pub(super) fn transposed(self) -> Self {
+        let Self { tile: [m, n, k], group: [group_m, group_n], access: [a, b, c], .. } = self;
+        Self { tile: [n, m, k], group: [group_n, group_m], access: [b, a, c], ..self }
+    }
+
+    /// The limits that hold on every target. They bound the work of generating a kernel.
+    pub(super) fn check_limits(&self) -> Result<()> {
+        let limits: [(&str, &[u32], _); 6] = [
+            ("tile", &self.tile, 1..=256),
+            ("group", &self.group, 1..=64),
+            ("stages", &[self.stages], 0..=16),
+            ("prefetch", &[self.prefetch], 0..=16),
+            ("band", &[self.band], 1..=64),
+            ("persistent", &[self.persistent], 0..=1 << 16),
+        ];
+        for (name, values, range) in limits {
+            if !values.iter().all(|value| range.contains(value)) {
+                invalid!("strategy '{self}': {name} must be from {} to {}", range.start(), range.end());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For example `direct tile=32x64x32 group=8x4 stages=1 prefetch=3 registers=256 band=4 access=block/block/block`.
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { tile: [m, n, k], group: [group_m, group_n], stages, prefetch, registers, band, .. } = self;
+        let main_loop = MAIN_LOOPS[self.main_loop as usize].1;
+        write!(f, "{main_loop} tile={m}x{n}x{k} group={group_m}x{group_n} stages={stages} prefetch={prefetch} ")?;
+        write!(f, "registers={registers} band={band} ")?;
+        if self.persistent > 0 {
+            write!(f, "persistent={} ", self.persistent)?;
+        }
+        let [a, b, c] = self.access.map(|access| ACCESSES[access as usize].1);
+        write!(f, "access={a}/{b}/{c}")
+    }
+}
+
+/// Fields may come in any order, and all but `tile` may be left out.
+impl FromStr for Strategy {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut words = text.split_whitespace();
+        let Some(main_loop) = words.next().and_then(|word| named(&MAIN_LOOPS, word)) else {
+            invalid!("strategy '{text}' must start with 'direct' or 'tma'");
+        };
+        let mut strategy = Self {
+            main_loop,
+            tile: [0; 3],
+            group: [1, 1],
+            stages: 0,
+            prefetch: 0,
+            registers: 128,
+            band: 1,
+            persistent: 0,
+            access: [Access::Element; 3],
+        };
+        for word in words {
+            if strategy.set(word).is_none() {
+                invalid!(
+                    "strategy '{text}': '{word}' is not one of tile=MxNxK, group=MxN, stages=N, prefetch=N, \
+                     registers=N, band=N, persistent=N, or access=A/B/C with each block, dword or element"
+                );
+            }
+        }
+        strategy.check_limits()?;
+        Ok(strategy)
+    }
+}
+
+impl Strategy {
+    fn set(&mut self, field: &str) -> Option<()> {
+        let (key, value) = field.split_once('=')?;
+        let number = |text: &str| text.parse().ok();
+        match key {
+            "tile" => self.tile = list(value, 'x', number)?,
+            "group" => self.group = list(value, 'x', number)?,
+            "stages" => self.stages = number(value)?,
+            "prefetch" => self.prefetch = number(value)?,
+            "registers" => self.registers = number(value)?,
+            "band" => self.band = number(value)?,
+            "persistent" => self.persistent = number(value)?,
+            "access" => self.access = list(value, '/', |word| named(&ACCESSES, word))?,
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+fn named<T: Copy>(table: &[(T, &str)], word: &str) -> Option<T> {
+    table.iter().find(|row| row.1 == word).map(|row| row.0)
+}
+
+fn list<T, const N: usize>(text: &str, separator: char, parse: impl Fn(&str) -> Option<T>) -> Option<[T; N]> {
+    text.split(separator).map(parse).collect::<Option<Vec<T>>>()?.try_into().ok()
+}

@@ -1,0 +1,192 @@
+//! Where each element of a two-dimensional tile sits in a subgroup's registers.
+//!
+//! A layout maps `(row, col)` to a *slot*. On Xe a slot is an element offset into the tile's registers. On Hopper it
+//! is `register * 32 + lane`. Each axis is a list of `size:stride` modes, the fastest first, so VNNI packing is just
+//! a mode of size 2 or 4 with stride 1.
+
+use std::fmt;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Axis {
+    Row,
+    Col,
+}
+
+impl Axis {
+    pub const BOTH: [Self; 2] = [Self::Row, Self::Col];
+
+    pub const fn other(self) -> Self {
+        match self {
+            Self::Row => Self::Col,
+            Self::Col => Self::Row,
+        }
+    }
+
+    /// A `[row, col]` pair that has `this` on this axis and `other` on the other.
+    pub fn pair<T>(self, this: T, other: T) -> [T; 2] {
+        match self {
+            Self::Row => [this, other],
+            Self::Col => [other, this],
+        }
+    }
+}
+
+impl<T> std::ops::Index<Axis> for [T; 2] {
+    type Output = T;
+
+    fn index(&self, axis: Axis) -> &T {
+        &self[axis as usize]
+    }
+}
+
+/// One digit of a coordinate: it counts to `size`, and each step moves `stride` slots.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Mode {
+    pub size: u32,
+    pub stride: u32,
+}
+
+const MAX_MODES: usize = 4;
+
+/// Kept in normal form (no mode of size 1, none that continues the one before), so equal maps compare equal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Layout {
+    modes: [[Mode; MAX_MODES]; 2],
+    counts: [u8; 2],
+}
+
+impl Layout {
+    /// From each axis's `(size, stride)` modes, fastest first.
+    pub fn new(rows: &[(u32, u32)], cols: &[(u32, u32)]) -> Self {
+        let mut layout = Self::default();
+        for (axis, modes) in [(Axis::Row, rows), (Axis::Col, cols)] {
+            modes.iter().for_each(|&(size, stride)| layout.push(axis, Mode { size, stride }));
+        }
+        layout
+    }
+
+    /// Nested blocks with no gaps, the innermost first.
+    pub fn dense(blocks: &[(Axis, u32)]) -> Self {
+        let mut layout = Self::default();
+        let mut stride = 1;
+        for &(axis, size) in blocks {
+            layout.push(axis, Mode { size, stride });
+            stride *= size;
+        }
+        layout
+    }
+
+    fn push(&mut self, axis: Axis, mode: Mode) {
+        let (modes, count) = (&mut self.modes[axis as usize], &mut self.counts[axis as usize]);
+        match modes[..*count as usize].last_mut() {
+            _ if mode.size == 1 => {}
+            Some(last) if last.size * last.stride == mode.stride => last.size *= mode.size,
+            _ => {
+                modes[*count as usize] = mode;
+                *count += 1;
+            }
+        }
+    }
+
+    pub fn modes(&self, axis: Axis) -> &[Mode] {
+        &self.modes[axis][..self.counts[axis] as usize]
+    }
+
+    /// The fastest mode of an axis: how many neighbours are evenly spaced, and by how much.
+    pub fn run(&self, axis: Axis) -> Mode {
+        self.modes(axis).first().copied().unwrap_or(Mode { size: 1, stride: 1 })
+    }
+
+    pub fn shape(&self) -> [u32; 2] {
+        Axis::BOTH.map(|axis| self.modes(axis).iter().map(|mode| mode.size).product())
+    }
+
+    pub fn elements(&self) -> u32 {
+        self.shape().iter().product()
+    }
+
+    /// One more than the last slot in use.
+    pub fn span(&self) -> u32 {
+        self.slot(self.shape().map(|extent| extent - 1)) + 1
+    }
+
+    pub fn slot(&self, at: [u32; 2]) -> u32 {
+        let mut slot = 0;
+        for axis in Axis::BOTH {
+            let mut rest = at[axis];
+            for mode in self.modes(axis) {
+                slot += rest % mode.size * mode.stride;
+                rest /= mode.size;
+            }
+        }
+        slot
+    }
+
+    /// The element that `slot` holds. Digits of the slot that no mode covers are ignored.
+    pub fn position(&self, slot: u32) -> [u32; 2] {
+        Axis::BOTH.map(|axis| {
+            self.modes(axis).iter().rev().fold(0, |at, mode| at * mode.size + slot / mode.stride % mode.size)
+        })
+    }
+
+    /// The layout of any part of this shape that starts at a multiple of it, or `None` if such parts cut a mode.
+    pub fn part(&self, shape: [u32; 2]) -> Option<Self> {
+        let mut part = Self::default();
+        for axis in Axis::BOTH {
+            let mut rest = shape[axis];
+            for mode in self.modes(axis) {
+                let size = rest.min(mode.size);
+                if size == 0 || !rest.is_multiple_of(size) || !mode.size.is_multiple_of(size) {
+                    return None;
+                }
+                part.push(axis, Mode { size, stride: mode.stride });
+                rest /= size;
+            }
+            if rest != 1 {
+                return None;
+            }
+        }
+        Some(part)
+    }
+}
+
+/// `rows x cols`, each as its `size:stride` modes.
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [rows, cols] = Axis::BOTH.map(|axis| {
+            self.modes(axis).iter().map(|mode| format!("{}:{}", mode.size, mode.stride)).collect::<Vec<_>>().join(" ")
+        });
+        write!(f, "({rows})x({cols})")
+    }
+}
+
+/// The corners of the `step`-sized parts of `shape`, row by row.
+pub fn corners(shape: [u32; 2], step: [u32; 2]) -> impl Iterator<Item = [u32; 2]> {
+    let along = move |axis: Axis| (0..shape[axis]).step_by(step[axis] as usize);
+    along(Axis::Row).flat_map(move |row| along(Axis::Col).map(move |col| [row, col]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Axis::*, *};
+
+    #[test]
+    fn vnni_interleaves_row_pairs() {
+        let vnni = Layout::dense(&[(Row, 2), (Col, 16), (Row, 8), (Col, 3)]);
+        assert_eq!((vnni.shape(), vnni.span()), ([16, 48], 768));
+        assert_eq!([[1, 0], [0, 1], [2, 0], [0, 16]].map(|at| vnni.slot(at)), [1, 2, 32, 256]);
+        assert!(corners(vnni.shape(), [1, 1]).all(|at| vnni.position(vnni.slot(at)) == at));
+    }
+
+    #[test]
+    fn equal_maps_compare_equal() {
+        assert_eq!(Layout::dense(&[(Col, 4), (Row, 1), (Col, 4), (Row, 3)]), Layout::new(&[(3, 16)], &[(16, 1)]));
+    }
+
+    #[test]
+    fn a_part_may_not_cut_a_mode() {
+        let layout = Layout::dense(&[(Col, 16), (Row, 6), (Col, 2)]);
+        assert_eq!(layout.part([3, 32]), Some(Layout::new(&[(3, 16)], &[(16, 1), (2, 96)])));
+        assert_eq!([[4, 16], [6, 24], [6, 64]].map(|shape| layout.part(shape)), [None; 3]);
+    }
+}
