@@ -1,0 +1,66 @@
+//! One device's kernels, kept up to a bound, and the GEMM that selects, makes and launches in one call.
+
+use super::{Arguments, Device, Kernel};
+use crate::error::{Error, Result, invalid};
+use crate::gemm::{self, Desc, Problem, Sizes};
+use crate::sim::Stats;
+use quick_cache::sync::Cache as Map;
+
+const MAX_CAPACITY: usize = 1 << 16;
+/// Many shapes share a kernel, and remembering one costs a few hundred bytes.
+const SHAPES_PER_KERNEL: usize = 16;
+
+/// Threads that ask for the same kernel at once generate it once.
+pub struct Cache {
+    device: Device,
+    /// Also remembers which kernels ran out of registers, so that no new shape tries them again.
+    kernels: Map<Desc, Result<Kernel>>,
+    selections: Map<(Problem, Sizes), Desc>,
+}
+
+impl Cache {
+    /// Keeps at most `capacity` kernels.
+    pub fn new(device: &Device, capacity: usize) -> Result<Self> {
+        if !(1..=MAX_CAPACITY).contains(&capacity) {
+            invalid!("the cache's capacity is {capacity}, but it must be from 1 to {MAX_CAPACITY} kernels");
+        }
+        let (kernels, selections) = (Map::new(capacity), Map::new(capacity * SHAPES_PER_KERNEL));
+        Ok(Self { device: device.clone(), kernels, selections })
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// How many kernels are kept.
+    pub fn kernel_count(&self) -> usize {
+        self.kernels.iter().filter(|(_, kernel)| kernel.is_ok()).count()
+    }
+
+    pub fn kernel(&self, desc: &Desc) -> Result<Kernel> {
+        self.kernels.get_or_insert_with(desc, || match Kernel::new(&self.device, desc) {
+            lasting @ (Ok(_) | Err(Error::OutOfRegisters(_))) => Ok(lasting),
+            Err(error) => Err(error),
+        })?
+    }
+
+    /// The kernel that [`Self::gemm`] launches for these arguments.
+    pub fn select(&self, problem: &Problem, arguments: &Arguments) -> Result<Kernel> {
+        let call = arguments.call();
+        let key = (call.specialize(*problem), call.sizes);
+        if let Some(desc) = self.selections.get(&key) {
+            return self.kernel(&desc);
+        }
+        // Bad input is refused before it can cost a kernel.
+        key.0.check()?;
+        call.check(&key.0)?;
+        let kernel = gemm::first_that_fits(self.device.target(), &key.0, &key.1, |desc| self.kernel(desc))?;
+        self.selections.insert(key, *kernel.desc());
+        Ok(kernel)
+    }
+
+    /// `C = alpha · A × B + beta · C`, launched as by [`Kernel::launch`]. Of `problem`, only types and orders count.
+    pub fn gemm(&self, problem: &Problem, arguments: &Arguments) -> Result<Option<Stats>> {
+        self.select(problem, arguments)?.launch(arguments)
+    }
+}

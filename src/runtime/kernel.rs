@@ -1,0 +1,117 @@
+//! A GEMM kernel that is loaded on a device.
+
+use super::buffer::Storage;
+use super::opencl::Program;
+use super::{Arguments, Device};
+use crate::binary::Binary;
+use crate::error::{Result, invalid, unsupported};
+use crate::gemm::{Argument, Desc, LaunchPlan};
+use crate::sim::{self, Arg, Stats};
+use opencl3::types::cl_kernel;
+use std::{fmt, sync::Arc, time::Duration};
+
+#[derive(Clone)]
+pub struct Kernel(Arc<State>);
+
+struct State {
+    device: Device,
+    desc: Desc,
+    binary: Binary,
+    code: Code,
+}
+
+enum Code {
+    Simulator(sim::Kernel),
+    OpenCl(Box<Program>),
+}
+
+impl Kernel {
+    /// Generates the kernel and loads it.
+    pub fn new(device: &Device, desc: &Desc) -> Result<Self> {
+        Self::from_binary(device, desc, desc.generate()?)
+    }
+
+    /// Loads what [`Desc::generate`] gave for `desc`.
+    pub fn from_binary(device: &Device, desc: &Desc, binary: Binary) -> Result<Self> {
+        let (wanted, present) = (desc.target(), device.target());
+        if wanted.arch != present.arch {
+            invalid!("the kernel is for {}, but the device ({}) is {}", wanted.arch, device.name(), present.arch);
+        }
+        if wanted.has_systolic && !present.has_systolic {
+            invalid!("the kernel is for a GPU with a systolic array, but {} has none", device.name());
+        }
+        let code = match device.queue() {
+            Some(queue) => Code::OpenCl(Box::new(Program::new(queue, &binary, desc.driver_info().workspace_bytes)?)),
+            None => Code::Simulator(sim::Program::load(&binary.bytes)?.kernel(binary.kernel_name)?),
+        };
+        Ok(Self(Arc::new(State { device: device.clone(), desc: *desc, binary, code })))
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    pub fn desc(&self) -> &Desc {
+        &self.0.desc
+    }
+
+    pub fn binary(&self) -> &Binary {
+        &self.0.binary
+    }
+
+    /// A new `cl_kernel`, which the caller releases. Its arguments are its own, so setting them disturbs no launch.
+    pub fn create_cl_kernel(&self) -> Result<cl_kernel> {
+        self.program("a cl_kernel")?.create_kernel()
+    }
+
+    /// Enqueues the kernel on a GPU, and returns `None`. On the simulator it runs the kernel, and returns its counts.
+    pub fn launch(&self, arguments: &Arguments) -> Result<Option<Stats>> {
+        match (&self.0.code, self.plan(arguments)?) {
+            (Code::Simulator(kernel), Some(plan)) => kernel.run(&self.simulated(&plan, arguments)?).map(Some),
+            (Code::Simulator(_), None) => Ok(Some(Stats::default())),
+            (Code::OpenCl(program), Some(plan)) => program.launch(&plan, arguments).map(|()| None),
+            (Code::OpenCl(_), None) => Ok(None),
+        }
+    }
+
+    /// Runs the kernel alone on a GPU, and returns the time between its start and its end by the GPU's clock.
+    pub fn time(&self, arguments: &Arguments) -> Result<Duration> {
+        let program = self.program("timing a launch")?;
+        self.plan(arguments)?.map_or(Ok(Duration::ZERO), |plan| program.time(&plan, arguments))
+    }
+
+    fn program(&self, purpose: &str) -> Result<&Program> {
+        match &self.0.code {
+            Code::OpenCl(program) => Ok(program),
+            Code::Simulator(_) => unsupported!("{purpose} needs an OpenCL device, but this is {}", self.device()),
+        }
+    }
+
+    fn plan(&self, arguments: &Arguments) -> Result<Option<LaunchPlan>> {
+        let plan = self.desc().plan(&arguments.call())?;
+        arguments.check_buffers(self.device(), self.desc().problem())?;
+        Ok(plan)
+    }
+
+    fn simulated(&self, plan: &LaunchPlan, arguments: &Arguments) -> Result<sim::Launch> {
+        let convert = |argument: &Argument| {
+            Ok(match *argument {
+                Argument::Buffer(index) => match arguments.buffers[index].storage() {
+                    Storage::Simulator(buffer) => buffer.into(),
+                    Storage::OpenCl(_) => unreachable!("the plan's buffers were checked"),
+                },
+                Argument::Workspace => (&sim::Buffer::new(self.desc().driver_info().workspace_bytes as usize)?).into(),
+                Argument::U64(value) => Arg::Value(value.to_le_bytes().into()),
+                Argument::S32(value) => Arg::Value(value.to_le_bytes().into()),
+                Argument::F32(value) => Arg::Value(value.to_le_bytes().into()),
+            })
+        };
+        Ok(sim::Launch::new(plan.global, plan.local, plan.arguments.iter().map(convert).collect::<Result<_>>()?))
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({} on {})", self.desc().strategy(), self.device())
+    }
+}
