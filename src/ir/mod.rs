@@ -6,6 +6,7 @@
 
 mod builder;
 mod fold;
+pub mod hopper;
 mod text;
 
 pub use builder::Builder;
@@ -44,7 +45,8 @@ pub struct TileInfo {
 /// What the kernel's caller promises of a matrix in memory, which decides how it can be moved.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Access {
-    /// It meets the rules of the target's block engine: 2D block messages, or TMA.
+    /// It meets the rules of the target's block engine: 2D block messages, or TMA. On Hopper, only a matrix that
+    /// TMA alone reads may have a contiguous extent that is not a multiple of 16 bytes.
     Block,
     /// Its address, its stride and its contiguous extent are multiples of four bytes.
     Dword,
@@ -173,6 +175,8 @@ pub enum Op {
     Store { src: Tile, to: Place },
     /// A hint, which may reach outside the view.
     Prefetch { at: Place, shape: [u32; 2] },
+
+    Hopper(hopper::HopperOp),
 }
 
 /// The layouts in which a back end multiplies `a` (m × k) by `b` (k × n) into `acc` (m × n).

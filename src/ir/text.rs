@@ -64,6 +64,7 @@ impl Kernel {
             Op::Load { dst, from } => format!("{} = {}", t(dst), place(from)),
             Op::Store { src, to } => format!("{} = {}", place(to), t(src)),
             Op::Prefetch { at, shape } => format!("prefetch {} {}x{}", place(at), shape[0], shape[1]),
+            Op::Hopper(op) => format!("{op:?}"),
         }
     }
 }
