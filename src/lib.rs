@@ -7,6 +7,7 @@ pub mod error;
 pub mod gemm;
 pub mod ir;
 pub mod layout;
+pub mod ptx;
 pub mod runtime;
 pub mod sim;
 pub mod target;

@@ -1,5 +1,6 @@
 //! Which ways of moving an operand its address, stride and extents allow.
 
+use super::MainLoop;
 use super::problem::Footprint;
 use crate::ir::Access;
 use crate::target::Target;
@@ -37,6 +38,20 @@ pub(super) fn broken_rule(
         ],
     };
     rules.iter().find(|rule| !rule.0).map(|rule| rule.1)
+}
+
+/// Hopper's further rule for operand `index`: only a TMA load can stop inside 16 bytes. A lane's vector cannot, and a
+/// TMA store writes all of its last 16 bytes.
+pub(super) fn broken_chunk_rule(
+    target: &Target,
+    main_loop: MainLoop,
+    index: usize,
+    access: Access,
+    operand: &Footprint,
+) -> Option<&'static str> {
+    let in_chunks = target.xe().is_none() && access == Access::Block && (main_loop != MainLoop::Tma || index == 2);
+    let is_ragged = !operand.is_empty() && operand.length * operand.element_bytes % 16 != 0;
+    (in_chunks && is_ragged).then_some("a contiguous extent that is a multiple of 16 bytes")
 }
 
 /// The fastest of `choices` that the operand allows.

@@ -4,7 +4,8 @@ use crate::binary::Binary;
 use crate::error::{Result, unsupported};
 use crate::ir::{Kernel, Matrix, MmaLayouts};
 use crate::layout::Layout;
-use crate::target::Target;
+use crate::ptx;
+use crate::target::{Arch, Target};
 use crate::types::DataType;
 
 pub(super) struct Backend {
@@ -17,6 +18,16 @@ pub(super) struct Backend {
     pub compile: fn(&Target, &Kernel, Option<&mut String>) -> Result<Binary>,
 }
 
+static PTX: Backend = Backend {
+    subgroup_size: ptx::LANES,
+    mma_layouts: ptx::mma_layouts,
+    load_layout: ptx::load_layout,
+    compile: ptx::compile,
+};
+
 pub(super) fn of(target: &Target) -> Result<&'static Backend> {
+    if target.arch == Arch::Hopper {
+        return Ok(&PTX);
+    }
     unsupported!("kernels cannot be generated for {}", target.arch)
 }

@@ -84,7 +84,7 @@ impl Desc {
             subgroups: mainloop::subgroups(strategy),
             is_persistent: strategy.persistent > 0,
             alignment: self.problem.operands().map(|operand| operand.alignment),
-            workspace_bytes: 0,
+            workspace_bytes: mainloop::workspace_bytes(strategy),
         }
     }
 

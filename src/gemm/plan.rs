@@ -123,7 +123,9 @@ impl Desc {
             if given < promised.min(MAX_ALIGNMENT) && !footprint.is_empty() {
                 invalid!("{name} is aligned to {given} bytes, but the kernel was made for {promised}");
             }
-            if let Some(rule) = access::broken_rule(self.target(), self.strategy().access[index], footprint, given) {
+            let (target, main_loop, access) = (self.target(), self.strategy().main_loop, self.strategy().access[index]);
+            let broken = access::broken_rule(target, access, footprint, given);
+            if let Some(rule) = broken.or(access::broken_chunk_rule(target, main_loop, index, access, footprint)) {
                 invalid!("this kernel needs {name} to have {rule}; select a kernel for these sizes");
             }
         }

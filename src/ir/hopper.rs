@@ -87,10 +87,9 @@ pub enum HopperOp {
     /// Waits for the end of the phase with this parity. A new barrier has just ended one of parity 1.
     Wait { barrier: Value, parity: Value },
 
-    /// Writes a tensor map to the global address `map`, through `scratch` in shared memory.
+    /// Writes a tensor map to the global address `map`, through `scratch` in shared memory. After [`Self::SyncGroup`],
+    /// the whole work-group may use it.
     MakeMap { map: Value, scratch: Value, view: View, panels: Panels },
-    /// Comes between the making of a map, by any subgroup, and this subgroup's first use of it.
-    AcquireMap(Value),
     /// Starts a copy, which ends on `barrier`. Elements outside the view read as zero.
     TmaLoad { dst: SharedMatrix, map: Value, from: Place, barrier: Value },
     /// Starts a copy of what this subgroup wrote with [`Self::StoreShared`].

@@ -68,7 +68,7 @@ impl Work<'_> {
         b.when(has_depth, |b| self.k_loop(b, &accumulators));
 
         let shape = self.layouts.acc.shape();
-        let part_shape = [shape[0], shape[1].min(16)];
+        let part_shape = [shape[0], shape[1].min(self.backend.subgroup_size)];
         let mut parts = Vec::new();
         for (col, &acc) in self.strips().zip(&accumulators) {
             let place = Place::new(gemm.c, self.origin).moved([0, col]);

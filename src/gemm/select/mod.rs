@@ -1,6 +1,7 @@
 //! The selector. There is no catalog: each target lists its legal strategies, and one cost model ranks them.
 
 mod cost;
+mod hopper;
 mod xe;
 
 use super::{Desc, Problem, Sizes, Strategy, backend};
@@ -26,7 +27,10 @@ pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<E
     let swapped = problem.is_swapped();
     let (problem, sizes) = if swapped { (problem.transposed(), sizes.transposed()) } else { (*problem, *sizes) };
 
-    let (mut entries, smallest) = xe::candidates(target, &problem, &sizes)?;
+    let (mut entries, smallest) = match target.xe() {
+        Some(_) => xe::candidates(target, &problem, &sizes)?,
+        None => hopper::candidates(target, &problem, &sizes),
+    };
     entries.sort_by(|a, b| a.modelled_cycles.total_cmp(&b.modelled_cycles));
     entries.truncate(MAX_ENTRIES);
     if entries.iter().all(|entry| entry.strategy != smallest.strategy) {
@@ -59,7 +63,11 @@ pub fn first_that_fits<T>(
 pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> Result<()> {
     let (problem, seen) =
         if problem.is_swapped() { (problem.transposed(), strategy.transposed()) } else { (*problem, *strategy) };
-    match xe::broken_rule(target, &problem, &seen) {
+    let broken = match target.xe() {
+        Some(_) => xe::broken_rule(target, &problem, &seen),
+        None => hopper::broken_rule(&problem, &seen),
+    };
+    match broken {
         Some(rule) => Err(Error::Invalid(format!("strategy '{strategy}' cannot be used on {}: {rule}", target.arch))),
         None => Ok(()),
     }

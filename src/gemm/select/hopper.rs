@@ -1,0 +1,232 @@
+//! The strategies of Hopper, and what each costs a multiprocessor.
+
+use super::Entry;
+use super::cost::{self, Group, Machine};
+use crate::gemm::mainloop::tma::{self, SharedPlan};
+use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access};
+use crate::ir::Access;
+use crate::ir::hopper::{WARPGROUP, WGMMA_ROWS};
+use crate::layout::Axis;
+use crate::ptx::{self, LANES};
+use crate::target::Target;
+use crate::types::DataType;
+
+// CUDA programming guide, compute capability 9.0. A quarter of the register file serves each fourth warp.
+const REGISTER_FILE: u32 = 64 << 10;
+const MAX_REGISTERS: u32 = 255;
+const SCHEDULERS: u32 = 4;
+/// Of 16-bit operands.
+const WGMMA_FLOPS_PER_CLOCK: f32 = 4096.0;
+const SHARED_BYTES_PER_CLOCK: f32 = 128.0;
+const MISS_LATENCY: f32 = 900.0;
+/// The direct loop launches a work-group for each tile, up to this many.
+const DIRECT_GROUPS: u32 = 1 << 16;
+
+type Rule = (bool, &'static str);
+
+fn first_broken(rules: &[Rule]) -> Option<&'static str> {
+    rules.iter().find(|rule| !rule.0).map(|rule| rule.1)
+}
+
+/// For a row-major C.
+pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
+    let common = [
+        // Only a grid's first dimension may be longer than 65535.
+        (strategy.persistent > 0, "persistent must give the most work-groups to launch"),
+        (strategy.prefetch == 0, "prefetch must be 0"),
+    ];
+    first_broken(&common).or_else(|| match strategy.main_loop {
+        MainLoop::Tma => broken_tma_rule(problem, strategy),
+        MainLoop::Direct => broken_direct_rule(problem, strategy),
+    })
+}
+
+fn broken_tma_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
+    let Strategy { tile: [m, n, k], group, stages, registers, access, .. } = *strategy;
+    first_broken(&[
+        (problem.a.dtype.bytes() == 2, "the tma loop takes only f16 and bf16"),
+        (access[..2] == [Access::Block; 2], "the tma loop needs block access to A and B"),
+        (
+            m == WGMMA_ROWS && n.is_multiple_of(16) && k == tma::K_STEP,
+            "the tile must be a multiple of 16 on C's contiguous axis, 16 on the other, and 64 along k",
+        ),
+        (
+            group == [WARPGROUP, 1] || group == [2 * WARPGROUP, 1],
+            "the group must be 1 on C's contiguous axis, and 4 or 8 on the other",
+        ),
+        (stages >= 2, "the tma loop needs at least 2 stages"),
+        (registers == tma::LAUNCH_REGISTERS, "the tma loop needs registers=168"),
+    ])
+    .or_else(|| {
+        let fits = SharedPlan::new(problem, strategy).bytes() <= tma::SHARED_BYTES;
+        (!fits).then_some("the stages need more than 227 KiB of shared memory")
+    })
+}
+
+fn broken_direct_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
+    let Strategy { tile, registers, .. } = *strategy;
+    first_broken(&[
+        (
+            ptx::mma_layouts(problem.a.dtype, tile).is_ok(),
+            "the tile must be powers of two: at least 8 on C's contiguous axis, 16 on the other (4 for f32) \
+             and 32 bytes along k (4 for f32)",
+        ),
+        (registers <= MAX_REGISTERS, "registers must be at most 255"),
+        (registers_needed(problem, strategy) <= registers, "the tile and its stages need more registers"),
+    ])
+    .or_else(|| (resident(strategy) == 0).then_some("the group needs more registers than a multiprocessor has"))
+}
+
+/// Direct work-groups that fit a multiprocessor. A lane's registers come in eights.
+fn resident(strategy: &Strategy) -> u32 {
+    let warps = REGISTER_FILE / SCHEDULERS / (LANES * strategy.registers.next_multiple_of(8)) * SCHEDULERS;
+    warps.min(32) / (strategy.group[0] * strategy.group[1])
+}
+
+/// The elements of A and of B that a lane loads in a step of the direct loop.
+fn lane_elements(problem: &Problem, strategy: &Strategy) -> [u32; 2] {
+    let [m, n, k] = strategy.tile;
+    if problem.a.dtype == DataType::F32 { [m / 4 * k, n / 8 * k] } else { [m * k / LANES, n * k / LANES] }
+}
+
+/// An estimate, with room for addresses and masks. The driver's assembler has the last word.
+fn registers_needed(problem: &Problem, strategy: &Strategy) -> u32 {
+    let [a, b] = lane_elements(problem, strategy);
+    let operands = (a + b) * problem.a.dtype.bytes() / 4 * strategy.stages.max(1);
+    strategy.tile[0] * strategy.tile[1] / LANES + operands + 48
+}
+
+/// Every strategy worth ranking, and the entry that takes any operands.
+pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> (Vec<Entry>, Entry) {
+    let footprints = sizes.footprints(problem);
+    let best = |main_loop, index: usize| {
+        let choices: &[_] = match access::broken_chunk_rule(target, main_loop, index, Access::Block, &footprints[index])
+        {
+            None => &[Access::Block, Access::Dword],
+            Some(_) => &[Access::Dword],
+        };
+        access::best(target, choices, &footprints[index], problem.operands()[index].alignment)
+    };
+    let [tma_access, direct_access] = [MainLoop::Tma, MainLoop::Direct].map(|kind| [0, 1, 2].map(|i| best(kind, i)));
+    let search = Search { target, problem, sizes };
+
+    // No tile needs to be twice as large as C.
+    let suits = |strategy: &Strategy, least: [u32; 2]| {
+        let ([height, width], [m, n]) = (strategy.group_tile(), [sizes.m, sizes.n].map(|extent| 2 * extent));
+        (height <= least[0] || i64::from(height) < m) && (width <= least[1] || i64::from(width) < n)
+    };
+    let tma = [1, 2].into_iter().flat_map(|warpgroups| [16, 32, 64, 128, 192, 256].map(|n| (warpgroups, n)));
+    let tma = tma.filter_map(|(warpgroups, n)| search.tma(warpgroups, n, tma_access));
+    let mut entries: Vec<_> = tma.filter(|s| suits(s, [64, 16])).map(|s| search.entry(s)).collect();
+
+    let shapes = [([16, 8], [1, 1]), ([16, 32], [1, 1]), ([32, 32], [2, 2]), ([32, 64], [4, 2])];
+    let direct = shapes.into_iter().map(|(tile, group)| search.direct(tile, group, direct_access));
+    entries.extend(direct.filter(|s| suits(s, [16, 8])).map(|s| search.entry(s)));
+    (entries, search.entry(search.direct([16, 8], [1, 1], [Access::Element; 3])))
+}
+
+struct Search<'a> {
+    target: &'a Target,
+    problem: &'a Problem,
+    sizes: &'a Sizes,
+}
+
+impl Search<'_> {
+    /// With as many stages as fit.
+    fn tma(&self, warpgroups: u32, n: u32, access: [Access; 3]) -> Option<Strategy> {
+        let height = warpgroups * WARPGROUP * WGMMA_ROWS;
+        let strategy = |stages| Strategy {
+            main_loop: MainLoop::Tma,
+            tile: [WGMMA_ROWS, n, tma::K_STEP],
+            group: [warpgroups * WARPGROUP, 1],
+            stages,
+            prefetch: 0,
+            registers: tma::LAUNCH_REGISTERS,
+            // The tiles that run together make a square.
+            band: (self.target.eu_count * n / height).isqrt().clamp(1, 64),
+            persistent: self.target.eu_count,
+            access,
+        };
+        let most = (tma::SHARED_BYTES / ((height + n) * tma::K_STEP * 2)).min(16);
+        (2..=most).rev().take(3).map(strategy).find(|strategy| broken_tma_rule(self.problem, strategy).is_none())
+    }
+
+    fn direct(&self, [m, n]: [u32; 2], group: [u32; 2], access: [Access; 3]) -> Strategy {
+        let bytes = self.problem.a.dtype.bytes();
+        // Narrow elements that come one by one are packed at once, so loading them ahead hides nothing.
+        let in_words = bytes == 4 || !access[..2].contains(&Access::Element);
+        let k = match self.problem.a.dtype {
+            DataType::F32 if m * n > 1024 => 4,
+            DataType::F32 => 8,
+            _ if in_words => 64 / bytes,
+            _ => 32 / bytes,
+        };
+        Strategy {
+            main_loop: MainLoop::Direct,
+            tile: [m, n, k],
+            group,
+            stages: if in_words { 1 + u32::from(m * n < 1024) } else { 0 },
+            prefetch: 0,
+            registers: MAX_REGISTERS,
+            band: 8,
+            persistent: DIRECT_GROUPS,
+            access,
+        }
+    }
+
+    fn entry(&self, strategy: Strategy) -> Entry {
+        let cores = self.target.eu_count as f32;
+        let machine =
+            Machine { cores, launch_cycles: 5000.0, cache_bytes_per_clock: 52.0, memory_bytes_per_clock: 13.0 * cores };
+        let group = match strategy.main_loop {
+            MainLoop::Tma => self.tma_group(&strategy),
+            MainLoop::Direct => self.direct_group(&strategy),
+        };
+        Entry { strategy, modelled_cycles: cost::cycles(&machine, &group, self.problem, self.sizes, &strategy) }
+    }
+
+    /// The time to store a work-group's tile of C.
+    fn store_cycles(&self, strategy: &Strategy) -> f32 {
+        let [height, width] = strategy.group_tile();
+        let bytes_per_clock = if strategy.access[2] == Access::Block { 48.0 } else { 12.0 };
+        (height * width * self.problem.c.dtype.bytes()) as f32 / bytes_per_clock
+    }
+
+    fn tma_group(&self, strategy: &Strategy) -> Group {
+        let ([height, width], k) = (strategy.group_tile().map(|size| size as f32), strategy.tile[2] as f32);
+        let math = 2.0 * height * width * k / WGMMA_FLOPS_PER_CLOCK;
+        // Each warpgroup reads its own rows of A and all of B.
+        let reading = (height + height / 64.0 * width) * k * 2.0 / SHARED_BYTES_PER_CLOCK;
+        Group {
+            resident: 1.0,
+            step_cycles: math.max(reading),
+            step_latency: (MISS_LATENCY / (strategy.stages - 1) as f32).max(160.0),
+            fix_up_cycles: 400.0 + self.store_cycles(strategy),
+        }
+    }
+
+    fn direct_group(&self, strategy: &Strategy) -> Group {
+        let ([m, n, k], bytes) = (strategy.tile, self.problem.a.dtype.bytes());
+        let elements = lane_elements(self.problem, strategy);
+        // A load takes the L1 cache about a clock for each line that its lanes touch.
+        let loading = [(0, Axis::Col), (1, Axis::Row)].map(|(index, k_axis)| {
+            let along_k = self.problem.operands()[index].contiguous() == k_axis;
+            let vector = match strategy.access[index] {
+                Access::Block if along_k => 16 / bytes,
+                Access::Block => 4,
+                Access::Dword => 4 / bytes,
+                Access::Element => 1,
+            };
+            (elements[index] / vector).max(1) * if along_k { 8 } else { 4 }
+        });
+        let loading = (loading[0] + loading[1]) as f32;
+        let math = (m * n * k) as f32 / if bytes == 4 { 128.0 } else { 2560.0 / bytes as f32 };
+        let warps = (strategy.group[0] * strategy.group[1]) as f32;
+        Group {
+            resident: resident(strategy) as f32,
+            step_cycles: warps * loading.max(math),
+            step_latency: SCHEDULERS as f32 * math + loading + 0.5 * MISS_LATENCY / strategy.stages.max(1) as f32,
+            fix_up_cycles: MISS_LATENCY + self.store_cycles(strategy),
+        }
+    }
+}

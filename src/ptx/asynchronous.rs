@@ -1,0 +1,199 @@
+//! Hopper's own operations: mbarriers, tensor maps, TMA and wgmma.
+//!
+//! What happens once per warp is done by an elected lane. `elect.sync` always picks the same one of a full warp, which
+//! matters because each lane counts its own bulk stores.
+
+use super::writer::{Arg, LANE, List, Writer, define, emit};
+use crate::error::Result;
+use crate::ir::hopper::{HopperOp, MBARRIER_BYTES, Panels, SharedMatrix, TENSOR_MAP_BYTES};
+use crate::ir::{Matrix, Place, Tile, Value};
+use crate::layout::Axis;
+
+const WGMMA_K: u32 = 16;
+
+impl Writer<'_> {
+    pub fn hopper(&mut self, op: HopperOp) -> Result<()> {
+        match op {
+            HopperOp::SharedMemory { dst, bytes } => {
+                // Under OpenCL, only a static declaration may be larger than 48 KiB.
+                self.directive(format_args!(".shared .align 1024 .b8 shared{}[{bytes}]", dst.0));
+                emit!(self, "mov.u32 {}, shared{}", Arg::Word(dst.0), dst.0);
+            }
+            HopperOp::SyncGroup => emit!(self, "bar.sync 0"),
+            HopperOp::SetRegisters(count) => {
+                let change = if count < self.kernel.requirements.registers { "dec" } else { "inc" };
+                emit!(self, "setmaxnreg.{change}.sync.aligned.u32 {count}");
+            }
+            HopperOp::InitBarriers { first, count, arrivals } => {
+                let first = self.value(first);
+                self.once(|w| {
+                    for offset in (0..count).map(|index| index * MBARRIER_BYTES) {
+                        emit!(w, "mbarrier.init.shared::cta.b64 [{first}+{offset}], {arrivals}");
+                    }
+                });
+                emit!(self, "fence.proxy.async.shared::cta");
+            }
+            HopperOp::Arrive { barrier, bytes } => {
+                let (barrier, leader) = (self.value(barrier), self.elect());
+                match bytes {
+                    0 => emit!(self, "@{leader} mbarrier.arrive.shared::cta.b64 _, [{barrier}]"),
+                    _ => emit!(self, "@{leader} mbarrier.arrive.expect_tx.shared::cta.b64 _, [{barrier}], {bytes}"),
+                }
+            }
+            HopperOp::Wait { barrier, parity } => {
+                let (barrier, parity, again) = (self.value(barrier), self.value(parity), self.new_label());
+                self.place_label(again);
+                let ended =
+                    define!(self, predicate, "mbarrier.try_wait.parity.shared::cta.b64", "[{barrier}], {parity}");
+                emit!(self, "@!{ended} bra L{again}");
+            }
+            HopperOp::MakeMap { map, scratch, view, panels } => self.make_map(map, scratch, self.kernel[view], panels),
+            HopperOp::TmaLoad { dst, map, from, barrier } => {
+                let barrier = self.value(barrier);
+                let copies = self.panel_copies(dst, map, from);
+                self.once(|w| {
+                    for (shared, global) in copies {
+                        let opcode = "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes";
+                        emit!(w, "{opcode} {shared}, {global}, [{barrier}]");
+                    }
+                });
+            }
+            HopperOp::TmaStore { src, map, to } => {
+                let copies = self.panel_copies(src, map, to);
+                emit!(self, "fence.proxy.async.shared::cta");
+                self.sync_lanes();
+                self.once(|w| {
+                    for (shared, global) in copies {
+                        emit!(w, "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group {global}, {shared}");
+                    }
+                    emit!(w, "cp.async.bulk.commit_group");
+                });
+            }
+            HopperOp::WaitStores { pending } => {
+                emit!(self, "cp.async.bulk.wait_group.read {pending}");
+                self.sync_lanes();
+            }
+            HopperOp::StoreShared { src, to } => self.store_shared(src, to)?,
+            HopperOp::Wgmma { acc, a, b } => self.wgmma(acc, a, b)?,
+            HopperOp::WaitWgmma { pending } => emit!(self, "wgmma.wait_group.sync.aligned {pending}"),
+        }
+        Ok(())
+    }
+
+    fn elect(&mut self) -> Arg {
+        let leader = self.predicate();
+        emit!(self, "elect.sync _|{leader}, -1");
+        leader
+    }
+
+    fn once(&mut self, body: impl FnOnce(&mut Self)) {
+        let (leader, after) = (self.elect(), self.new_label());
+        emit!(self, "@!{leader} bra L{after}");
+        body(self);
+        self.place_label(after);
+    }
+
+    fn sync_lanes(&mut self) {
+        emit!(self, "bar.warp.sync -1");
+    }
+
+    /// Every field is set by `tensormap.replace`, whose codes are in the PTX ISA's table for that instruction.
+    fn make_map(&mut self, map: Value, scratch: Value, matrix: Matrix, panels: Panels) {
+        let [map, scratch, address, stride] = [map, scratch, matrix.address, matrix.stride].map(|v| self.value(v));
+        let own_word = define!(self, word, "mad.lo.s32", "{LANE}, 4, {scratch}");
+        emit!(self, "st.shared.b32 [{own_word}], 0");
+        self.sync_lanes();
+
+        let pitch = define!(self, wide, "mul.lo.u64", "{stride}, {}", matrix.dtype.bytes());
+        let address = define!(self, wide, "cvta.global.u64", "{address}");
+        let along = matrix.contiguous;
+        let dimensions = [(along, panels.line_elements()), (along.other(), panels.lines())]
+            .map(|(axis, box_extent)| (self.value(matrix.extent[axis]), box_extent));
+        self.once(|w| {
+            let mut set = |field: &str, bits: u32, operands: std::fmt::Arguments| {
+                emit!(w, "tensormap.replace.tile.{field}.shared::cta.b1024.b{bits} [{scratch}], {operands}");
+            };
+            set("global_address", 64, format_args!("{address}"));
+            // One less than the number of dimensions.
+            set("rank", 32, format_args!("1"));
+            for (index, (extent, box_extent)) in dimensions.into_iter().enumerate() {
+                set("box_dim", 32, format_args!("{index}, {box_extent}"));
+                set("global_dim", 32, format_args!("{index}, {extent}"));
+                set("element_stride", 32, format_args!("{index}, 1"));
+            }
+            set("global_stride", 64, format_args!("0, {pitch}"));
+            // A copy needs only the size: 0, 1 and 2 are u8, u16 and u32.
+            set("elemtype", 32, format_args!("{}", matrix.dtype.bytes().ilog2()));
+            set("interleave_layout", 32, format_args!("0"));
+            set("swizzle_mode", 32, format_args!("{}", (panels.line_bytes() / 16).ilog2()));
+            set("fill_mode", 32, format_args!("0"));
+        });
+        self.sync_lanes();
+        let publish = "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned";
+        emit!(self, "{publish} [{map}], [{scratch}], {TENSOR_MAP_BYTES}");
+        // TMA may have cached what an earlier launch kept here. The fence only queues the dropping of that, so an empty
+        // bulk group then waits for it.
+        let map = define!(self, wide, "cvta.global.u64", "{map}");
+        emit!(self, "fence.proxy.tensormap::generic.acquire.gpu [{map}], {TENSOR_MAP_BYTES}");
+        emit!(self, "cp.async.bulk.commit_group");
+        emit!(self, "cp.async.bulk.wait_group.read 0");
+    }
+
+    /// For each panel, its operands in shared and in global memory.
+    fn panel_copies(&mut self, shared: SharedMatrix, map: Value, place: Place) -> Vec<(String, String)> {
+        let (panels, along) = (shared.panels, shared.panels.contiguous);
+        let (address, map) = (self.value(shared.address), self.value(map));
+        let map = define!(self, wide, "cvta.global.u64", "{map}");
+        let mut copy = |index: u32| {
+            let corner = along.pair(index, 0);
+            let coordinates = [along, along.other()].map(|axis| {
+                let origin = self.value(place.origin[axis]);
+                define!(self, word, "add.s32", "{origin}, {}", place.offset[axis] + corner[axis])
+            });
+            (format!("[{address}+{}]", panels.offset_bytes(corner)), format!("[{map}, {}]", List(&coordinates)))
+        };
+        (0..panels.shape[along]).step_by(panels.line_elements() as usize).map(&mut copy).collect()
+    }
+
+    fn wgmma(&mut self, acc: Tile, a: SharedMatrix, b: SharedMatrix) -> Result<()> {
+        let mut sums = self.fragment(acc)?.words();
+        sums.sort_unstable();
+        let sums = List(&sums).to_string();
+        let operands = [(a, Axis::Col), (b, Axis::Row)];
+        let firsts = operands.map(|(matrix, _)| {
+            let address = self.value(matrix.address);
+            define!(self, word, "bfe.u32", "{address}, 4, 14")
+        });
+        let [transposes_a, transposes_b] =
+            operands.map(|(matrix, k_axis)| u8::from(matrix.panels.contiguous != k_axis));
+        let Panels { dtype, shape: [k, n], .. } = b.panels;
+
+        emit!(self, "wgmma.fence.sync.aligned");
+        for depth in (0..k).step_by(WGMMA_K as usize) {
+            let [a, b] = [0, 1].map(|index| {
+                let (SharedMatrix { panels, .. }, k_axis) = operands[index];
+                let [low, high] = descriptor(&panels, k_axis, depth);
+                let low = define!(self, word, "add.s32", "{}, {low}", firsts[index]);
+                define!(self, wide, "mov.b64", "{{{low}, {high}}}")
+            });
+            emit!(
+                self,
+                "wgmma.mma_async.sync.aligned.m64n{n}k{WGMMA_K}.f32.{dtype}.{dtype} {sums}, {a}, {b}, \
+                 1, 1, 1, {transposes_a}, {transposes_b}"
+            );
+        }
+        emit!(self, "wgmma.commit_group.sync.aligned");
+        Ok(())
+    }
+}
+
+/// The two words of a matrix descriptor for the slice at `depth`, less the matrix's address. From the PTX ISA's
+/// "Matrix Descriptor Format": three offsets in units of 16 bytes, and the swizzle in the top two bits.
+fn descriptor(panels: &Panels, k_axis: Axis, depth: u32) -> [u32; 2] {
+    let start = panels.offset_bytes(k_axis.pair(depth, 0));
+    // From panel to panel, which a slice crosses only if its lines run along m or n.
+    let leading = if panels.contiguous == k_axis { 16 } else { panels.lines() * panels.line_bytes() };
+    let eight_lines = 8 * panels.line_bytes();
+    let swizzle = 8 - panels.line_bytes().ilog2();
+    [(start / 16) | (leading / 16) << 16, (eight_lines / 16) | swizzle << 30]
+}

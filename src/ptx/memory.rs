@@ -1,0 +1,152 @@
+//! Loads and stores of tiles. Each lane moves its own elements, in the widest vectors that are known to be aligned.
+//!
+//! No vector is wider than what the view's access promises of its contiguous extent, so each is wholly inside the view
+//! or wholly outside.
+
+use super::lanes::{Fragment, Piece};
+use super::writer::{Arg, List, Writer, define, emit};
+use crate::error::Result;
+use crate::ir::hopper::SharedMatrix;
+use crate::ir::{Access, Place, Tile};
+use crate::layout::{Axis, corners};
+use smallvec::SmallVec;
+
+const MAX_VECTOR_BYTES: u32 = 16;
+
+/// Neighbours in memory that one instruction moves.
+struct Vector {
+    /// From the lane's first element, in the tile.
+    offset: [u32; 2],
+    pieces: SmallVec<[Piece; 16]>,
+    element_bytes: u32,
+}
+
+impl Vector {
+    fn suffix(&self) -> &'static str {
+        ["u8", "u16", "b32", "v2.b32", "v4.b32"][(self.pieces.len() as u32 * self.element_bytes).ilog2() as usize]
+    }
+
+    /// For each of its words, the elements and their bytes in that word.
+    fn words(&self) -> impl Iterator<Item = impl Iterator<Item = (u32, Piece)> + Clone> {
+        let step = self.element_bytes as usize;
+        self.pieces.chunks(4 / step).map(move |pieces| (0..).step_by(step).zip(pieces.iter().copied()))
+    }
+}
+
+/// A fragment's vectors of at most `bytes`, line by line.
+fn vectors(fragment: &Fragment, along: Axis, bytes: u32) -> impl Iterator<Item = Vector> {
+    let element_bytes = fragment.element_bytes;
+    let (shape, length) = (fragment.shape(), fragment.run(along).min(bytes / element_bytes).max(1));
+    corners([shape[along.other()], shape[along]], [1, length]).map(move |[line, first]| Vector {
+        offset: fragment.offset(along.pair(first, line)),
+        pieces: (first..first + length).map(|index| fragment.piece(along.pair(index, line))).collect(),
+        element_bytes,
+    })
+}
+
+/// A vector in global memory.
+struct Site {
+    is_inside: Arg,
+    line_address: Arg,
+    offset_bytes: u32,
+}
+
+impl Writer<'_> {
+    pub fn load(&mut self, dst: Tile, from: Place) -> Result<()> {
+        let fragment = self.fragment(dst)?;
+        let mut moves = Vec::new();
+        self.for_each_vector(&fragment, from, |w, vector, Site { is_inside, line_address, offset_bytes }| {
+            let mut words = SmallVec::<[Arg; 4]>::new();
+            for pieces in vector.words() {
+                let (_, first) = pieces.clone().next().expect("a word has an element");
+                let in_place = pieces.clone().filter(|&(byte, piece)| piece == Piece { word: first.word, byte });
+                let is_whole = in_place.count() as u32 * vector.element_bytes == 4;
+                let word = if is_whole { first.word } else { w.word() };
+                if !is_whole {
+                    moves.extend(pieces.map(|(byte, piece)| (piece, Piece { word, byte })));
+                }
+                emit!(w, "mov.b32 {word}, 0");
+                words.push(word);
+            }
+            emit!(w, "@{is_inside} ld.global.{} {}, [{line_address}+{offset_bytes}]", vector.suffix(), List(&words));
+        });
+        self.assign(&fragment, moves);
+        Ok(())
+    }
+
+    pub fn store(&mut self, src: Tile, to: Place) -> Result<()> {
+        let fragment = self.fragment(src)?;
+        self.for_each_vector(&fragment, to, |w, vector, Site { is_inside, line_address, offset_bytes }| {
+            let words = w.gather(vector);
+            emit!(w, "@{is_inside} st.global.{} [{line_address}+{offset_bytes}], {}", vector.suffix(), List(&words));
+        });
+        Ok(())
+    }
+
+    fn gather(&mut self, vector: &Vector) -> SmallVec<[Arg; 4]> {
+        vector.words().map(|pieces| self.pack(None, pieces, vector.element_bytes)).collect()
+    }
+
+    fn for_each_vector(&mut self, fragment: &Fragment, place: Place, mut each: impl FnMut(&mut Self, &Vector, Site)) {
+        let matrix = self.kernel[place.view];
+        let (along, across, bytes) = (matrix.contiguous, matrix.contiguous.other(), matrix.dtype.bytes());
+        let zero_bits = self.zero_bits[place.origin[along].0 as usize].min(place.offset[along].trailing_zeros());
+        let vector_bytes = match matrix.access {
+            Access::Block => (bytes << zero_bits.min(4)).clamp(4, MAX_VECTOR_BYTES),
+            Access::Dword => 4,
+            Access::Element => bytes,
+        };
+
+        let corner = Axis::BOTH.map(|axis| self.lane_coordinate(fragment, axis, self.value(place.origin[axis])));
+        let room = Axis::BOTH.map(|axis| {
+            let extent = self.value(matrix.extent[axis]);
+            define!(self, word, "sub.s32", "{extent}, {}", corner[axis])
+        });
+        let (address, stride) = (self.value(matrix.address), self.value(matrix.stride));
+        let pitch = define!(self, wide, "mul.lo.u64", "{stride}, {bytes}");
+        let first_line = define!(self, wide, "cvt.u64.u32", "{}", corner[across]);
+        let line_start = define!(self, wide, "mad.lo.u64", "{first_line}, {pitch}, {address}");
+        let first = define!(self, wide, "mad.wide.u32", "{}, {bytes}, {line_start}", corner[along]);
+
+        let mut current: Option<(u32, Arg, Arg)> = None;
+        for vector in vectors(fragment, along, vector_bytes) {
+            let [index, line] = [along, across].map(|axis| place.offset[axis] + vector.offset[axis]);
+            let (_, line_address, line_room) = *current.insert(match current {
+                Some(same @ (last, ..)) if last == line => same,
+                _ => {
+                    let address = define!(self, wide, "mad.lo.u64", "{pitch}, {line}, {first}");
+                    let has_line = define!(self, predicate, "setp.gt.s32", "{}, {line}", room[across]);
+                    (line, address, define!(self, word, "selp.s32", "{}, 0, {has_line}", room[along]))
+                }
+            });
+            let is_inside = define!(self, predicate, "setp.gt.s32", "{line_room}, {index}");
+            each(self, &vector, Site { is_inside, line_address, offset_bytes: index * bytes });
+        }
+    }
+
+    /// PTX ISA, "Swizzling Modes": the index of a 16-byte chunk in its line is XORed with address bits 7 and up.
+    pub fn store_shared(&mut self, src: Tile, SharedMatrix { panels, address }: SharedMatrix) -> Result<()> {
+        let fragment = self.fragment(src)?;
+        let (along, line_bytes, address) = (panels.contiguous, panels.line_bytes(), self.value(address));
+        let chunk_bits = line_bytes - 16;
+
+        let [index, line] = [along, along.other()].map(|axis| self.lane_coordinate(&fragment, axis, Arg::Integer(0)));
+        let panel = define!(self, word, "shr.u32", "{index}, {}", panels.line_elements().ilog2());
+        let in_line = define!(self, word, "and.b32", "{index}, {}", panels.line_elements() - 1);
+        let line = define!(self, word, "mad.lo.s32", "{panel}, {}, {line}", panels.lines());
+        let element = define!(self, word, "mad.lo.s32", "{line}, {}, {in_line}", panels.line_elements());
+        let plain = define!(self, word, "mad.lo.s32", "{element}, {}, {address}", panels.dtype.bytes());
+        let shifted = define!(self, word, "shr.u32", "{plain}, 3");
+        let pattern = define!(self, word, "and.b32", "{shifted}, {chunk_bits}");
+        let first = define!(self, word, "xor.b32", "{plain}, {pattern}");
+
+        // Lanes and vectors count in different bits of the address, so each can be swizzled alone.
+        for vector in vectors(&fragment, along, MAX_VECTOR_BYTES) {
+            let offset = panels.offset_bytes(vector.offset);
+            let words = self.gather(&vector);
+            let chunk = define!(self, word, "xor.b32", "{first}, {}", (offset ^ offset >> 3) & chunk_bits);
+            emit!(self, "st.shared.{} [{chunk}+{}], {}", vector.suffix(), offset & !chunk_bits, List(&words));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! Products of tiles in registers: `mma.sync` for 16-bit floats and bytes, and FMAs for f32.
+//!
+//! The instruction fixes which lanes meet, but not which rows, columns and k they stand for. The layouts use that
+//! freedom to give each lane neighbours along every axis, so that operands of either order load as vectors.
+
+use super::lanes::Digit::{Lane, Local};
+use super::lanes::arrange;
+use super::writer::{List, Writer, emit};
+use crate::error::{Result, unsupported};
+use crate::ir::{MmaLayouts, Tile};
+use crate::layout::{Axis, corners};
+use crate::types::DataType;
+
+/// The most neighbouring columns of B that a lane holds.
+const COLUMN_RUN: u32 = 4;
+
+/// For an input type and an m × n × k product.
+pub fn mma_layouts(dtype: DataType, shape: [u32; 3]) -> Result<MmaLayouts> {
+    let [m, n, k] = shape;
+    let least = if dtype == DataType::F32 { [4, 8, 1] } else { [16, 8, 32 / dtype.bytes()] };
+    if shape.iter().zip(least).any(|(&size, least)| size < least || !size.is_power_of_two()) {
+        let [least_m, least_n, least_k] = least;
+        unsupported!("a product of {dtype} needs powers of two from {least_m}x{least_n}x{least_k}, not {m}x{n}x{k}");
+    }
+    let run = (n / 8).min(COLUMN_RUN);
+    let blocks = Local(n / 8 / run);
+    if dtype == DataType::F32 {
+        // Four lanes down and eight across; each has its own copy of the rows and columns that it multiplies.
+        let (rows, depth, cols) = ([Local(m / 4), Lane(4, 8)], [Local(k)], [Local(run), Lane(8, 1), blocks]);
+        return Ok(MmaLayouts {
+            a: arrange([&rows, &depth], Axis::Col),
+            b: arrange([&depth, &cols], Axis::Col),
+            acc: arrange([&rows, &cols], Axis::Col),
+        });
+    }
+    // PTX ISA, "Matrix Fragments for mma.m16n8k16" and "m16n8k32".
+    let k_run = (k / 4).min(16 / dtype.bytes());
+    let (rows, depth) = ([Local(m / 8), Lane(8, 4)], [Local(k_run), Lane(4, 1), Local(k / 4 / k_run)]);
+    Ok(MmaLayouts {
+        a: arrange([&rows, &depth], Axis::Col),
+        b: arrange([&depth, &[Local(run), Lane(8, 4), blocks]], Axis::Row),
+        acc: arrange([&rows, &[Local(2 * run), Lane(4, 1), blocks]], Axis::Col),
+    })
+}
+
+impl Writer<'_> {
+    pub fn mma(&mut self, acc: Tile, a: Tile, b: Tile) -> Result<()> {
+        use DataType::*;
+        let tiles = [acc, a, b].map(|tile| self.kernel[tile]);
+        let [sum_type, a_type, b_type] = tiles.map(|tile| tile.dtype);
+        if !matches!((sum_type, a_type, b_type), (F32, F32, F32) | (F32, F16, F16) | (F32, Bf16, Bf16))
+            && !matches!((sum_type, a_type, b_type), (S32, S8 | U8, S8 | U8))
+        {
+            unsupported!("Hopper cannot multiply {a_type} by {b_type} into {sum_type}");
+        }
+        let ([m, n], [_, k]) = (tiles[0].layout.shape(), tiles[1].layout.shape());
+        if mma_layouts(a_type, [m, n, k])?
+            != (MmaLayouts { acc: tiles[0].layout, a: tiles[1].layout, b: tiles[2].layout })
+        {
+            unsupported!("the tiles of a product must be in the layouts that Hopper multiplies");
+        }
+
+        let (acc, a, b) = (self.fragment(acc)?, self.fragment(a)?, self.fragment(b)?);
+        let ([rows, depth], [_, cols]) = (a.shape(), b.shape());
+        if a_type == F32 {
+            for (k, [row, col]) in (0..depth).flat_map(|k| acc.positions().map(move |at| (k, at))) {
+                self.multiply_add(F32, acc.piece([row, col]).word, [a.piece([row, k]).word, b.piece([k, col]).word])?;
+            }
+            return Ok(());
+        }
+        let (word, run) = (4 / a_type.bytes(), cols.min(COLUMN_RUN));
+        for k in (0..depth).step_by(2 * word as usize) {
+            for [row, col] in corners([rows, cols], [2, 1]) {
+                let left = col / run * 2 * run + col % run;
+                let sums = [[0, 0], [0, run], [1, 0], [1, run]].map(|[i, j]| acc.piece([row + i, left + j]).word);
+                let a_words = [[0, 0], [1, 0], [0, word], [1, word]].map(|[i, j]| a.piece([row + i, k + j]).word);
+                let b_words = [0, word].map(|i| b.piece([k + i, col]).word);
+                let (sums, a_words, b_words) = (List(&sums), List(&a_words), List(&b_words));
+                emit!(
+                    self,
+                    "mma.sync.aligned.m16n8k{}.row.col.{sum_type}.{a_type}.{b_type}.{sum_type} \
+                     {sums}, {a_words}, {b_words}, {sums}",
+                    8 * word
+                );
+            }
+        }
+        Ok(())
+    }
+}

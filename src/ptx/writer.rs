@@ -1,0 +1,161 @@
+//! The state of one lowering: the text so far, and the virtual registers that hold values and tiles.
+
+use super::lanes::LANES;
+use super::scalar::Block;
+use crate::ir::{Kernel, Value};
+use crate::types::DataType;
+use std::fmt::{self, Display, Write};
+
+/// An operand of an instruction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Arg {
+    /// A 32-bit register.
+    Word(u32),
+    /// A 64-bit register.
+    Wide(u32),
+    Predicate(u32),
+    Integer(u64),
+    /// The bits of an `f32`.
+    Float(u32),
+}
+
+impl Display for Arg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (prefix, index) = match self {
+            Self::Word(index) => ("%r", index),
+            Self::Wide(index) => ("%d", index),
+            Self::Predicate(index) => ("%p", index),
+            Self::Integer(bits) => return bits.fmt(f),
+            Self::Float(bits) => return write!(f, "0f{bits:08X}"),
+        };
+        f.write_str(prefix)?;
+        index.fmt(f)
+    }
+}
+
+/// A vector operand: `{a, b, ...}`.
+pub(super) struct List<'a>(pub &'a [Arg]);
+
+impl Display for List<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, arg) in self.0.iter().enumerate() {
+            f.write_str(if index == 0 { "{" } else { ", " })?;
+            arg.fmt(f)?;
+        }
+        f.write_str("}")
+    }
+}
+
+/// Writes one instruction.
+macro_rules! emit {
+    ($writer:expr, $($text:tt)*) => { $writer.instruction(format_args!($($text)*)) };
+}
+
+/// Writes one instruction whose destination is a new register of this kind, and gives that register.
+macro_rules! define {
+    ($writer:expr, $kind:ident, $opcode:literal, $($sources:tt)*) => {{
+        let dst = $writer.$kind();
+        $writer.instruction(format_args!("{} {dst}, {}", format_args!($opcode), format_args!($($sources)*)));
+        dst
+    }};
+}
+
+pub(super) use {define, emit};
+
+/// A register with the index of this lane in its warp.
+pub(super) const LANE: &str = "%lane";
+
+pub(super) struct Writer<'a> {
+    pub kernel: &'a Kernel,
+    pub body: String,
+    pub instructions: usize,
+    /// The loops and conditions that are open.
+    pub blocks: Vec<Block>,
+    /// For each value, how many of its low bits are known to be zero.
+    pub zero_bits: Vec<u32>,
+    /// For each tile that owns registers, the first of its words.
+    pub first_words: Vec<u32>,
+    words: u32,
+    wides: u32,
+    predicates: u32,
+    labels: u32,
+}
+
+impl<'a> Writer<'a> {
+    /// A value lives in the register of its own index. Tiles come next, and then temporaries.
+    pub fn new(kernel: &'a Kernel) -> Self {
+        let values = kernel.values.len() as u32;
+        let mut words = values;
+        let mut first_words = Vec::with_capacity(kernel.tiles.len());
+        for (index, tile) in kernel.tiles.iter().enumerate() {
+            first_words.push(words);
+            if tile.storage.0 as usize == index {
+                words += (tile.layout.span().div_ceil(LANES) * tile.dtype.bytes()).div_ceil(4);
+            }
+        }
+        Self {
+            kernel,
+            body: String::with_capacity(32 << 10),
+            instructions: 0,
+            blocks: Vec::new(),
+            zero_bits: super::scalar::constant_zero_bits(kernel),
+            first_words,
+            words,
+            wides: values,
+            predicates: 0,
+            labels: 0,
+        }
+    }
+
+    pub fn declare_registers(&self, text: &mut String) -> fmt::Result {
+        let Self { words, wides, predicates, .. } = self;
+        writeln!(text, "\t.reg .b32 {LANE}, %r<{}>;\n\t.reg .b64 %d<{}>;", words + 1, wides + 1)?;
+        writeln!(text, "\t.reg .pred %p<{}>;\n\tmov.u32 {LANE}, %laneid;", predicates + 1)
+    }
+
+    pub fn instruction(&mut self, text: fmt::Arguments) {
+        self.instructions += 1;
+        self.directive(text);
+    }
+
+    pub fn directive(&mut self, text: fmt::Arguments) {
+        self.body.push('\t');
+        self.body.write_fmt(text).expect("a string takes any text");
+        self.body.push_str(";\n");
+    }
+
+    pub fn new_label(&mut self) -> u32 {
+        next(&mut self.labels)
+    }
+
+    pub fn place_label(&mut self, label: u32) {
+        writeln!(self.body, "L{label}:").expect("a string takes any text");
+    }
+
+    pub fn word(&mut self) -> Arg {
+        Arg::Word(next(&mut self.words))
+    }
+
+    pub fn wide(&mut self) -> Arg {
+        Arg::Wide(next(&mut self.wides))
+    }
+
+    pub fn predicate(&mut self) -> Arg {
+        Arg::Predicate(next(&mut self.predicates))
+    }
+
+    pub fn value(&self, value: Value) -> Arg {
+        let info = self.kernel[value];
+        match info.constant {
+            Some(bits) if info.dtype == DataType::F32 => Arg::Float(bits as u32),
+            Some(bits) => Arg::Integer(bits),
+            None if info.dtype.bytes() == 8 => Arg::Wide(value.0),
+            None => Arg::Word(value.0),
+        }
+    }
+}
+
+fn next(counter: &mut u32) -> u32 {
+    *counter += 1;
+    *counter - 1
+}

@@ -1,0 +1,111 @@
+//! NVIDIA's assembler takes every kind of kernel that the selector returns, with no spill, stack frame or warning.
+
+use crate::{common::tools, h100};
+use ngenrs::DataType::{self, *};
+use ngenrs::gemm::{Desc, MainLoop, Operand, Order, Problem, Scalar, Sizes, select};
+use rayon::prelude::*;
+use std::{collections::HashSet, fs, path::Path, process::Command};
+
+const INPUTS: [[DataType; 2]; 7] = [[Bf16, Bf16], [F16, F16], [F32, F32], [S8, S8], [S8, U8], [U8, S8], [U8, U8]];
+const OUTPUTS: [DataType; 6] = [Bf16, F16, F32, S32, S8, U8];
+const SCALARS: [Scalar; 3] = [Scalar::Zero, Scalar::One, Scalar::Variable];
+const SHAPES: [[i64; 3]; 4] = [[4096, 4096, 4096], [16, 4096, 4096], [256, 128, 512], [16, 16, 64]];
+
+/// A seeded xorshift generator.
+struct Dice(u64);
+
+impl Dice {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        self.0 ^= self.0 << 13;
+        self.0 ^= self.0 >> 7;
+        self.0 ^= self.0 << 17;
+        choices[(self.0 >> 32) as usize % choices.len()]
+    }
+
+    fn operand(&mut self, dtype: DataType, order: Order) -> Operand {
+        Operand { dtype, order, alignment: self.pick(&[64, 64, 4, dtype.bytes()]) }
+    }
+
+    /// C is row-major, because a column-major one gives the same kernel with its arguments swapped.
+    fn problem(&mut self) -> Problem {
+        let [a, b] = self.pick(&INPUTS).map(|dtype| {
+            let order = self.pick(&[Order::RowMajor, Order::ColMajor]);
+            self.operand(dtype, order)
+        });
+        let output = self.pick(&OUTPUTS);
+        Problem {
+            a,
+            b,
+            c: self.operand(output, Order::RowMajor),
+            alpha: self.pick(&SCALARS),
+            beta: self.pick(&SCALARS),
+        }
+    }
+}
+
+/// The things about a kernel that decide its instructions and its need for registers.
+fn traits(desc: &Desc) -> [String; 6] {
+    let (Problem { a, b, c, alpha, beta }, strategy) = (desc.problem(), desc.strategy());
+    let (kind, [a_access, b_access, c_access]) = (strategy.main_loop, strategy.access);
+    let shape = (kind, strategy.tile, strategy.group, a.dtype.bytes());
+    [
+        format!("A {:?}", (shape, a.order, a_access)),
+        format!("B {:?}", (shape, b.order, b_access)),
+        format!("C {:?}", (shape, c_access, *beta == Scalar::Zero)),
+        format!("inputs {:?}", (kind, a.dtype, b.dtype)),
+        format!("output {:?}", (kind, a.dtype.is_float(), c.dtype, c_access)),
+        format!("scalars {:?}", (kind, alpha, beta)),
+    ]
+}
+
+/// Few kernels that have, between them, every trait that the selector returned for thousands of problems.
+fn kinds_of_kernel() -> Vec<Desc> {
+    let mut dice = Dice(0x9e37_79b9_7f4a_7c15);
+    let mut selected = Vec::new();
+    for _ in 0..3000 {
+        let (problem, [m, n, k]) = (dice.problem(), dice.pick(&SHAPES));
+        for entry in select(&h100(), &problem, &Sizes::dense(&problem, m, n, k)).unwrap() {
+            let desc = Desc::new(h100(), problem, entry.strategy).unwrap();
+            selected.push((desc, traits(&desc)));
+        }
+    }
+    let (mut seen, mut kinds) = (HashSet::new(), Vec::new());
+    for least in (1..=6).rev() {
+        for (desc, traits) in &selected {
+            if traits.iter().filter(|&name| !seen.contains(name)).count() >= least {
+                seen.extend(traits);
+                kinds.push(*desc);
+            }
+        }
+    }
+    kinds
+}
+
+/// What is wrong with the kernel, if anything.
+fn complaint(ptxas: &Path, desc: &Desc) -> Option<String> {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("kernel.ptx");
+    fs::write(&source, desc.generate().unwrap().bytes).unwrap();
+    let mut command = Command::new(ptxas);
+    command.args(["-arch=sm_90a", "-v", "-o"]).arg(source.with_extension("cubin")).arg(&source);
+    let (_, report) = tools::run(&mut command);
+
+    let is_clean = report.contains(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads")
+        // Serialized wgmmas and an ignored setmaxnreg are reported as mere information, but with a code.
+        && !["warning", "(C7", "Performance"].iter().any(|word| report.contains(word));
+    // With fewer registers at launch than the strategy says, setmaxnreg would wait for ever.
+    let has_registers = desc.strategy().main_loop != MainLoop::Tma
+        || report.contains(&format!("Used {} registers", desc.strategy().registers));
+    (!is_clean || !has_registers).then(|| format!("{}\n{:?}\n{report}", desc.strategy(), desc.problem()))
+}
+
+#[test]
+fn every_kind_of_kernel_assembles_cleanly() {
+    let Some(ptxas) = tools::find("ptxas") else { return };
+    let kinds = kinds_of_kernel();
+    for main_loop in [MainLoop::Tma, MainLoop::Direct] {
+        assert!(kinds.iter().filter(|desc| desc.strategy().main_loop == main_loop).count() >= 40);
+    }
+    let complaints: Vec<String> = kinds.par_iter().filter_map(|desc| complaint(&ptxas, desc)).collect();
+    assert!(complaints.is_empty(), "{} of {} kernels:\n{}", complaints.len(), kinds.len(), complaints.join("\n"));
+}
