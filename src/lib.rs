@@ -12,6 +12,8 @@ pub mod runtime;
 pub mod sim;
 pub mod target;
 pub mod types;
+mod xe;
+mod zebin;
 
 pub use binary::Binary;
 pub use error::{Error, Result};

@@ -67,6 +67,13 @@ pub struct XeGeneration {
     pub icache_bytes: u32,
     /// f16 flop per clock per EU on the systolic array.
     pub dpas_flops_per_eu: u32,
+    /// A 2D block message can add immediates to its header's coordinates.
+    pub has_block_offsets: bool,
+    /// Packing bytes or words out of dwords works only between matching subregisters.
+    pub restricts_subdword_regions: bool,
+    /// A send may report that it has read its payload before it has read the last two registers, so only its
+    /// completion makes them safe to overwrite. IGC and nGEN both work around this.
+    pub has_send_read_erratum: bool,
 }
 
 static XE_GENERATIONS: [XeGeneration; 2] = [
@@ -78,6 +85,9 @@ static XE_GENERATIONS: [XeGeneration; 2] = [
         eus_per_core: 8,
         icache_bytes: 80 << 10,
         dpas_flops_per_eu: 512,
+        has_block_offsets: false,
+        restricts_subdword_regions: false,
+        has_send_read_erratum: true,
     },
     XeGeneration {
         arch: Arch::Xe2,
@@ -87,6 +97,9 @@ static XE_GENERATIONS: [XeGeneration; 2] = [
         eus_per_core: 8,
         icache_bytes: 96 << 10,
         dpas_flops_per_eu: 256,
+        has_block_offsets: true,
+        restricts_subdword_regions: true,
+        has_send_read_erratum: false,
     },
 ];
 

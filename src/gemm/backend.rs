@@ -7,6 +7,7 @@ use crate::layout::Layout;
 use crate::ptx;
 use crate::target::{Arch, Target};
 use crate::types::DataType;
+use crate::xe;
 
 pub(super) struct Backend {
     pub subgroup_size: u32,
@@ -25,9 +26,17 @@ static PTX: Backend = Backend {
     compile: ptx::compile,
 };
 
+static XE: Backend = Backend {
+    subgroup_size: xe::lower::SUBGROUP_SIZE,
+    mma_layouts: xe::lower::mma_layouts,
+    load_layout: xe::lower::load_layout,
+    compile: xe::lower::compile,
+};
+
 pub(super) fn of(target: &Target) -> Result<&'static Backend> {
-    if target.arch == Arch::Hopper {
-        return Ok(&PTX);
+    match target.xe() {
+        Some(_) => Ok(&XE),
+        None if target.arch == Arch::Hopper => Ok(&PTX),
+        None => unsupported!("kernels cannot be generated for {}", target.arch),
     }
-    unsupported!("kernels cannot be generated for {}", target.arch)
 }

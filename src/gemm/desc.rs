@@ -4,7 +4,7 @@ use super::interface::Gemm;
 use super::{Problem, Strategy, backend, dump, mainloop, select};
 use crate::binary::Binary;
 use crate::error::Result;
-use crate::ir::{Builder, Requirements};
+use crate::ir::{Builder, Kernel, Requirements};
 use crate::target::Target;
 use crate::types::DataType;
 
@@ -95,20 +95,35 @@ impl Desc {
 
     /// Generates the kernel. This needs no device.
     pub fn generate(&self) -> Result<Binary> {
+        let kernel = self.build()?;
+        if !dump::is_on() {
+            return self.compile(&kernel, None);
+        }
+        let mut listing = String::new();
+        let binary = self.compile(&kernel, Some(&mut listing))?;
+        let (summary, ir) = (format!("{}\n{self:#?}\n", self.strategy), kernel.to_string());
+        let [summary, ir, listing] = [&summary, &ir, &listing].map(|text| text.as_bytes());
+        let extension = binary.format.extension();
+        dump::write(self, &[("strategy", summary), ("ir", ir), ("asm", listing), (extension, &binary.bytes)])?;
+        Ok(binary)
+    }
+
+    /// The kernel's instructions, in the syntax of its vendor's assembler.
+    pub fn listing(&self) -> Result<String> {
+        let mut listing = String::new();
+        self.compile(&self.build()?, Some(&mut listing))?;
+        Ok(listing)
+    }
+
+    fn build(&self) -> Result<Kernel> {
         let DriverInfo { subgroups, registers, .. } = self.driver_info();
         let mut builder = Builder::new(KERNEL_NAME, Requirements { subgroups, registers });
         let gemm = Gemm::declare(&mut builder, self.target, self.problem, self.strategy);
         mainloop::emit(&mut builder, &gemm)?;
-        let kernel = builder.finish()?;
+        builder.finish()
+    }
 
-        let mut listing = dump::is_on().then(String::new);
-        let binary = (backend::of(&self.target)?.compile)(&self.target, &kernel, listing.as_mut())?;
-        if let Some(listing) = listing {
-            let (summary, ir) = (format!("{}\n{self:#?}\n", self.strategy), kernel.to_string());
-            let text =
-                [("strategy", &summary), ("ir", &ir), ("asm", &listing)].map(|(name, text)| (name, text.as_bytes()));
-            dump::write(self, &[&text[..], &[(binary.format.extension(), &binary.bytes[..])]].concat())?;
-        }
-        Ok(binary)
+    fn compile(&self, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
+        (backend::of(&self.target)?.compile)(&self.target, kernel, listing)
     }
 }

@@ -1,0 +1,138 @@
+//! The assembler: instructions on virtual registers in, machine code out.
+
+mod allocate;
+mod emulate;
+mod scoreboard;
+
+use super::isa::{self, Condition, File, Flag, Inst, Label, Opcode, Operand, Predicate, Type};
+use crate::error::Result;
+use crate::target::XeGeneration;
+use std::fmt::Write;
+
+/// The two halves of what a thread's register file holds.
+#[derive(Debug, Clone, Copy)]
+pub struct RegisterFile {
+    pub total: u32,
+    /// The first registers, which hold the thread's payload and are never allocated.
+    pub reserved: u32,
+}
+
+pub struct Assembler {
+    pub generation: &'static XeGeneration,
+    /// Where instructions are appended. A caller may swap it to emit somewhere else for a while.
+    pub code: Vec<Inst>,
+    /// The bytes of each virtual register.
+    virtual_bytes: Vec<u32>,
+    labels: u32,
+    next_flag: u8,
+}
+
+impl Assembler {
+    pub fn new(generation: &'static XeGeneration) -> Self {
+        Self {
+            generation,
+            code: Vec::with_capacity(256),
+            virtual_bytes: Vec::with_capacity(256),
+            labels: 0,
+            next_flag: 0,
+        }
+    }
+
+    fn new_virtual(&mut self, ty: Type, bytes: u32) -> Operand {
+        self.virtual_bytes.push(bytes);
+        Operand::virtual_register(ty, self.virtual_bytes.len() as u32 - 1)
+    }
+
+    /// Whole registers. Like a scalar, they live from their first use to their last, and through any loop that they
+    /// enter live.
+    pub fn vector(&mut self, ty: Type, elements: u32) -> Operand {
+        self.new_virtual(ty, (elements * ty.bytes()).next_multiple_of(self.generation.grf_bytes))
+    }
+
+    pub fn scalar(&mut self, ty: Type) -> Operand {
+        self.new_virtual(ty, ty.bytes().max(4)).strided(0)
+    }
+
+    /// The next of the four 32-bit flags, in rotation: it must be used before three more are taken.
+    pub fn flag(&mut self) -> Flag {
+        self.next_flag = (self.next_flag + 2) % 8;
+        Flag(self.next_flag)
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels - 1)
+    }
+
+    pub fn push(&mut self, inst: Inst) {
+        self.code.push(inst);
+    }
+
+    pub fn op<const N: usize>(&mut self, opcode: Opcode, lanes: u32, dst: Operand, sources: [Operand; N]) {
+        self.push(Inst::new(opcode, lanes, dst, sources));
+    }
+
+    /// Emits `inst` over any number of lanes, in as few legal pieces of at most `inst.lanes` as it can.
+    pub fn split(&mut self, lanes: u32, inst: Inst) {
+        let grf_bytes = self.generation.grf_bytes;
+        let mut done = 0;
+        while done < lanes {
+            let mut piece =
+                Inst { dst: inst.dst.from_lane(done), src: inst.src.map(|src| src.from_lane(done)), ..inst };
+            let mut width = (lanes - done).min(inst.lanes.into());
+            for operand in [&piece.dst].into_iter().chain(piece.sources()) {
+                // Two registers, if it can fill both evenly; otherwise the rest of one.
+                let start = operand.offset() & (grf_bytes - 1);
+                let stride = operand.stride_bytes();
+                let room = if start < stride { 2 * grf_bytes } else { grf_bytes } - start;
+                if stride > 0 && operand.file != File::Null && width * stride > room {
+                    width = room.div_ceil(stride);
+                }
+            }
+            piece.lanes = 1 << width.ilog2();
+            done += u32::from(piece.lanes);
+            self.push(piece);
+        }
+    }
+
+    /// [`Self::split`] for an instruction without modifiers.
+    pub fn wide<const N: usize>(&mut self, opcode: Opcode, lanes: u32, dst: Operand, sources: [Operand; N]) {
+        self.split(lanes, Inst::new(opcode, 32, dst, sources));
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.op(Opcode::Label(label), 1, Operand::NULL, []);
+    }
+
+    pub fn jump(&mut self, label: Label) {
+        self.op(Opcode::Jmpi(label), 1, Operand::NULL, []);
+    }
+
+    /// Compares two scalars, and jumps if the outcome is `predicate`.
+    pub fn branch(&mut self, predicate: Predicate, a: Operand, condition: Condition, b: Operand, label: Label) {
+        let (a, flag) = (self.in_register(a), self.flag());
+        self.push(Inst::new(Opcode::Cmp, 1, Operand::NULL.typed(a.ty), [a, b]).with_condition(condition, flag));
+        self.push(Inst::new(Opcode::Jmpi(label), 1, Operand::NULL, []).predicated(predicate, flag));
+    }
+
+    /// A scalar register that holds `operand`, if that is an immediate.
+    pub fn in_register(&mut self, operand: Operand) -> Operand {
+        if !operand.is_immediate() {
+            return operand;
+        }
+        let register = self.scalar(if operand.ty == Type::W || operand.ty == Type::UW { Type::D } else { operand.ty });
+        self.op(Opcode::Mov, 1, register, [operand]);
+        register
+    }
+
+    /// Places registers, adds the scoreboard, checks every instruction and encodes.
+    pub fn finish(mut self, registers: RegisterFile, listing: Option<&mut String>) -> Result<Vec<u8>> {
+        allocate::allocate(&mut self.code, &self.virtual_bytes, self.labels, self.generation.grf_bytes, registers)?;
+        let code = scoreboard::annotate(&self.code, self.labels, self.generation, registers.total);
+        isa::check(self.generation, registers.total, &code)?;
+        if let Some(listing) = listing {
+            code.iter().for_each(|inst| writeln!(listing, "{inst}").expect("a String takes any text"));
+        }
+        isa::encode(&code)
+    }
+}

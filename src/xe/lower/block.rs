@@ -1,0 +1,217 @@
+//! Loads, stores and prefetches by 2D block messages, which check their bounds in hardware.
+
+use super::Lowering;
+use super::scope::Key;
+use crate::ir::{Access, Matrix, Place, Tile, Value, View};
+use crate::layout::{Axis, Layout, corners};
+use crate::xe::isa::{Block, BlockKind, Message, Opcode, Operand, Type};
+
+const GRF_BYTES: u32 = 64;
+/// Dwords of the header. It starts with the matrix's address.
+const WIDTH: u32 = 2;
+const HEIGHT: u32 = 3;
+const PITCH: u32 = 4;
+const X: u32 = 5;
+const Y: u32 = 6;
+const SHAPE: u32 = 7;
+
+/// Elements of the matrix in one of the block's. Only dwords can be transposed, so smaller elements go in bundles.
+fn bundle(matrix: &Matrix, block: &Block) -> u32 {
+    block.element_bytes / matrix.dtype.bytes()
+}
+
+/// How one message leaves its elements in registers.
+fn register_layout(matrix: &Matrix, block: &Block) -> Layout {
+    let (along, across) = (matrix.contiguous, matrix.contiguous.other());
+    let (Block { width, height, count, .. }, packed) = (*block, 4 / matrix.dtype.bytes());
+    match block.kind {
+        BlockKind::Plain => Layout::dense(&[(along, width), (across, height), (along, count)]),
+        BlockKind::Vnni => {
+            Layout::dense(&[(across, packed), (along, width), (across, height / packed), (along, count)])
+        }
+        BlockKind::Transposed => Layout::dense(&[(along, packed), (across, height), (along, width)]),
+    }
+}
+
+/// The largest block from which `layout` can be pieced together.
+fn largest_block(matrix: &Matrix, layout: &Layout, is_store: bool) -> Option<Block> {
+    let (along, across) = (layout.run(matrix.contiguous), layout.run(matrix.contiguous.other()));
+    let (bytes, shape) = (matrix.dtype.bytes(), layout.shape());
+    let (length, lines, packed) = (shape[matrix.contiguous], shape[matrix.contiguous.other()], 4 / bytes);
+    let block = |kind, element_bytes, width: u32| Block { kind, element_bytes, width, height: 1, count: 1 };
+    let mut first = match (along.stride, across.stride) {
+        (1, stride) if packed > 1 && along.size == packed && stride == packed && length > packed => {
+            block(BlockKind::Transposed, 4, (length / packed).min(8))
+        }
+        (1, _) => block(BlockKind::Plain, bytes, along.size.min(Block::MAX_WIDTH_BYTES / bytes)),
+        (_, 1) if packed == 1 => block(BlockKind::Transposed, 4, length.min(8)),
+        (_, 1) => block(BlockKind::Vnni, bytes, along.size.min(16)),
+        _ => return None,
+    };
+    first.height = lines.min(Block::MAX_LOAD_HEIGHT);
+    let heights = (0..=first.height.ilog2()).map(|halvings| first.height >> halvings);
+    heights.flat_map(|height| [4, 2, 1].map(|count| Block { height, count, ..first })).find(|block| {
+        if !block.is_legal(is_store) || !(block.width * block.height).is_power_of_two() {
+            return false;
+        }
+        let piece = register_layout(matrix, block);
+        // A block is padded to whole registers, so a short one must be alone.
+        (block.bytes() >= GRF_BYTES || block.count == 1 && piece.shape() == shape)
+            && layout.part(piece.shape()) == Some(piece)
+    })
+}
+
+pub fn load_layout(matrix: &Matrix, wanted: Layout) -> Layout {
+    if matrix.access != Access::Block || largest_block(matrix, &wanted, false).is_some() {
+        return wanted;
+    }
+    // A transposing load does all of the job but for taking its bundles apart.
+    let (along, across, shape, packed) =
+        (matrix.contiguous, matrix.contiguous.other(), wanted.shape(), 4 / matrix.dtype.bytes());
+    let height = shape[across].min(Block::MAX_LOAD_HEIGHT);
+    match shape[along] / packed {
+        0 => wanted,
+        bundles => {
+            Layout::dense(&[(along, packed), (across, height), (along, bundles), (across, shape[across] / height)])
+        }
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn block_for(&self, tile: Tile, place: Place, is_store: bool) -> Option<Block> {
+        let (matrix, info) = (&self.kernel[place.view], &self.kernel[tile]);
+        if matrix.access != Access::Block || !self.tile(tile).offset().is_multiple_of(GRF_BYTES) {
+            return None;
+        }
+        let spares_its_neighbours = |block: &Block| is_store || block.bytes() >= GRF_BYTES || info.storage == tile;
+        largest_block(matrix, &info.layout, is_store).filter(spares_its_neighbours)
+    }
+
+    pub(super) fn transfer_blocks(&mut self, tile: Tile, place: Place, block: Block, is_store: bool) {
+        let layout = &self.kernel[tile].layout;
+        for corner in corners(layout.shape(), register_layout(&self.kernel[place.view], &block).shape()) {
+            let (data, place) = (self.tile(tile).at(layout.slot(corner)), place.moved(corner));
+            match is_store {
+                true => self.send_block(Message::store_block(&block), &block, place, Operand::NULL, data),
+                false => self.send_block(Message::load_block(&block), &block, place, data, Operand::NULL),
+            }
+        }
+    }
+
+    pub(super) fn prefetch(&mut self, place: Place, shape: [u32; 2]) {
+        let matrix = &self.kernel[place.view];
+        let (along, element_bytes) = (matrix.contiguous, matrix.dtype.bytes());
+        let width = shape[along].min(Block::MAX_WIDTH_BYTES / element_bytes);
+        let height = shape[along.other()].min(Block::MAX_LOAD_HEIGHT);
+        let block = Block { kind: BlockKind::Plain, element_bytes, width, height, count: 1 };
+        // It is only a hint: what blocks cannot do is dropped.
+        if matrix.access == Access::Block && block.is_legal(false) {
+            for corner in corners(shape, along.pair(width, height)) {
+                self.send_block(
+                    Message::prefetch_block(&block),
+                    &block,
+                    place.moved(corner),
+                    Operand::NULL,
+                    Operand::NULL,
+                );
+            }
+        }
+    }
+
+    fn send_block(&mut self, mut message: Message, block: &Block, place: Place, dst: Operand, data: Operand) {
+        let matrix = &self.kernel[place.view];
+        let along = matrix.contiguous;
+        let constant = |axis: Axis| self.kernel[place.origin[axis]].constant;
+        let origin = Axis::BOTH.map(|axis| constant(axis).is_none().then_some(place.origin[axis]));
+        let mut offset = Axis::BOTH.map(|axis| place.offset[axis] + constant(axis).unwrap_or(0) as u32);
+        offset[along as usize] /= bundle(matrix, block);
+        if self.asm.generation.has_block_offsets && offset.iter().all(|&offset| offset <= Block::MAX_OFFSET) {
+            message = message.with_block_offset(offset[along], offset[along.other()]);
+            offset = [0, 0];
+        }
+        let header = self.header(place.view, block, origin, offset);
+        self.send(message, 1, dst, header, data);
+    }
+
+    /// Each position has a header of its own, of which a loop updates only the coordinates that it changes.
+    fn header(&mut self, view: View, block: &Block, origin: [Option<Value>; 2], offset: [u32; 2]) -> Operand {
+        let key = |origin, offset| Key::Header {
+            view,
+            shape: block.shape_dword(),
+            in_dwords: block.kind == BlockKind::Transposed,
+            origin,
+            offset,
+        };
+        let hoist = self.is_view_invariant(view);
+        let fixed = origin.map(|origin| origin.filter(|&value| !hoist || self.is_invariant(value)));
+        let base = self.once(key(fixed, [0, 0]), hoist, |this| {
+            let surface = this.surface(view, hoist);
+            let header = this.copy_header(surface);
+            this.asm.op(Opcode::Mov, 1, header.at(SHAPE), [Operand::number(block.shape_dword())]);
+            this.set_coordinates(header, view, block, fixed, [0, 0]);
+            header
+        });
+        self.once(key(origin, offset), hoist && origin == fixed, |this| {
+            let varying = Axis::BOTH.map(|axis| origin[axis].filter(|_| fixed[axis].is_none()));
+            let header = this.placed(hoist, |this| {
+                let header = this.copy_header(base);
+                for axis in Axis::BOTH.into_iter().filter(|&axis| varying[axis].is_none() && offset[axis] > 0) {
+                    let field = if axis == this.kernel[view].contiguous { X } else { Y };
+                    this.asm.op(Opcode::Add, 1, header.at(field), [base.at(field), Operand::number(offset[axis])]);
+                }
+                header
+            });
+            this.set_coordinates(header, view, block, varying, offset);
+            header
+        })
+    }
+
+    fn copy_header(&mut self, from: Operand) -> Operand {
+        let header = self.asm.vector(Type::D, 8);
+        self.asm.op(Opcode::Mov, 8, header, [from]);
+        header
+    }
+
+    fn set_coordinates(
+        &mut self,
+        header: Operand,
+        view: View,
+        block: &Block,
+        origin: [Option<Value>; 2],
+        offset: [u32; 2],
+    ) {
+        let matrix = &self.kernel[view];
+        for (axis, field, bundle) in [(matrix.contiguous, X, bundle(matrix, block)), (matrix.contiguous.other(), Y, 1)]
+        {
+            let Some(value) = origin[axis] else { continue };
+            let mut start = self.value(value);
+            if bundle > 1 {
+                start = self.once(Key::Bundles(value, bundle), self.is_invariant(value), |this| {
+                    let bundles = this.asm.scalar(Type::D);
+                    this.asm.op(Opcode::Asr, 1, bundles, [start, Operand::number(bundle.ilog2())]);
+                    bundles
+                });
+            }
+            self.asm.op(Opcode::Add, 1, header.at(field), [start, Operand::number(offset[axis])]);
+        }
+    }
+
+    /// The header's sizes are one less than the bytes of a line, the lines, and the bytes from line to line.
+    fn surface(&mut self, view: View, hoist: bool) -> Operand {
+        self.once(Key::Surface(view), hoist, |this| {
+            let (matrix, header) = (&this.kernel[view], this.asm.vector(Type::D, 8));
+            let (along, bytes) = (matrix.contiguous, matrix.dtype.bytes());
+            this.asm.op(Opcode::Mov, 8, header, [Operand::number(0)]);
+            this.asm.op(Opcode::Mov, 1, header.typed(Type::UQ), [this.value(matrix.address)]);
+            for (field, size, scale) in [
+                (WIDTH, matrix.extent[along], bytes),
+                (HEIGHT, matrix.extent[along.other()], 1),
+                (PITCH, matrix.stride, bytes),
+            ] {
+                let size = this.asm.in_register(this.value(size)).piece(Type::D, 0);
+                this.asm.op(Opcode::Mad, 1, header.at(field), [Operand::number(-1), size, Operand::number(scale)]);
+            }
+            header
+        })
+    }
+}

@@ -1,0 +1,222 @@
+//! Lowers the tile IR to Xe instructions, in one walk over its operations.
+
+mod block;
+mod gather;
+mod mma;
+mod scope;
+mod tile;
+
+pub use block::load_layout;
+pub use mma::mma_layouts;
+
+use super::asm::{Assembler, RegisterFile};
+use super::isa::{self, Condition, Flag, Inst, Message, Opcode, Operand, Predicate, Type};
+use crate::binary::{Binary, Format};
+use crate::error::{Result, unsupported};
+use crate::ir::{self, BinaryOp, Builtin, Compare, Kernel, Op, Tile, Value};
+use crate::target::Target;
+use crate::zebin;
+use scope::{Memo, Scope};
+
+pub const SUBGROUP_SIZE: u32 = 16;
+/// Keeps denormals of f64, f32 and f16. Rounding stays at its default, to nearest even.
+const CR0_DENORMALS: u32 = 0x4c0;
+/// What one message can load.
+const MAX_ARGUMENT_REGISTERS: u32 = 4;
+
+pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
+    let Some(generation) = target.xe() else { unsupported!("{} is not an Xe target", target.arch) };
+    let mut end = 0u32;
+    let place = |parameter: &ir::Parameter| {
+        let bytes = parameter.dtype.bytes();
+        let offset = end.next_multiple_of(bytes.max(4));
+        end = offset + bytes;
+        zebin::Argument { offset, bytes, is_pointer: parameter.is_pointer }
+    };
+    let arguments: Vec<_> = kernel.parameters.iter().map(place).collect();
+    let argument_registers = end.div_ceil(generation.grf_bytes).next_power_of_two();
+    if argument_registers > MAX_ARGUMENT_REGISTERS {
+        unsupported!(
+            "the arguments take {end} bytes, but the limit is {}",
+            MAX_ARGUMENT_REGISTERS * generation.grf_bytes
+        );
+    }
+
+    let mut lowering = Lowering::new(kernel, Assembler::new(generation), &arguments);
+    lowering.prologue(argument_registers);
+    kernel.ops.iter().try_for_each(|op| lowering.op(op))?;
+    lowering.end_thread();
+    let (has_dpas, registers) = (lowering.has_dpas, kernel.requirements.registers);
+    let code = lowering.asm.finish(RegisterFile { total: registers, reserved: 1 + argument_registers }, listing)?;
+
+    let container = zebin::Kernel {
+        name: kernel.name,
+        core_family: generation.core_family,
+        code: &code,
+        registers,
+        simd: SUBGROUP_SIZE,
+        work_items: kernel.requirements.subgroups * SUBGROUP_SIZE,
+        has_dpas,
+        arguments: &arguments,
+    };
+    Ok(Binary {
+        format: Format::Zebin,
+        kernel_name: kernel.name,
+        bytes: container.write()?,
+        instructions: code.len() / isa::INSTRUCTION_BYTES,
+        code_bytes: code.len(),
+    })
+}
+
+struct Lowering<'a> {
+    kernel: &'a Kernel,
+    asm: Assembler,
+    arguments: &'a [zebin::Argument],
+    values: Vec<Operand>,
+    /// The first element of each tile.
+    tiles: Vec<Operand>,
+    scopes: Vec<Scope>,
+    memo: Memo,
+    has_dpas: bool,
+}
+
+/// The thread's header: dword 0 has the address of the arguments, and the low byte of dword 2 the thread's number in
+/// its group.
+const R0: Operand = Operand::grf(Type::UD, 0);
+const GROUP_ID_DWORDS: [u32; 3] = [1, 6, 7];
+
+impl<'a> Lowering<'a> {
+    fn new(kernel: &'a Kernel, mut asm: Assembler, arguments: &'a [zebin::Argument]) -> Self {
+        let value = |info: &ir::ValueInfo| match (Type::from(info.dtype), info.constant) {
+            (ty, None) => asm.scalar(ty),
+            (ty, Some(bits)) if ty.is_float() => Operand::immediate(ty, bits),
+            (Type::D, Some(bits)) => Operand::number(bits as i32),
+            (Type::W, Some(bits)) => Operand::number(bits as i16),
+            (Type::B, Some(bits)) => Operand::number(bits as i8),
+            (_, Some(bits)) => Operand::number(bits as i64),
+        };
+        let values = kernel.values.iter().map(value).collect();
+        let mut tiles: Vec<Operand> = Vec::with_capacity(kernel.tiles.len());
+        for tile in &kernel.tiles {
+            let storage = tiles.get(tile.storage.0 as usize).copied();
+            let storage = storage.unwrap_or_else(|| asm.vector(tile.dtype.into(), tile.layout.span()));
+            tiles.push(storage.typed(tile.dtype.into()).at(tile.first_slot));
+        }
+        Self { kernel, asm, arguments, values, tiles, scopes: Vec::new(), memo: Memo::default(), has_dpas: false }
+    }
+
+    fn value(&self, value: Value) -> Operand {
+        self.values[value.0 as usize]
+    }
+
+    fn tile(&self, tile: Tile) -> Operand {
+        self.tiles[tile.0 as usize]
+    }
+
+    fn grf(&self, number: u32) -> Operand {
+        Operand::grf(Type::UD, number * self.asm.generation.grf_bytes)
+    }
+
+    fn send(&mut self, message: Message, lanes: u32, dst: Operand, address: Operand, data: Operand) {
+        self.asm.op(Opcode::Send(message), lanes, dst, [address, data]);
+    }
+
+    fn prologue(&mut self, argument_registers: u32) {
+        let address = self.asm.vector(Type::UD, 1);
+        self.asm.op(Opcode::And, 1, address, [R0, Operand::number(!63u32)]);
+        self.send(Message::load_arguments(argument_registers), 1, self.grf(1), address, Operand::NULL);
+        self.asm.op(Opcode::Or, 1, Operand::CR0, [Operand::CR0, Operand::number(CR0_DENORMALS)]);
+    }
+
+    fn end_thread(&mut self) {
+        let header = self.grf(self.kernel.requirements.registers - 1);
+        self.asm.op(Opcode::Mov, self.asm.generation.grf_bytes / 4, header, [R0]);
+        self.send(Message::end_of_thread(), 1, Operand::NULL, header, Operand::NULL);
+    }
+
+    fn op(&mut self, op: &Op) -> Result<()> {
+        match *op {
+            Op::Argument { dst, index } => {
+                let offset = self.asm.generation.grf_bytes + self.arguments[index as usize].offset;
+                self.values[dst.0 as usize] = Operand::grf(self.value(dst).ty, offset).strided(0);
+            }
+            Op::Builtin { dst, which: Builtin::GroupId(dimension) } => {
+                self.values[dst.0 as usize] = R0.typed(Type::D).scalar(GROUP_ID_DWORDS[usize::from(dimension)]);
+            }
+            Op::Builtin { dst, which: Builtin::SubgroupId } => {
+                self.asm.op(Opcode::And, 1, self.value(dst), [R0.scalar(2), Operand::number(0xff)]);
+            }
+            Op::Binary { dst, op, a, b } => self.binary(op, 1, self.value(dst), self.value(a), self.value(b))?,
+            Op::Move { dst, src } => self.asm.emov(1, self.value(dst), self.value(src))?,
+            Op::Loop { counter, start, end, step } => self.begin_loop(counter, start, end, step),
+            Op::If(ir::Condition(a, compare, b)) => self.begin_if(self.value(a), condition(compare), self.value(b)),
+            Op::Else => self.begin_else(),
+            Op::EndLoop | Op::EndIf => self.end_scope(),
+            Op::Fill { dst, value } => self.fill(dst, value)?,
+            Op::Convert { dst, src } => self.convert(dst, src)?,
+            Op::Map { dst, op, a, b } => {
+                self.binary(op, self.dense_lanes(dst)?, self.tile(dst), self.source(a), self.source(b))?
+            }
+            Op::Accumulate { dst, a, b } => self.accumulate(dst, a, b)?,
+            Op::Mma { acc, a, b } => self.mma(acc, a, b)?,
+            Op::Load { dst, from } => self.transfer(dst, from, false)?,
+            Op::Store { src, to } => self.transfer(src, to, true)?,
+            Op::Prefetch { at, shape } => self.prefetch(at, shape),
+            Op::Hopper(_) => unsupported!("the kernel has an operation that only Hopper can run"),
+        }
+        Ok(())
+    }
+
+    fn transfer(&mut self, tile: Tile, place: ir::Place, is_store: bool) -> Result<()> {
+        match self.block_for(tile, place, is_store) {
+            Some(block) => self.transfer_blocks(tile, place, block, is_store),
+            None => self.transfer_lanes(tile, place, is_store)?,
+        }
+        Ok(())
+    }
+
+    fn binary(&mut self, op: BinaryOp, lanes: u32, dst: Operand, a: Operand, b: Operand) -> Result<()> {
+        let a = self.asm.in_register(a);
+        let b = if b.ty.bytes() == 8 || op == BinaryOp::Sub { self.asm.in_register(b) } else { b };
+        let plain = |opcode| Inst::new(opcode, 32, dst, [a, b]);
+        let inst = match op {
+            BinaryOp::Add => plain(Opcode::Add),
+            BinaryOp::Sub => Inst::new(Opcode::Add, 32, dst, [a, b.negated()]),
+            BinaryOp::Mul if dst.ty.is_float() => plain(Opcode::Mul),
+            BinaryOp::Mul if lanes == 1 => {
+                self.asm.emul(1, dst, a, b);
+                return Ok(());
+            }
+            BinaryOp::Min => plain(Opcode::Sel).with_condition(Condition::Lt, Flag::default()),
+            BinaryOp::Max => plain(Opcode::Sel).with_condition(Condition::Ge, Flag::default()),
+            BinaryOp::And => plain(Opcode::And),
+            BinaryOp::Or => plain(Opcode::Or),
+            BinaryOp::Xor => plain(Opcode::Xor),
+            BinaryOp::Shl => plain(Opcode::Shl),
+            BinaryOp::Shr if matches!(dst.ty, Type::D | Type::Q) => plain(Opcode::Asr),
+            BinaryOp::Shr => plain(Opcode::Shr),
+            BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem => {
+                unsupported!("Xe has no lowering for this {op:?} of {:?}", dst.ty)
+            }
+        };
+        self.asm.split(lanes, inst);
+        Ok(())
+    }
+
+    fn skip_unless(&mut self, a: Operand, condition: Condition, b: Operand) -> isa::Label {
+        let skip = self.asm.label();
+        self.asm.branch(Predicate::IfClear, a, condition, b, skip);
+        skip
+    }
+}
+
+fn condition(compare: Compare) -> Condition {
+    match compare {
+        Compare::Eq => Condition::Eq,
+        Compare::Ne => Condition::Ne,
+        Compare::Lt => Condition::Lt,
+        Compare::Le => Condition::Le,
+        Compare::Gt => Condition::Gt,
+        Compare::Ge => Condition::Ge,
+    }
+}
