@@ -32,6 +32,10 @@ const ARCH_NAMES: [(Arch, &str); 10] = [
 ];
 
 impl Arch {
+    pub fn all() -> impl Iterator<Item = Self> {
+        ARCH_NAMES.into_iter().map(|row| row.0)
+    }
+
     pub const fn name(self) -> &'static str {
         ARCH_NAMES[self as usize].1
     }

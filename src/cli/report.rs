@@ -1,0 +1,148 @@
+//! What is said of each problem, as text or JSON, and the progress bar between.
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use ngenrs::{Error, Result, gemm::Entry};
+use serde_json::{Map, Value, json};
+use std::io::{self, ErrorKind, Write};
+use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Passed,
+    Created,
+    Failed,
+    Unsupported,
+    Invalid,
+}
+
+impl Status {
+    pub fn of(error: &Error) -> Self {
+        match error {
+            Error::Invalid(_) => Self::Invalid,
+            Error::Unsupported(_) | Error::OutOfRegisters(_) | Error::OutOfMemory(_) => Self::Unsupported,
+            Error::Runtime(_) | Error::Fault(_) => Self::Failed,
+        }
+    }
+
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Passed | Self::Created => 0,
+            Self::Failed | Self::Unsupported => 1,
+            Self::Invalid => 2,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        ["passed", "created", "failed", "unsupported", "invalid"][self as usize]
+    }
+}
+
+/// The JSON keys that plain output shows, in order, each with its label and unit.
+const LINES: [(&str, &str, &str); 11] = [
+    ("message", "cause", ""),
+    ("device", "device", ""),
+    ("strategy", "strategy", ""),
+    ("generate_us", "generated in", " µs"),
+    ("create_us", "created in", " µs"),
+    ("instructions", "instructions", ""),
+    ("code_bytes", "code", " bytes"),
+    ("time_us", "ran in", " µs"),
+    ("tflops", "speed", " TFLOP/s"),
+    ("modelled_cycles", "modelled", " cycles"),
+    ("executed_instructions", "executed", " instructions"),
+];
+
+/// All that is known of one problem, by JSON key.
+#[derive(Default)]
+pub struct Report(Map<String, Value>);
+
+impl Report {
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.0.insert(key.to_owned(), value.into());
+    }
+
+    pub fn set_entries(&mut self, entries: &[Entry]) {
+        let describe = |entry: &Entry| json!({ "strategy": entry.strategy.to_string(), "estimated_cycles": entry.modelled_cycles.round() as u64 });
+        self.set("strategies", entries.iter().map(describe).collect::<Vec<_>>());
+    }
+
+    fn text(&self) -> String {
+        let bare = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let mut lines = vec![format!("{}: {}", bare(&self.0["status"]), bare(&self.0["problem"]))];
+        for (key, label, unit) in LINES {
+            let value = self.0.get(key).map(bare).filter(|value| !value.is_empty());
+            lines.extend(value.map(|value| format!("  {label:<13} {value}{unit}")));
+        }
+        for (rank, entry) in self.0.get("strategies").and_then(Value::as_array).into_iter().flatten().enumerate() {
+            let (strategy, cycles) = (bare(&entry["strategy"]), &entry["estimated_cycles"]);
+            lines.push(format!("  rank {:<8} {strategy} ({cycles} estimated cycles)", rank + 1));
+        }
+        lines.join("\n")
+    }
+}
+
+pub fn median_us(mut times: Vec<Duration>) -> f64 {
+    times.sort();
+    ((times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2).as_nanos() as f64 / 1e3
+}
+
+/// Prints a line. It breaks if the reader has gone, which is no error.
+pub fn print(line: &str) -> Result<ControlFlow<()>> {
+    match writeln!(io::stdout(), "{line}") {
+        Ok(()) => Ok(ControlFlow::Continue(())),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),
+        Err(error) => Err(Error::Runtime(format!("cannot write to standard output: {error}"))),
+    }
+}
+
+pub struct Output {
+    as_json: bool,
+    counts: BTreeMap<Status, usize>,
+    /// It draws only on a terminal.
+    bar: ProgressBar,
+}
+
+impl Output {
+    pub fn new(as_json: bool, problems: usize) -> Self {
+        let style = ProgressStyle::with_template("{spinner} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}");
+        let bar = ProgressBar::new(problems as u64).with_finish(ProgressFinish::AndClear);
+        bar.set_style(style.expect("the template is well formed").progress_chars("=> "));
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(200));
+        }
+        Self { as_json, counts: BTreeMap::new(), bar }
+    }
+
+    /// Says what the current problem is at.
+    pub fn show_step(&self, step: impl Into<String>) {
+        self.bar.set_message(step.into());
+    }
+
+    pub fn add(&mut self, mut report: Report, outcome: Result<Status>) -> Result<ControlFlow<()>> {
+        let status = outcome.as_ref().map_or_else(Status::of, |&status| status);
+        report.set("status", status.name());
+        report.set("message", outcome.err().map(|error| error.to_string()).unwrap_or_default());
+        *self.counts.entry(status).or_default() += 1;
+        self.bar.inc(1);
+        self.bar.suspend(|| match status {
+            _ if self.as_json => print(&Value::Object(report.0).to_string()),
+            Status::Invalid => {
+                writeln!(io::stderr(), "{}", report.text()).ok();
+                Ok(ControlFlow::Continue(()))
+            }
+            _ => print(&report.text()),
+        })
+    }
+
+    /// Prints the summary, and returns the exit status.
+    pub fn finish(self) -> Result<u8> {
+        self.bar.finish_and_clear();
+        let total: usize = self.counts.values().sum();
+        if total > 1 && !self.as_json {
+            let counts: Vec<_> =
+                self.counts.iter().map(|(status, count)| format!("{count} {}", status.name())).collect();
+            print(&format!("{total} problems: {}", counts.join(", "))).map(drop)?;
+        }
+        Ok(self.counts.keys().map(|status| status.exit_code()).max().unwrap_or(0))
+    }
+}
