@@ -3,6 +3,7 @@
 //! Data flows one way: problem → ranked strategies → tile IR → Xe instructions or PTX → binary → kernel → launch.
 
 pub mod binary;
+mod capi;
 pub mod error;
 pub mod gemm;
 pub mod ir;

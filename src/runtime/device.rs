@@ -81,13 +81,16 @@ impl Device {
         self.0.queue.as_ref()
     }
 
-    pub(super) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-
     /// Whether this device's kernels may use `other`'s buffers.
     pub(super) fn shares_memory_with(&self, other: &Self) -> bool {
-        self.is(other) || self.queue().zip(other.queue()).is_some_and(|(a, b)| a.context() == b.context())
+        self == other || self.queue().zip(other.queue()).is_some_and(|(a, b)| a.context() == b.context())
+    }
+}
+
+/// A device equals only its clones.
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 

@@ -1,0 +1,199 @@
+// oneDNN's GEMM descriptors and kernel generator, under their own names.
+
+#ifndef NGENRS_GEN_KERNEL_HPP
+#define NGENRS_GEN_KERNEL_HPP
+
+#include "ngenrs/gemmstone.hpp"
+#include "ngenrs/runtime.hpp"
+
+#include <array>
+#include <optional>
+#include <utility>
+
+namespace ngenrs {
+inline namespace jit {
+
+inline gemmstone::Type convert_dnnl_to_kernel_type(data_type_t type) { return gemmstone::Type::Code(type); }
+
+/// All that decides a kernel. What it tells of the kernel is that of the latest `finalize`.
+struct gen_desc_t {
+    const gemmstone::GEMMProblem *problem() const { return &problem_; }
+    const gemmstone::GEMMStrategy *strategy() const { return &strategy_; }
+    const gemmstone::CommonDriverInfo *driver_info() const { return &driver_info_; }
+    const gemmstone::EvaluateAuxOutput *aux_params() const { return &aux_params_; }
+    compute::scalar_type_t scalar_type() const { return scalar_type_; }
+    compute::gpu_arch_t arch() const { return compute::gpu_arch_t(target_.arch); }
+
+    bool has_entry() const { return entry_.get() != nullptr; }
+    const gemmstone::kcatalog::Entry &entry() const { return entry_; }
+
+    // After each of these setters, the desc must be finalized again.
+    void set_entry(const gemmstone::kcatalog::Entry *entry) {
+        entry_ = entry ? *entry : gemmstone::kcatalog::Entry();
+        override_.reset();
+        desc_ = {};
+    }
+    /// The caller's own strategy, in place of an entry.
+    void set_strategy(std::string text) {
+        set_entry(nullptr);
+        override_ = std::move(text);
+    }
+    void set_problem(const gemmstone::GEMMProblem &problem) {
+        problem_ = problem;
+        desc_ = {};
+    }
+    /// `select_kernel` sets it too.
+    void set_target(const compute::device_info_t &info) {
+        target_ = info.target();
+        desc_ = {};
+    }
+
+    /// Generates the kernel and loads it, unless `cache` has it.
+    status_t create_generator(const engine_t &engine, compute::kernel_t &kernel, const cache_t *cache = nullptr) const {
+        return kernel.create(ngenrs_make_kernel, engine.get(), get(), cache ? cache->get() : nullptr);
+    }
+
+    /// The arguments and ranges of `call` on the buffers of A, B and C, for callers who enqueue it themselves.
+    ngenrs_launch_plan plan(const ngenrs_gemm_call &call, const std::array<ngenrs_buffer_extent, 3> &buffers) const {
+        return detail::filled<ngenrs_launch_plan>(ngenrs_gemm_desc_plan, get(), &call, buffers.data());
+    }
+
+    /// The C handle; null until `finalize` succeeds.
+    const ngenrs_gemm_desc *get() const { return desc_.get(); }
+
+protected:
+    status_t finalize() {
+        const auto problem = problem_.to_c(mode_);
+        decltype(desc_) desc;
+        ngenrs_status result = desc.create(ngenrs_gemm_desc_create, &target_, &problem);
+        if (result != NGENRS_SUCCESS) return status_t(result);
+        if (override_) result = ngenrs_gemm_desc_set_strategy(desc.get(), override_->c_str());
+        if (has_entry()) result = ngenrs_gemm_desc_set_entry(desc.get(), entry_.get());
+        if (result == NGENRS_SUCCESS) result = ngenrs_gemm_desc_finalize(desc.get());
+        if (result != NGENRS_SUCCESS) return status_t(result);
+        desc_ = std::move(desc);
+        update_driver_info();
+        return status::success;
+    }
+
+    ngenrs_target target_ = sized<ngenrs_target>();
+    ngenrs_mode mode_ = NGENRS_MODE_DEFAULT;
+
+private:
+    void update_driver_info() {
+        const auto aux = detail::filled<ngenrs_gemm_aux_params>(ngenrs_gemm_desc_aux_params, get());
+        aux_params_ = {aux.k0, int(aux.wg_k), aux.k_parallel != 0};
+        driver_info_ = {detail::filled<ngenrs_gemm_driver_info>(ngenrs_gemm_desc_driver_info, get()), aux};
+        strategy_ = gemmstone::GEMMStrategy(detail::filled<ngenrs_gemm_strategy>(ngenrs_gemm_desc_strategy, get()));
+        ngenrs_type type = NGENRS_TYPE_NONE;
+        check(ngenrs_gemm_desc_scalar_type(get(), &type));
+        scalar_type_ = compute::scalar_type_t(type);
+    }
+
+    gemmstone::GEMMProblem problem_;
+    gemmstone::kcatalog::Entry entry_;
+    std::optional<std::string> override_;
+
+    /// Never changed once it is finalized, so that copies can share it.
+    detail::handle_t<ngenrs_gemm_desc, ngenrs_gemm_desc_destroy> desc_;
+    gemmstone::GEMMStrategy strategy_;
+    gemmstone::CommonDriverInfo driver_info_;
+    gemmstone::EvaluateAuxOutput aux_params_;
+    compute::scalar_type_t scalar_type_ = compute::scalar_type_t::undef;
+};
+
+struct gen_nocopy_desc_t : public gen_desc_t {
+    enum compute_mode : ngenrs_mode {
+        mode_default = NGENRS_MODE_DEFAULT,
+        mode_tf32 = NGENRS_MODE_TF32,
+        mode_bf16x1 = NGENRS_MODE_BF16X1,
+        mode_f16x1 = NGENRS_MODE_F16X1,
+        mode_w_decomp = NGENRS_MODE_W_DECOMP,
+        mode_relaxed_acc = NGENRS_MODE_RELAXED_ACC,
+        mode_strict = NGENRS_MODE_STRICT,
+        mode_deterministic = NGENRS_MODE_DETERMINISTIC,
+    };
+
+    friend void set_mode(compute_mode &mode, compute_mode flag) { mode = compute_mode(mode | flag); }
+
+    /// Ranked entries, valid until this desc selects again or is destroyed. If there are none, `last_error()` says why.
+    std::vector<const gemmstone::kcatalog::Entry *> select_kernel(compute::gpu_arch_t arch, int stepping, int eu_count,
+            bool has_systolic, bool is_integrated, compute_mode mode, const gemmstone::GEMMProblem &problem,
+            float alpha, float beta, dim_t m, dim_t n, dim_t k, dim_t lda, dim_t ldb, dim_t ldc, dim_t batch) {
+        const ngenrs_target target {
+                sizeof(ngenrs_target), ngenrs_arch(arch), stepping, eu_count, has_systolic, is_integrated};
+        const auto c_problem = problem.to_c(mode);
+        gemm_call_t call(m, n, k, lda, ldb, ldc);
+        call.alpha = alpha;
+        call.beta = beta;
+
+        // An entry of an earlier selection must not outlive a refusal.
+        set_entry(nullptr);
+        gemmstone::kcatalog::Entry::selection_t selection;
+        if (selection.create(ngenrs_gemm_select, &target, &c_problem, &call, batch) != status::success) return {};
+        set_problem(problem);
+        target_ = target;
+        mode_ = mode;
+
+        size_t count = 0;
+        check(ngenrs_gemm_entries_count(selection.get(), &count));
+        entries_ = std::make_shared<std::vector<gemmstone::kcatalog::Entry>>();
+        entries_->reserve(count);
+        std::vector<const gemmstone::kcatalog::Entry *> ranked(count);
+        for (size_t index = 0; index < count; index++)
+            ranked[index] = &entries_->emplace_back(selection, index);
+        return ranked;
+    }
+
+    using gen_desc_t::finalize;
+
+private:
+    std::shared_ptr<std::vector<gemmstone::kcatalog::Entry>> entries_;
+};
+
+struct generator_base_t {
+    virtual ~generator_base_t() = default;
+    virtual const char *kernel_name() const = 0;
+    virtual status_t get_kernel(compute::kernel_t &kernel, const engine_t *engine) = 0;
+};
+
+/// Generates the kernel of a finalized desc, which must outlive it.
+struct gen_kernel_t : public generator_base_t {
+    explicit gen_kernel_t(const gen_desc_t &desc) : desc_(desc) {}
+    explicit gen_kernel_t(gen_desc_t &&) = delete;
+
+    const char *kernel_name() const override { return "gemm_kernel"; }
+    const gen_desc_t *desc() const { return &desc_; }
+
+    status_t get_kernel(compute::kernel_t &kernel, const engine_t *engine) override {
+        return get_kernel(kernel, engine, nullptr);
+    }
+    status_t get_kernel(compute::kernel_t &kernel, const engine_t *engine, const cache_t *cache) const {
+        return kernel.create(ngenrs_make_kernel, engine ? engine->get() : nullptr, desc_.get(),
+                cache ? cache->get() : nullptr);
+    }
+
+    /// For the desc's target. This needs no engine.
+    status_t get_binary(binary_t &binary) const { return binary.create(ngenrs_gemm_generate, desc_.get()); }
+
+protected:
+    const gen_desc_t &desc_;
+};
+
+/// A kernel of `KernelT(args...)`, or a false one and `last_error()`. A cache, or null, stands for oneDNN's primitive.
+template <typename KernelT, typename... ArgsT>
+compute::kernel_t make_kernel(const cache_t *cache, bool register_kernel, const engine_t *engine, ArgsT &&...args) {
+    compute::kernel_t kernel;
+    KernelT(std::forward<ArgsT>(args)...).get_kernel(kernel, engine, register_kernel ? cache : nullptr);
+    return kernel;
+}
+
+template <typename KernelT, typename... ArgsT>
+compute::kernel_t make_kernel(const cache_t *cache, const engine_t *engine, ArgsT &&...args) {
+    return make_kernel<KernelT>(cache, true, engine, std::forward<ArgsT>(args)...);
+}
+
+} // namespace jit
+} // namespace ngenrs
+
+#endif

@@ -1,0 +1,155 @@
+//! What every C function goes through: the panic boundary, statuses and messages, null checks and sized structs.
+
+use crate::error::{Error, Result, invalid, unsupported};
+use std::ffi::{CStr, CString, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{cell::RefCell, mem::MaybeUninit, slice};
+
+/// How a call ended. After a failure, `ngenrs_last_error` names the cause.
+pub type ngenrs_status = u32;
+pub const NGENRS_SUCCESS: ngenrs_status = 0;
+/// The input is wrong.
+pub const NGENRS_INVALID_ARGUMENT: ngenrs_status = 1;
+/// The input is well formed, but this library or this device cannot do it.
+pub const NGENRS_UNSUPPORTED: ngenrs_status = 2;
+/// The strategy needs more registers than the target has; try the next entry.
+pub const NGENRS_OUT_OF_REGISTERS: ngenrs_status = 3;
+pub const NGENRS_OUT_OF_MEMORY: ngenrs_status = 4;
+/// The OpenCL driver or the operating system reported a failure.
+pub const NGENRS_RUNTIME_ERROR: ngenrs_status = 5;
+/// The simulator stopped a kernel that broke a hardware rule.
+pub const NGENRS_KERNEL_FAULT: ngenrs_status = 6;
+/// A bug in this library.
+pub const NGENRS_INTERNAL_ERROR: ngenrs_status = 7;
+
+/// A larger `struct_size` was never set.
+const MAX_STRUCT_BYTES: usize = 4096;
+
+thread_local! {
+    static LAST_ERROR: RefCell<CString> = RefCell::default();
+}
+
+/// The cause of this thread's latest failure, valid until its next one. Never null.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_last_error() -> *const c_char {
+    LAST_ERROR.try_with(|message| message.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// The library's version, as `MAJOR.MINOR.PATCH`.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// Runs a function's body, and turns its error or panic into a status and a message.
+pub(super) fn boundary(body: impl FnOnce() -> Result<()>) -> ngenrs_status {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => NGENRS_SUCCESS,
+        Ok(Err(error)) => fail(status_of(&error), &error.to_string()),
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+            fail(NGENRS_INTERNAL_ERROR, &format!("internal error: {}", text.unwrap_or("a panic with no message")))
+        }
+    }
+}
+
+fn status_of(error: &Error) -> ngenrs_status {
+    match error {
+        Error::Invalid(_) => NGENRS_INVALID_ARGUMENT,
+        Error::Unsupported(_) => NGENRS_UNSUPPORTED,
+        Error::OutOfRegisters(_) => NGENRS_OUT_OF_REGISTERS,
+        Error::OutOfMemory(_) => NGENRS_OUT_OF_MEMORY,
+        Error::Runtime(_) => NGENRS_RUNTIME_ERROR,
+        Error::Fault(_) => NGENRS_KERNEL_FAULT,
+    }
+}
+
+#[cold]
+fn fail(status: ngenrs_status, message: &str) -> ngenrs_status {
+    // A thread that is exiting has nowhere to keep the message, and gets the status alone.
+    let _ = LAST_ERROR.try_with(|last| last.replace(c_string(message)));
+    status
+}
+
+pub(super) fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', " ")).unwrap_or_default()
+}
+
+pub(super) fn required<T>(pointer: Option<T>, name: &str) -> Result<T> {
+    pointer.ok_or_else(|| Error::Invalid(format!("{name} is null")))
+}
+
+/// A function that gives one value.
+pub(super) fn output<T>(out: Option<&mut MaybeUninit<T>>, body: impl FnOnce() -> Result<T>) -> ngenrs_status {
+    boundary(|| {
+        required(out, "the output pointer")?.write(body()?);
+        Ok(())
+    })
+}
+
+/// A function that gives a new handle.
+pub(super) fn create<T>(out: Option<&mut MaybeUninit<*mut T>>, body: impl FnOnce() -> Result<T>) -> ngenrs_status {
+    output(out, || body().map(|value| Box::into_raw(Box::new(value))))
+}
+
+pub(super) fn destroy<T>(handle: Option<Box<T>>) {
+    boundary(|| {
+        drop(handle);
+        Ok(())
+    });
+}
+
+pub(super) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
+    required((!pointer.is_null()).then_some(()), name)?;
+    // SAFETY: the caller gave a C string.
+    unsafe { CStr::from_ptr(pointer) }.to_str().map_err(|_| Error::Invalid(format!("{name} is not UTF-8 text")))
+}
+
+/// Checks the `struct_size` with which a `T` starts, and returns it.
+unsafe fn struct_size<T>(pointer: *const T, name: &str) -> Result<usize> {
+    // SAFETY: every version of every struct has this field first.
+    let size = *required(unsafe { pointer.cast::<usize>().as_ref() }, name)?;
+    if !(size_of::<T>()..=MAX_STRUCT_BYTES).contains(&size) {
+        invalid!("the struct_size of {name} is {size}; set it to the struct's sizeof, which is {}", size_of::<T>());
+    }
+    Ok(size)
+}
+
+/// The caller's struct. One from a later header is taken if the fields that this library lacks are zero.
+pub(super) unsafe fn sized<'a, T>(pointer: *const T, name: &str) -> Result<&'a T> {
+    // SAFETY: the struct has as many bytes as it says, and those are at least a `T`'s.
+    unsafe {
+        let later_bytes = struct_size(pointer, name)? - size_of::<T>();
+        if slice::from_raw_parts(pointer.add(1).cast::<u8>(), later_bytes).iter().any(|&byte| byte != 0) {
+            unsupported!("{name} sets fields that ngenrs {} does not know", env!("CARGO_PKG_VERSION"));
+        }
+        Ok(&*pointer)
+    }
+}
+
+/// A function that fills a struct. Its `struct_size` becomes that of the part which this library knows.
+pub(super) unsafe fn fill<T>(out: *mut T, body: impl FnOnce() -> Result<T>) -> ngenrs_status {
+    boundary(|| {
+        // SAFETY: as in `sized`.
+        unsafe {
+            struct_size(out, "the output struct")?;
+            out.write(body()?);
+        }
+        Ok(())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_status_and_leaves_the_output_alone() {
+        let mut out = MaybeUninit::new(7);
+        let row = 3;
+        assert_eq!(output(Some(&mut out), || panic!("lost row {row}")), NGENRS_INTERNAL_ERROR);
+        // SAFETY: the message is a C string, and `out` was initialized above.
+        let (message, out) = unsafe { (CStr::from_ptr(ngenrs_last_error()), out.assume_init()) };
+        assert_eq!((message, out), (c"internal error: lost row 3", 7));
+    }
+}

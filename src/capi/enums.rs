@@ -1,0 +1,187 @@
+//! The C API's enumerations. They cross as integers, because an unknown value in a Rust enum is undefined behaviour.
+
+use crate::error::{Result, invalid, unsupported};
+use crate::gemm::{Order, Scalar};
+use crate::target::Arch;
+use crate::types::DataType;
+
+/// An element type. Those from `NGENRS_TYPE_F64` on are refused by name.
+pub type ngenrs_type = u32;
+pub const NGENRS_TYPE_NONE: ngenrs_type = 0;
+pub const NGENRS_TYPE_F32: ngenrs_type = 1;
+pub const NGENRS_TYPE_F16: ngenrs_type = 2;
+pub const NGENRS_TYPE_BF16: ngenrs_type = 3;
+pub const NGENRS_TYPE_S32: ngenrs_type = 4;
+pub const NGENRS_TYPE_S8: ngenrs_type = 5;
+pub const NGENRS_TYPE_U8: ngenrs_type = 6;
+pub const NGENRS_TYPE_F64: ngenrs_type = 7;
+pub const NGENRS_TYPE_F8_E5M2: ngenrs_type = 8;
+pub const NGENRS_TYPE_F8_E4M3: ngenrs_type = 9;
+pub const NGENRS_TYPE_E8M0: ngenrs_type = 10;
+pub const NGENRS_TYPE_F4_E2M1: ngenrs_type = 11;
+pub const NGENRS_TYPE_F4_E3M0: ngenrs_type = 12;
+pub const NGENRS_TYPE_S4: ngenrs_type = 13;
+pub const NGENRS_TYPE_U4: ngenrs_type = 14;
+
+const TYPES: [(ngenrs_type, DataType); 6] = [
+    (NGENRS_TYPE_F32, DataType::F32),
+    (NGENRS_TYPE_F16, DataType::F16),
+    (NGENRS_TYPE_BF16, DataType::Bf16),
+    (NGENRS_TYPE_S32, DataType::S32),
+    (NGENRS_TYPE_S8, DataType::S8),
+    (NGENRS_TYPE_U8, DataType::U8),
+];
+
+const REFUSED_TYPES: [(ngenrs_type, &str); 8] = [
+    (NGENRS_TYPE_F64, "f64"),
+    (NGENRS_TYPE_F8_E5M2, "f8_e5m2"),
+    (NGENRS_TYPE_F8_E4M3, "f8_e4m3"),
+    (NGENRS_TYPE_E8M0, "e8m0"),
+    (NGENRS_TYPE_F4_E2M1, "f4_e2m1"),
+    (NGENRS_TYPE_F4_E3M0, "f4_e3m0"),
+    (NGENRS_TYPE_S4, "s4"),
+    (NGENRS_TYPE_U4, "u4"),
+];
+
+/// How a matrix lies in memory. The first two have CBLAS's values; the packed ones are refused by name.
+pub type ngenrs_order = u32;
+pub const NGENRS_ROW_MAJOR: ngenrs_order = 101;
+pub const NGENRS_COL_MAJOR: ngenrs_order = 102;
+pub const NGENRS_PACKED_ROWS: ngenrs_order = 103;
+pub const NGENRS_PACKED_COLS: ngenrs_order = 104;
+
+const ORDERS: [(ngenrs_order, Order); 2] = [(NGENRS_ROW_MAJOR, Order::RowMajor), (NGENRS_COL_MAJOR, Order::ColMajor)];
+const REFUSED_ORDERS: [(ngenrs_order, &str); 2] =
+    [(NGENRS_PACKED_ROWS, "packed rows"), (NGENRS_PACKED_COLS, "packed columns")];
+
+/// Whether a buffer holds an operand or its transpose, with CBLAS's values.
+pub type ngenrs_transpose = u32;
+pub const NGENRS_NO_TRANS: ngenrs_transpose = 111;
+pub const NGENRS_TRANS: ngenrs_transpose = 112;
+
+/// What a kernel knows of alpha or beta. A pointer is refused by name.
+pub type ngenrs_scalar = u32;
+pub const NGENRS_SCALAR_VARIABLE: ngenrs_scalar = 0;
+pub const NGENRS_SCALAR_ZERO: ngenrs_scalar = 1;
+pub const NGENRS_SCALAR_ONE: ngenrs_scalar = 2;
+pub const NGENRS_SCALAR_POINTER: ngenrs_scalar = 3;
+
+const SCALARS: [(ngenrs_scalar, Scalar); 3] =
+    [(NGENRS_SCALAR_VARIABLE, Scalar::Variable), (NGENRS_SCALAR_ZERO, Scalar::Zero), (NGENRS_SCALAR_ONE, Scalar::One)];
+
+/// Flags. Every kernel is strict and deterministic; the other modes would change results, and are refused by name.
+pub type ngenrs_mode = u32;
+pub const NGENRS_MODE_DEFAULT: ngenrs_mode = 0;
+pub const NGENRS_MODE_TF32: ngenrs_mode = 0x1;
+pub const NGENRS_MODE_BF16X1: ngenrs_mode = 0x2;
+pub const NGENRS_MODE_F16X1: ngenrs_mode = 0x4;
+pub const NGENRS_MODE_W_DECOMP: ngenrs_mode = 0x8;
+pub const NGENRS_MODE_RELAXED_ACC: ngenrs_mode = 0x10;
+pub const NGENRS_MODE_STRICT: ngenrs_mode = 0x20;
+pub const NGENRS_MODE_DETERMINISTIC: ngenrs_mode = 0x8000;
+
+const REFUSED_MODES: [(ngenrs_mode, &str); 5] = [
+    (NGENRS_MODE_TF32, "tf32"),
+    (NGENRS_MODE_BF16X1, "bf16x1"),
+    (NGENRS_MODE_F16X1, "f16x1"),
+    (NGENRS_MODE_W_DECOMP, "w_decomp"),
+    (NGENRS_MODE_RELAXED_ACC, "relaxed_acc"),
+];
+
+/// A GPU generation. Kernels are generated for XeHPC, Xe2 and Hopper.
+pub type ngenrs_arch = u32;
+pub const NGENRS_ARCH_UNKNOWN: ngenrs_arch = 0;
+pub const NGENRS_ARCH_GEN9: ngenrs_arch = 1;
+pub const NGENRS_ARCH_GEN11: ngenrs_arch = 2;
+pub const NGENRS_ARCH_XE_LP: ngenrs_arch = 3;
+pub const NGENRS_ARCH_XE_HP: ngenrs_arch = 4;
+pub const NGENRS_ARCH_XE_HPG: ngenrs_arch = 5;
+pub const NGENRS_ARCH_XE_HPC: ngenrs_arch = 6;
+pub const NGENRS_ARCH_XE2: ngenrs_arch = 7;
+pub const NGENRS_ARCH_XE3: ngenrs_arch = 8;
+pub const NGENRS_ARCH_XE3P_35_10: ngenrs_arch = 9;
+pub const NGENRS_ARCH_XE3P_35_11: ngenrs_arch = 10;
+pub const NGENRS_ARCH_XE3P_35_UNKNOWN: ngenrs_arch = 11;
+pub const NGENRS_ARCH_HOPPER: ngenrs_arch = 256;
+
+const ARCHS: [(ngenrs_arch, Arch); 12] = [
+    (NGENRS_ARCH_GEN9, Arch::Gen9),
+    (NGENRS_ARCH_GEN11, Arch::Gen11),
+    (NGENRS_ARCH_XE_LP, Arch::XeLp),
+    (NGENRS_ARCH_XE_HP, Arch::XeHp),
+    (NGENRS_ARCH_XE_HPG, Arch::XeHpg),
+    (NGENRS_ARCH_XE_HPC, Arch::XeHpc),
+    (NGENRS_ARCH_XE2, Arch::Xe2),
+    (NGENRS_ARCH_XE3, Arch::Xe3),
+    (NGENRS_ARCH_XE3P_35_UNKNOWN, Arch::Xe3p),
+    (NGENRS_ARCH_XE3P_35_10, Arch::Xe3p),
+    (NGENRS_ARCH_XE3P_35_11, Arch::Xe3p),
+    (NGENRS_ARCH_HOPPER, Arch::Hopper),
+];
+
+/// A Rust enumeration and its C values.
+pub(super) trait Coded: Copy + PartialEq + 'static {
+    const C_NAME: &'static str;
+    const VALUES: &'static [(u32, Self)];
+    const REFUSED: &'static [(u32, &'static str)] = &[];
+
+    /// `name` is the argument's, for the message.
+    fn decode(code: u32, name: &str) -> Result<Self> {
+        if let Some(row) = Self::VALUES.iter().find(|row| row.0 == code) {
+            return Ok(row.1);
+        }
+        match Self::REFUSED.iter().find(|row| row.0 == code) {
+            Some(row) => unsupported!("{name} is {}, which is not supported", row.1),
+            None => invalid!("{name} is {code}, which is not a known {}", Self::C_NAME),
+        }
+    }
+
+    fn encode(self) -> u32 {
+        Self::VALUES.iter().find(|row| row.1 == self).expect("the value came from C, or has a C name").0
+    }
+}
+
+impl Coded for DataType {
+    const C_NAME: &'static str = "ngenrs_type";
+    const VALUES: &'static [(u32, Self)] = &TYPES;
+    const REFUSED: &'static [(u32, &'static str)] = &REFUSED_TYPES;
+}
+
+impl Coded for Order {
+    const C_NAME: &'static str = "ngenrs_order";
+    const VALUES: &'static [(u32, Self)] = &ORDERS;
+    const REFUSED: &'static [(u32, &'static str)] = &REFUSED_ORDERS;
+}
+
+impl Coded for bool {
+    const C_NAME: &'static str = "ngenrs_transpose";
+    const VALUES: &'static [(u32, Self)] = &[(NGENRS_NO_TRANS, false), (NGENRS_TRANS, true)];
+}
+
+impl Coded for Scalar {
+    const C_NAME: &'static str = "ngenrs_scalar";
+    const VALUES: &'static [(u32, Self)] = &SCALARS;
+    const REFUSED: &'static [(u32, &'static str)] = &[(NGENRS_SCALAR_POINTER, "a pointer")];
+}
+
+impl Coded for Arch {
+    const C_NAME: &'static str = "ngenrs_arch";
+    const VALUES: &'static [(u32, Self)] = &ARCHS;
+    const REFUSED: &'static [(u32, &'static str)] = &[(NGENRS_ARCH_UNKNOWN, "unknown")];
+}
+
+pub(super) fn check_mode(mode: ngenrs_mode) -> Result<()> {
+    if let Some(row) = REFUSED_MODES.iter().find(|row| mode & row.0 != 0) {
+        unsupported!("the mode {} is not supported", row.1);
+    }
+    if mode & !(NGENRS_MODE_STRICT | NGENRS_MODE_DETERMINISTIC) != 0 {
+        invalid!("mode is {mode:#x}, which has a flag that is not a known ngenrs_mode");
+    }
+    Ok(())
+}
+
+/// The bytes of one element, or 0 if the type is unknown or not supported.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_type_size(element_type: ngenrs_type) -> usize {
+    DataType::decode(element_type, "").map_or(0, |dtype| dtype.bytes() as usize)
+}

@@ -1,0 +1,81 @@
+//! The kernel cache, and the GEMM that selects, makes and launches in one call.
+
+use super::boundary::{boundary, create, destroy, ngenrs_status, output, required};
+use super::buffer::ngenrs_buffer;
+use super::device::ngenrs_device;
+use super::enums::{Coded, ngenrs_order, ngenrs_transpose, ngenrs_type};
+use super::problem::ngenrs_gemm_call;
+use crate::gemm::{Operand, Order, Problem};
+use crate::runtime::Cache;
+use crate::types::DataType;
+use std::mem::MaybeUninit;
+
+/// One device's kernels, kept up to a bound.
+pub struct ngenrs_cache(pub(super) Cache);
+
+/// A cache that keeps at most `capacity` kernels, from 1 to 65536.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_cache_create(
+    device: Option<&ngenrs_device>,
+    capacity: usize,
+    cache: Option<&mut MaybeUninit<*mut ngenrs_cache>>,
+) -> ngenrs_status {
+    create(cache, || Cache::new(&required(device, "device")?.device, capacity).map(ngenrs_cache))
+}
+
+/// How many kernels the cache keeps now.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_cache_kernel_count(
+    cache: Option<&ngenrs_cache>,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> ngenrs_status {
+    output(count, || Ok(required(cache, "cache")?.0.kernel_count()))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_cache_destroy(cache: Option<Box<ngenrs_cache>>) {
+    destroy(cache)
+}
+
+/// `C = alpha * op(A) x op(B) + beta * C` on the cache's device, where op(A) is m x k and op(B) is k x n.
+///
+/// The arguments are those of `cblas_sgemm`, with a buffer, a type and an offset in elements for each pointer.
+/// On a GPU it returns once the kernel is enqueued.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_gemm(
+    cache: Option<&ngenrs_cache>,
+    order: ngenrs_order,
+    trans_a: ngenrs_transpose,
+    trans_b: ngenrs_transpose,
+    m: i64,
+    n: i64,
+    k: i64,
+    alpha: f32,
+    a: Option<&ngenrs_buffer>,
+    type_a: ngenrs_type,
+    offset_a: i64,
+    lda: i64,
+    b: Option<&ngenrs_buffer>,
+    type_b: ngenrs_type,
+    offset_b: i64,
+    ldb: i64,
+    beta: f32,
+    c: Option<&ngenrs_buffer>,
+    type_c: ngenrs_type,
+    offset_c: i64,
+    ldc: i64,
+) -> ngenrs_status {
+    boundary(|| {
+        let order = Order::decode(order, "order")?;
+        let flipped = if order == Order::RowMajor { Order::ColMajor } else { Order::RowMajor };
+        let operand = |dtype, is_transposed| Operand::new(dtype, if is_transposed { flipped } else { order });
+        let problem = Problem::new(
+            operand(DataType::decode(type_a, "A's type")?, bool::decode(trans_a, "trans_a")?),
+            operand(DataType::decode(type_b, "B's type")?, bool::decode(trans_b, "trans_b")?),
+            operand(DataType::decode(type_c, "C's type")?, false),
+        );
+        let struct_size = size_of::<ngenrs_gemm_call>();
+        let call = ngenrs_gemm_call { struct_size, m, n, k, lda, ldb, ldc, offset_a, offset_b, offset_c, alpha, beta };
+        required(cache, "cache")?.0.gemm(&problem, &call.on([a, b, c])?).map(drop)
+    })
+}

@@ -1,0 +1,158 @@
+//! Binaries, which need no device, and kernels, which are loaded on one.
+
+use super::boundary::{boundary, c_string, create, destroy, fill, ngenrs_status, output, required, sized};
+use super::buffer::ngenrs_buffer;
+use super::desc::{finalized, ngenrs_gemm_desc};
+use super::device::ngenrs_device;
+use super::gemm::ngenrs_cache;
+use super::problem::ngenrs_gemm_call;
+use crate::binary::{Binary, Format};
+use crate::error::invalid;
+use crate::runtime::Kernel;
+use std::ffi::{CStr, CString, c_char};
+use std::mem::MaybeUninit;
+
+pub type ngenrs_format = u32;
+/// Intel's ELF container of Xe machine code.
+pub const NGENRS_FORMAT_ZEBIN: ngenrs_format = 1;
+/// Text with no terminating zero, which NVIDIA's driver compiles.
+pub const NGENRS_FORMAT_PTX: ngenrs_format = 2;
+
+/// What a `cl_kernel` points to.
+pub struct _cl_kernel;
+
+/// A generated kernel that is on no device.
+pub struct ngenrs_binary {
+    binary: Binary,
+    name: CString,
+}
+
+/// A kernel that is loaded on a device.
+pub struct ngenrs_kernel {
+    kernel: Kernel,
+    name: CString,
+}
+
+/// Its pointers are valid as long as the binary or kernel that it describes.
+#[repr(C)]
+pub struct ngenrs_binary_info {
+    pub struct_size: usize,
+    pub kernel_name: *const c_char,
+    /// What `clCreateProgramWithBinary` takes.
+    pub data: *const u8,
+    pub size: usize,
+    pub instructions: usize,
+    /// The machine code alone; all the text, for PTX.
+    pub code_bytes: usize,
+    pub format: ngenrs_format,
+}
+
+fn describe(binary: &Binary, name: &CStr) -> ngenrs_binary_info {
+    ngenrs_binary_info {
+        struct_size: size_of::<ngenrs_binary_info>(),
+        kernel_name: name.as_ptr(),
+        data: binary.bytes.as_ptr(),
+        size: binary.bytes.len(),
+        instructions: binary.instructions,
+        code_bytes: binary.code_bytes,
+        format: match binary.format {
+            Format::Zebin => NGENRS_FORMAT_ZEBIN,
+            Format::Ptx => NGENRS_FORMAT_PTX,
+        },
+    }
+}
+
+/// Generates a finalized desc's kernel. This needs no device.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_gemm_generate(
+    desc: Option<&ngenrs_gemm_desc>,
+    binary: Option<&mut MaybeUninit<*mut ngenrs_binary>>,
+) -> ngenrs_status {
+    create(binary, || {
+        let binary = finalized(desc)?.generate()?;
+        Ok(ngenrs_binary { name: c_string(binary.kernel_name), binary })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_binary_get_info(
+    binary: Option<&ngenrs_binary>,
+    info: *mut ngenrs_binary_info,
+) -> ngenrs_status {
+    unsafe { fill(info, || required(binary, "binary").map(|handle| describe(&handle.binary, &handle.name))) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_binary_destroy(binary: Option<Box<ngenrs_binary>>) {
+    destroy(binary)
+}
+
+/// Generates a finalized desc's kernel and loads it, unless `cache` has it. `cache` may be null.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_make_kernel(
+    device: Option<&ngenrs_device>,
+    desc: Option<&ngenrs_gemm_desc>,
+    cache: Option<&ngenrs_cache>,
+    kernel: Option<&mut MaybeUninit<*mut ngenrs_kernel>>,
+) -> ngenrs_status {
+    create(kernel, || {
+        let (device, desc) = (&required(device, "device")?.device, finalized(desc)?);
+        let kernel = match cache {
+            None => Kernel::new(device, desc)?,
+            Some(cache) if cache.0.device() == device => cache.0.kernel(desc)?,
+            Some(cache) => invalid!("the cache belongs to another device ({})", cache.0.device()),
+        };
+        Ok(ngenrs_kernel { name: c_string(kernel.binary().kernel_name), kernel })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_kernel_binary(
+    kernel: Option<&ngenrs_kernel>,
+    info: *mut ngenrs_binary_info,
+) -> ngenrs_status {
+    unsafe { fill(info, || required(kernel, "kernel").map(|handle| describe(handle.kernel.binary(), &handle.name))) }
+}
+
+/// A new `cl_kernel`, which the caller releases. Setting its arguments disturbs no other launch.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_kernel_create_cl_kernel(
+    kernel: Option<&ngenrs_kernel>,
+    opencl_kernel: Option<&mut MaybeUninit<*mut _cl_kernel>>,
+) -> ngenrs_status {
+    output(opencl_kernel, || Ok(required(kernel, "kernel")?.kernel.create_cl_kernel()?.cast()))
+}
+
+/// Enqueues the kernel on a GPU; on the simulator, runs it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_kernel_launch(
+    kernel: Option<&ngenrs_kernel>,
+    call: *const ngenrs_gemm_call,
+    a: Option<&ngenrs_buffer>,
+    b: Option<&ngenrs_buffer>,
+    c: Option<&ngenrs_buffer>,
+) -> ngenrs_status {
+    boundary(|| required(kernel, "kernel")?.kernel.launch(&unsafe { sized(call, "call") }?.on([a, b, c])?).map(drop))
+}
+
+/// Runs the kernel alone on a GPU, and gives the time from its start to its end by the GPU's clock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_kernel_time(
+    kernel: Option<&ngenrs_kernel>,
+    call: *const ngenrs_gemm_call,
+    a: Option<&ngenrs_buffer>,
+    b: Option<&ngenrs_buffer>,
+    c: Option<&ngenrs_buffer>,
+    seconds: Option<&mut MaybeUninit<f64>>,
+) -> ngenrs_status {
+    output(seconds, || {
+        let arguments = unsafe { sized(call, "call") }?.on([a, b, c])?;
+        Ok(required(kernel, "kernel")?.kernel.time(&arguments)?.as_secs_f64())
+    })
+}
+
+/// The kernel's launches need not have ended.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_kernel_destroy(kernel: Option<Box<ngenrs_kernel>>) {
+    destroy(kernel)
+}

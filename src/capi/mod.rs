@@ -1,0 +1,17 @@
+//! The C boundary. It checks and converts arguments, and holds no other logic.
+//!
+//! Items have their C names, and their comments become those of `include/ngenrs/ngenrs.h`. Every function has the same
+//! safety contract: each pointer is null or valid for its type.
+#![allow(non_camel_case_types, clippy::missing_safety_doc)]
+
+mod boundary;
+mod buffer;
+mod desc;
+mod device;
+mod enums;
+mod gemm;
+mod kernel;
+mod plan;
+mod problem;
+mod select;
+mod target;
