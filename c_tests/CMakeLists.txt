@@ -1,0 +1,87 @@
+# The C and C++ tests. Those that need OpenCL's headers or Intel's driver fail in CI without them, and are skipped by
+# name elsewhere.
+
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_CXX_STANDARD 17)
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+
+function(test_program source)
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE ngenrs::ngenrs ${ARGN})
+endfunction()
+
+function(skipped name reason)
+    add_test(NAME ${name} COMMAND sh -c "echo '${reason}'; test -z \"$CI\" && exit 77")
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+test_program(bad_input.c)
+test_program(descriptors.c)
+test_program(falls_back.c)
+test_program(gemm_cases.c m)
+test_program(mirror.cpp)
+target_compile_definitions(descriptors PRIVATE PACKAGE_VERSION="${PROJECT_VERSION}")
+target_compile_options(gemm_cases PRIVATE -O2)
+
+foreach(name bad_input descriptors mirror)
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()
+add_test(NAME cases_on_xehpc COMMAND gemm_cases sim:xehpc 336 1)
+add_test(NAME cases_on_xe2 COMMAND gemm_cases sim:xe2 336 2)
+add_test(NAME quick_start COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DBUILD=${PROJECT_BINARY_DIR}"
+    "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/quick-start" "-DGENERATOR=${CMAKE_GENERATOR}"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/quick_start.cmake")
+
+# A file that cannot be loaded hides the machine's own library. A program that needed it would not even start.
+file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/no-opencl/libOpenCL.so.1" "")
+add_test(NAME no_opencl COMMAND falls_back)
+set_tests_properties(no_opencl PROPERTIES ENVIRONMENT "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/no-opencl")
+
+set(tools "${PROJECT_SOURCE_DIR}/target/tools")
+if(DEFINED ENV{NGENRS_TOOLS})
+    set(tools "$ENV{NGENRS_TOOLS}")
+endif()
+find_path(NGENRS_OPENCL_HEADERS CL/cl.h PATHS "${tools}/root/usr/include")
+find_program(NGENRS_INTEL_DRIVER with-intel-driver PATHS "${tools}/bin" NO_DEFAULT_PATH)
+find_library(NGENRS_OPENCL_LOADER libOpenCL.so.1 PATHS "${tools}/root/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
+
+if(NOT NGENRS_OPENCL_HEADERS)
+    skipped(opencl "the OpenCL headers are missing: run scripts/get-tools, then cmake")
+    return()
+endif()
+add_library(opencl_headers INTERFACE)
+target_include_directories(opencl_headers SYSTEM INTERFACE "${NGENRS_OPENCL_HEADERS}")
+target_compile_definitions(opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=120)
+
+add_library(mock_opencl SHARED mock_opencl.c)
+target_link_libraries(mock_opencl PUBLIC opencl_headers)
+target_compile_options(mock_opencl PRIVATE -O2 -Wno-unused-parameter)
+set_target_properties(mock_opencl PROPERTIES OUTPUT_NAME OpenCL SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY mock)
+test_program(mock_hopper.c mock_opencl)
+add_test(NAME mock_hopper COMMAND mock_hopper)
+add_test(NAME mock_refusals COMMAND falls_back
+    "'Mock CPU' is not supported: it is not a GPU"
+    "'Mock Radeon' is not supported: its vendor is 0x1002"
+    "'Mock A100' is not supported: its compute capability is 8.0")
+set(mock_path "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/mock")
+set_tests_properties(mock_hopper PROPERTIES ENVIRONMENT "${mock_path};MOCK_H100=1")
+set_tests_properties(mock_refusals PROPERTIES ENVIRONMENT "${mock_path}")
+
+if(NOT NGENRS_INTEL_DRIVER OR NOT NGENRS_OPENCL_LOADER)
+    skipped(intel_driver "the Intel driver is missing: run scripts/get-tools, then cmake")
+    return()
+endif()
+test_program(callers_opencl.c opencl_headers "${NGENRS_OPENCL_LOADER}")
+# The unpacked loader needs the C library that lies beside it, which with-intel-driver supplies.
+target_link_options(callers_opencl PRIVATE -Wl,--allow-shlib-undefined)
+
+function(driver_test name product shape program)
+    add_test(NAME ${name} COMMAND "${NGENRS_INTEL_DRIVER}" ${product} ${shape} $<TARGET_FILE:${program}> ${ARGN})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+endfunction()
+
+driver_test(intel_refusal tgllp 1x6x16 falls_back "is not supported: its IP version is 12.0")
+foreach(product pvc bmg lnl)
+    driver_test(enqueue_on_${product} ${product} 2x4x8 callers_opencl ${product} enqueue)
+endforeach()

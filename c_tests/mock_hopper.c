@@ -1,0 +1,60 @@
+// What the library asks of the driver for an H100 that is listed behind other devices.
+
+#include "mock_opencl.h"
+#include "small_gemm.h"
+
+#include <CL/cl.h>
+
+enum { SIZE = 1024 };
+
+int main(void) {
+    mock_record *driver = mock_opencl();
+    ngenrs_device *device;
+    OK(ngenrs_device_create_best(&device));
+    const ngenrs_target target = target_of(device);
+    CHECK(target.arch == NGENRS_ARCH_HOPPER && target.eu_count == 114);
+
+    ngenrs_gemm_problem problem = SMALL_PROBLEM;
+    problem.a.element_type = problem.b.element_type = NGENRS_TYPE_BF16;
+    ngenrs_gemm_call call = {sizeof call, SIZE, SIZE, SIZE, SIZE, SIZE, SIZE, 0, 0, 0, 1, 0};
+    ngenrs_gemm_desc *desc = best_desc(&target, &problem, &call);
+    ngenrs_gemm_driver_info info = {.struct_size = sizeof info};
+    OK(ngenrs_gemm_desc_driver_info(desc, &info));
+    ngenrs_buffer *abc[3];
+    for (int i = 0; i < 3; i++)
+        OK(ngenrs_buffer_create(device, 4 * SIZE * SIZE, &abc[i]));
+
+    // A failed build gives the driver's log, leaks nothing and is not cached.
+    ngenrs_cache *cache;
+    ngenrs_kernel *kernel = NULL;
+    OK(ngenrs_cache_create(device, 4, &cache));
+    const long references = driver->references;
+    driver->failure = CL_BUILD_PROGRAM_FAILURE;
+    REFUSED(ngenrs_make_kernel(device, desc, cache, &kernel), NGENRS_RUNTIME_ERROR, "the mock's build log");
+    CHECK(!kernel && driver->references == references);
+    driver->failure = CL_SUCCESS;
+    OK(ngenrs_make_kernel(device, desc, cache, &kernel));
+    CHECK(info.workspace_bytes > 0 && driver->buffers_made == 4);
+
+    // Later launches make nothing, and set only the four buffers and the scalar that changed.
+    OK(ngenrs_kernel_launch(kernel, &call, abc[0], abc[1], abc[2]));
+    const mock_record before = *driver;
+    for (call.alpha = 2; call.alpha < 12; call.alpha++)
+        OK(ngenrs_kernel_launch(kernel, &call, abc[0], abc[1], abc[2]));
+    CHECK(driver->launches == 11 && driver->arguments_set == before.arguments_set + 10 * 5);
+    CHECK(driver->buffers_made == 4 && driver->references == before.references);
+
+    double seconds = 0;
+    OK(ngenrs_kernel_time(kernel, &call, abc[0], abc[1], abc[2], &seconds));
+    CHECK(seconds > 249e-6 && seconds < 251e-6);
+    driver->failure = CL_OUT_OF_RESOURCES;
+    REFUSED(ngenrs_kernel_launch(kernel, &call, abc[0], abc[1], abc[2]), NGENRS_RUNTIME_ERROR, "CL_OUT_OF_RESOURCES");
+
+    ngenrs_device_destroy(device);
+    ngenrs_cache_destroy(cache);
+    ngenrs_kernel_destroy(kernel);
+    ngenrs_gemm_desc_destroy(desc);
+    destroy_buffers(abc);
+    CHECK(driver->references == 0);
+    return 0;
+}
