@@ -31,7 +31,9 @@ const PROBLEMS: [&str; 14] = [
 
 fn parse(text: &str) -> (Problem, Sizes) {
     let words: Vec<&str> = text.split(' ').collect();
-    let operand = |dtype: &str, tag| Operand::new(dtype.parse().unwrap(), if tag == "ab" { Order::RowMajor } else { Order::ColMajor });
+    let operand = |dtype: &str, tag| {
+        Operand::new(dtype.parse().unwrap(), if tag == "ab" { Order::RowMajor } else { Order::ColMajor })
+    };
     let problem = Problem::new(operand(words[0], words[3]), operand(words[1], words[4]), operand(words[2], "ab"));
     let [m, k, n] = [5, 6, 7].map(|index| words[index].parse().unwrap());
     (problem, Sizes::dense(&problem, m, n, k))
@@ -68,7 +70,8 @@ fn main() {
     println!("{:<38}{:>9}{:>8}{:>11}{:>8}{:>8}", target.arch.name(), "ours µs", "KB", "oneDNN µs", "KB", "ratio");
     let mut log_ratios = Vec::new();
     for text in PROBLEMS {
-        let rounds: Vec<_> = (0..ROUNDS).map(|_| (ours(&target, text), peer.as_mut().map(|peer| theirs(peer, text)))).collect();
+        let rounds: Vec<_> =
+            (0..ROUNDS).map(|_| (ours(&target, text), peer.as_mut().map(|peer| theirs(peer, text)))).collect();
         let time = median(rounds.iter().map(|round| round.0.0).collect());
         print!("{text:<38}{time:>9.0}{:>8.1}", rounds[0].0.1.bytes.len() as f64 / 1024.0);
         if let Some((_, bytes)) = rounds[0].1 {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 pub fn list(as_json: bool) -> Result<()> {
     let opencl = list_devices().into_iter().map(|gpu| (format!("opencl:{}", gpu.index), gpu.name, gpu.target));
-    let simulators = Arch::all().filter_map(|arch| Target::new(arch).and_then(Device::simulator).ok());
+    let simulators = Arch::all().filter_map(|arch| Device::simulator(Target::new(arch)).ok());
     let simulators = simulators.map(|device| (device.to_string(), device.name().to_owned(), Ok(*device.target())));
     let devices: Vec<_> = opencl.chain(simulators).collect();
 

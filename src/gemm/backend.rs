@@ -5,7 +5,7 @@ use crate::error::{Result, unsupported};
 use crate::ir::{Kernel, Matrix, MmaLayouts};
 use crate::layout::Layout;
 use crate::ptx;
-use crate::target::{Arch, Target};
+use crate::target::{Encoding, Target};
 use crate::types::DataType;
 use crate::xe;
 
@@ -35,8 +35,8 @@ static XE: Backend = Backend {
 
 pub(super) fn of(target: &Target) -> Result<&'static Backend> {
     match target.xe() {
-        Some(_) => Ok(&XE),
-        None if target.arch == Arch::Hopper => Ok(&PTX),
-        None => unsupported!("kernels cannot be generated for {}", target.arch),
+        Some(generation) if generation.encoding == Encoding::XeHpc && target.has_int64() => Ok(&XE),
+        Some(_) => unsupported!("GEMM kernels cannot be generated for {}", target.arch),
+        None => Ok(&PTX),
     }
 }

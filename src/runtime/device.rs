@@ -97,7 +97,7 @@ impl PartialEq for Device {
 /// The simulator as Xe2.
 impl Default for Device {
     fn default() -> Self {
-        Target::new(Arch::Xe2).and_then(Self::simulator).expect("Xe2 is in the target tables")
+        Self::simulator(Target::new(Arch::Xe2)).expect("the simulator has Xe2")
     }
 }
 

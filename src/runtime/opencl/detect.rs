@@ -76,6 +76,7 @@ fn intel(device: &Device) -> opencl3::Result<Verdict> {
     };
     Ok(Ok(Target {
         arch: row.2,
+        release,
         stepping,
         eu_count: device.max_compute_units()?,
         has_systolic: device.device_feature_capabilities_intel()? & FEATURE_DPAS != 0,
@@ -90,5 +91,5 @@ fn nvidia(device: &Device) -> opencl3::Result<Verdict> {
         return Ok(Err(format!("its compute capability is {major}.{minor}")));
     }
     let eu_count = device.max_compute_units()?;
-    Ok(Ok(Target { arch: Arch::Hopper, stepping: 0, eu_count, has_systolic: true, is_integrated: false }))
+    Ok(Ok(Target { eu_count, ..Target::new(Arch::Hopper) }))
 }

@@ -1,0 +1,147 @@
+//! What each GPU generation and product can do, as table rows. Code asks a target for a capability, never for its name.
+
+mod xe;
+
+pub use xe::{Encoding, XeGeneration};
+
+use crate::error::{Error, Result, invalid};
+use std::{fmt, str::FromStr};
+
+/// A GPU generation. The Xe ones are in order of age.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Arch {
+    Gen9,
+    Gen11,
+    XeLp,
+    XeHp,
+    XeHpg,
+    XeHpc,
+    Xe2,
+    Xe3,
+    Xe3p,
+    Hopper,
+}
+
+const ARCH_NAMES: [(Arch, &str); 10] = [
+    (Arch::Gen9, "gen9"),
+    (Arch::Gen11, "gen11"),
+    (Arch::XeLp, "xelp"),
+    (Arch::XeHp, "xehp"),
+    (Arch::XeHpg, "xehpg"),
+    (Arch::XeHpc, "xehpc"),
+    (Arch::Xe2, "xe2"),
+    (Arch::Xe3, "xe3"),
+    (Arch::Xe3p, "xe3p"),
+    (Arch::Hopper, "hopper"),
+];
+
+impl Arch {
+    pub fn all() -> impl Iterator<Item = Self> {
+        ARCH_NAMES.into_iter().map(|row| row.0)
+    }
+
+    pub const fn name(self) -> &'static str {
+        ARCH_NAMES[self as usize].1
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Arch {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match ARCH_NAMES.iter().find(|row| row.1 == name) {
+            Some(row) => Ok(row.0),
+            None => invalid!("unknown GPU generation '{name}'; known: {}", ARCH_NAMES.map(|row| row.1).join(", ")),
+        }
+    }
+}
+
+/// A GPU that kernels are generated for. It needs no device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub arch: Arch,
+    /// The middle number of an Intel GPU's IP version, which tells a generation's products apart.
+    pub release: u32,
+    /// The last number of the IP version.
+    pub stepping: u32,
+    /// Execution units on Xe, multiprocessors on Hopper.
+    pub eu_count: u32,
+    pub has_systolic: bool,
+    pub is_integrated: bool,
+}
+
+const DISCRETE: bool = false;
+const INTEGRATED: bool = true;
+
+const fn product(arch: Arch, [release, stepping]: [u32; 2], eu_count: u32, is_integrated: bool) -> Target {
+    Target { arch, release, stepping, eu_count, has_systolic: arch as u32 >= Arch::XeHp as u32, is_integrated }
+}
+
+/// By the names that Intel's driver uses. The first product of a generation stands for it.
+const PRODUCTS: [(&str, Target); 16] = [
+    ("skl", product(Arch::Gen9, [0, 9], 24, INTEGRATED)),
+    ("icllp", product(Arch::Gen11, [0, 0], 64, INTEGRATED)),
+    ("tgllp", product(Arch::XeLp, [0, 0], 96, INTEGRATED)),
+    ("dg1", product(Arch::XeLp, [10, 0], 96, DISCRETE)),
+    ("xe_hp_sdv", product(Arch::XeHp, [50, 4], 512, DISCRETE)),
+    ("dg2", product(Arch::XeHpg, [55, 8], 512, DISCRETE)),
+    ("mtl", Target { has_systolic: false, ..product(Arch::XeHpg, [71, 4], 128, INTEGRATED) }),
+    ("arl", product(Arch::XeHpg, [74, 4], 128, INTEGRATED)),
+    ("pvc", product(Arch::XeHpc, [60, 7], 512, DISCRETE)),
+    ("bmg", product(Arch::Xe2, [1, 0], 160, DISCRETE)),
+    ("lnl", product(Arch::Xe2, [4, 4], 64, INTEGRATED)),
+    ("ptl", product(Arch::Xe3, [0, 4], 96, INTEGRATED)),
+    ("nvl-s", product(Arch::Xe3, [4, 4], 16, INTEGRATED)),
+    ("nvl-p", product(Arch::Xe3p, [10, 4], 96, INTEGRATED)),
+    ("cri", product(Arch::Xe3p, [11, 0], 256, DISCRETE)),
+    ("h100", product(Arch::Hopper, [0, 0], 132, DISCRETE)),
+];
+
+/// XeHPC's first stepping with 64-bit integer arithmetic, XT B0.
+const XE_HPC_INT64_STEPPING: u32 = 5;
+
+impl Target {
+    /// The usual product of a generation.
+    pub fn new(arch: Arch) -> Self {
+        PRODUCTS.iter().find(|row| row.1.arch == arch).expect("every generation has a product").1
+    }
+
+    pub fn products() -> impl Iterator<Item = (&'static str, Self)> {
+        PRODUCTS.into_iter()
+    }
+
+    pub fn has_int64(&self) -> bool {
+        self.xe().is_none_or(|row| row.has_int64)
+            && (self.arch != Arch::XeHpc || self.stepping >= XE_HPC_INT64_STEPPING)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if !(1..=1 << 16).contains(&self.eu_count) {
+            invalid!("eu_count is {}, but it must be from 1 to 65536", self.eu_count);
+        }
+        Ok(())
+    }
+
+    /// The generation's row, or `None` for Hopper.
+    pub fn xe(&self) -> Option<&'static XeGeneration> {
+        xe::GENERATIONS.get(self.arch as usize)
+    }
+}
+
+/// Parses a product, such as `dg2` or `h100`, or a generation.
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match PRODUCTS.iter().find(|row| row.0 == name) {
+            Some(row) => Ok(row.1),
+            None => name.parse().map(Self::new),
+        }
+    }
+}
