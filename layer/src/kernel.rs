@@ -1,0 +1,199 @@
+//! Kernel objects and their arguments.
+
+use crate::buffer::Buffer;
+use crate::driver::{Context, Opaque, driver, query, query_text};
+use crate::handles::Handles;
+use crate::memory::{Allocation, Kind, Span};
+use crate::program::Program;
+use crate::status::{Result, check, fail};
+use ngenrs::sim;
+use opencl_sys::*;
+use parking_lot::Mutex;
+use std::sync::{Arc, Weak};
+use std::{ffi::c_void, ptr, slice};
+
+pub static KERNELS: Handles<Kernel> = Handles::new("kernel", CL_INVALID_KERNEL);
+
+pub struct Kernel {
+    pub handle: Opaque,
+    pub context: Context,
+    pub program: Arc<Program>,
+    pub name: String,
+    parameters: Vec<Parameter>,
+    pub bindings: Mutex<Bindings>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Parameter {
+    Pointer,
+    Local,
+    Value,
+    /// With its type's name.
+    Unsupported(String),
+}
+
+/// What the program has set. As the specification demands, none of it keeps memory alive.
+#[derive(Clone, Default)]
+pub struct Bindings {
+    arguments: Vec<Option<Argument>>,
+    /// The kinds of USM that the kernel may reach all of.
+    pub indirect_kinds: Vec<Kind>,
+    pub indirect_usm: Vec<Opaque>,
+    pub indirect_svm: Vec<Opaque>,
+}
+
+#[derive(Clone)]
+enum Argument {
+    Buffer(Weak<Buffer>),
+    Pointer(Opaque),
+    Plain(sim::Arg),
+}
+
+/// The bindings at the time of an enqueue.
+pub struct Bound {
+    pub args: Vec<sim::Arg>,
+    pub reachable: Vec<sim::Buffer>,
+    /// Keeps the memory of both allocated.
+    pub memory: Vec<Span>,
+}
+
+impl Kernel {
+    /// Takes over the reference to a kernel that the driver has just made, or cloned from one with these bindings.
+    pub fn adopt(handle: cl_kernel, program: Arc<Program>, bindings: Option<Bindings>) -> Result<cl_kernel> {
+        let count: cl_uint = query!(clGetKernelInfo(handle, CL_KERNEL_NUM_ARGS))?;
+        let unset = || Bindings { arguments: vec![None; count as usize], ..Bindings::default() };
+        let kernel = Self {
+            handle: Opaque::new(handle),
+            context: Context::retain(query!(clGetKernelInfo(handle, CL_KERNEL_CONTEXT))?)?,
+            program,
+            name: query_text!(clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME))?,
+            parameters: (0..count).map(|index| Parameter::query(handle, index)).collect::<Result<_>>()?,
+            bindings: Mutex::new(bindings.unwrap_or_else(unset)),
+        };
+        Ok(KERNELS.insert(kernel.handle, Arc::new(kernel)))
+    }
+
+    /// # Safety
+    /// `value` is null or valid for `size` bytes.
+    pub unsafe fn set_argument(&self, index: cl_uint, size: usize, value: *const c_void) -> Result<()> {
+        let what = || format!("argument {index} of {}", self.name);
+        let argument = match self.parameter(index)? {
+            Parameter::Pointer if size != size_of::<cl_mem>() => {
+                fail!(CL_INVALID_ARG_SIZE, "{} is a buffer, but the value has {size} bytes", what())
+            }
+            // SAFETY: the value is the size of a handle.
+            Parameter::Pointer if value.is_null() || unsafe { value.cast::<usize>().read_unaligned() } == 0 => {
+                Argument::Plain(sim::Arg::Null)
+            }
+            Parameter::Pointer => {
+                // SAFETY: as above.
+                let handle = unsafe { value.cast::<cl_mem>().read_unaligned() };
+                Argument::Buffer(Arc::downgrade(&Buffer::of(&self.context, handle)?))
+            }
+            Parameter::Local if !value.is_null() => {
+                fail!(CL_INVALID_ARG_VALUE, "{} is local memory, so its value must be null", what())
+            }
+            Parameter::Local if size == 0 => fail!(CL_INVALID_ARG_SIZE, "{} is local memory of no size", what()),
+            Parameter::Local => Argument::Plain(sim::Arg::Local(size)),
+            Parameter::Value if value.is_null() => fail!(CL_INVALID_ARG_VALUE, "the value of {} is null", what()),
+            // SAFETY: the caller's promise.
+            Parameter::Value => {
+                Argument::Plain(sim::Arg::Value(unsafe { slice::from_raw_parts(value.cast(), size) }.into()))
+            }
+            Parameter::Unsupported(name) => {
+                fail!(CL_INVALID_OPERATION, "{} has the type {name}, which the simulator does not support", what())
+            }
+        };
+        self.bind(index, size, argument)
+    }
+
+    pub fn set_pointer(&self, index: cl_uint, pointer: *const c_void) -> Result<()> {
+        if *self.parameter(index)? != Parameter::Pointer {
+            fail!(CL_INVALID_ARG_VALUE, "argument {index} of {} is not a global or constant pointer", self.name);
+        }
+        let argument = if pointer.is_null() {
+            Argument::Plain(sim::Arg::Null)
+        } else {
+            Argument::Pointer(Opaque::new(pointer.cast_mut()))
+        };
+        self.bind(index, size_of::<cl_mem>(), argument)
+    }
+
+    pub fn bound(&self) -> Result<Bound> {
+        let bindings = self.bindings.lock().clone();
+        let (mut args, mut memory) = (Vec::new(), Vec::new());
+        for (index, argument) in bindings.arguments.into_iter().enumerate() {
+            let (span, offset) = match argument {
+                None => fail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {} has not been set", self.name),
+                Some(Argument::Plain(arg)) => {
+                    args.push(arg);
+                    continue;
+                }
+                Some(Argument::Buffer(buffer)) => match buffer.upgrade() {
+                    Some(buffer) => (buffer.span(0, buffer.len())?, 0),
+                    None => fail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {} has been released", self.name),
+                },
+                Some(Argument::Pointer(pointer)) => match Allocation::containing(pointer.get()) {
+                    Some(allocation) => (allocation.clone().span(), allocation.offset_of(pointer.get())),
+                    // SAFETY: it is empty. Any pointer may be passed, but the kernel stops if it follows this one.
+                    None => (unsafe { Span::new(pointer.get(), 0, None) }, 0),
+                },
+            };
+            args.push(sim::Arg::Buffer { buffer: span.bytes.clone(), offset });
+            memory.push(span);
+        }
+        let listed = bindings.indirect_usm.iter().chain(&bindings.indirect_svm);
+        let mut indirect: Vec<_> = listed.filter_map(|pointer| Allocation::containing(pointer.get())).collect();
+        if !bindings.indirect_kinds.is_empty() {
+            indirect.extend(Allocation::all_of(&self.context, &bindings.indirect_kinds));
+        }
+        let reachable = indirect.iter().map(|allocation| allocation.bytes.clone()).collect();
+        memory.extend(indirect.into_iter().map(Allocation::span));
+        Ok(Bound { args, reachable, memory })
+    }
+
+    fn parameter(&self, index: cl_uint) -> Result<&Parameter> {
+        match self.parameters.get(index as usize) {
+            Some(parameter) => Ok(parameter),
+            None => {
+                fail!(CL_INVALID_ARG_INDEX, "{} has {} arguments, so none is {index}", self.name, self.parameters.len())
+            }
+        }
+    }
+
+    /// The driver gets the argument too, with null for memory: it checks sizes, and its answers depend on them.
+    fn bind(&self, index: cl_uint, size: usize, argument: Argument) -> Result<()> {
+        let value = match &argument {
+            Argument::Plain(sim::Arg::Value(bytes)) => bytes.as_ptr().cast(),
+            _ => ptr::null(),
+        };
+        // SAFETY: the value is null or has `size` bytes.
+        check(unsafe { driver!(clSetKernelArg(self.handle.get(), index, size, value)) })?;
+        self.bindings.lock().arguments[index as usize] = Some(argument);
+        Ok(())
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        KERNELS.forget(self.handle);
+        // SAFETY: this is the reference that `adopt` took over.
+        unsafe { driver!(clReleaseKernel(self.handle.get())) };
+    }
+}
+
+impl Parameter {
+    /// Intel's driver answers for every kernel, making up type names where the zebin has none.
+    fn query(kernel: cl_kernel, index: cl_uint) -> Result<Self> {
+        let type_name = query_text!(clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME))?;
+        let is_image = type_name.starts_with("image") && type_name.ends_with("_t");
+        Ok(match query!(clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER))? {
+            _ if is_image || type_name == "sampler_t" => Self::Unsupported(type_name),
+            // The zebin leaves this argument out, and the driver takes any value for it.
+            _ if type_name.is_empty() => Self::Value,
+            CL_KERNEL_ARG_ADDRESS_GLOBAL | CL_KERNEL_ARG_ADDRESS_CONSTANT => Self::Pointer,
+            CL_KERNEL_ARG_ADDRESS_LOCAL => Self::Local,
+            _ => Self::Value,
+        })
+    }
+}
