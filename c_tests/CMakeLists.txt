@@ -24,6 +24,11 @@ test_program(mirror.cpp)
 target_compile_definitions(descriptors PRIVATE PACKAGE_VERSION="${PROJECT_VERSION}")
 target_compile_options(gemm_cases PRIVATE -O2)
 
+# A benchmark, built here so that it cannot rot.
+add_executable(overhead ../examples/overhead/main.cpp)
+target_link_libraries(overhead PRIVATE ngenrs::ngenrs)
+target_compile_options(overhead PRIVATE -O2)
+
 foreach(name bad_input descriptors mirror)
     add_test(NAME ${name} COMMAND ${name})
 endforeach()

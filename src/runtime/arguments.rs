@@ -33,6 +33,14 @@ impl<'a> Arguments<'a> {
         Call { sizes: self.sizes, alpha: self.alpha, beta: self.beta, placements }
     }
 
+    /// Every check that needs no kernel.
+    pub(super) fn check(&self, device: &Device, problem: &Problem) -> Result<()> {
+        let call = self.call();
+        call.specialize(*problem).check()?;
+        call.check(problem)?;
+        self.check_buffers(device, problem)
+    }
+
     /// The call must have passed [`Call::check`].
     pub(super) fn check_buffers(&self, device: &Device, problem: &Problem) -> Result<()> {
         for (index, (buffer, name)) in self.buffers.iter().zip(NAMES).enumerate() {

@@ -4,7 +4,23 @@ use super::{Arguments, Device, Kernel};
 use crate::error::{Error, Result, invalid};
 use crate::gemm::{self, Desc, Problem, Sizes};
 use crate::sim::Stats;
-use quick_cache::sync::Cache as Map;
+use quick_cache::sync::DefaultLifecycle;
+use quick_cache::{OptionsBuilder, UnitWeighter};
+use std::hash::{Hash, RandomState};
+
+type Map<K, V> = quick_cache::sync::Cache<K, V, UnitWeighter, RandomState>;
+
+/// With one shard, because each of several would round its share of the capacity up and evict on its own.
+fn map<K: Eq + Hash, V: Clone>(capacity: usize) -> Map<K, V> {
+    let options =
+        OptionsBuilder::new().shards(1).estimated_items_capacity(capacity).weight_capacity(capacity as u64).build();
+    Map::with_options(
+        options.expect("both capacities are set"),
+        UnitWeighter,
+        RandomState::default(),
+        DefaultLifecycle::default(),
+    )
+}
 
 const MAX_CAPACITY: usize = 1 << 16;
 /// Many shapes share a kernel, and remembering one costs a few hundred bytes.
@@ -24,7 +40,7 @@ impl Cache {
         if !(1..=MAX_CAPACITY).contains(&capacity) {
             invalid!("the cache's capacity is {capacity}, but it must be from 1 to {MAX_CAPACITY} kernels");
         }
-        let (kernels, selections) = (Map::new(capacity), Map::new(capacity * SHAPES_PER_KERNEL));
+        let (kernels, selections) = (map(capacity), map(capacity * SHAPES_PER_KERNEL));
         Ok(Self { device: device.clone(), kernels, selections })
     }
 
@@ -52,8 +68,7 @@ impl Cache {
             return self.kernel(&desc);
         }
         // Bad input is refused before it can cost a kernel.
-        key.0.check()?;
-        call.check(&key.0)?;
+        arguments.check(&self.device, problem)?;
         let kernel = gemm::first_that_fits(self.device.target(), &key.0, &key.1, |desc| self.kernel(desc))?;
         self.selections.insert(key, *kernel.desc());
         Ok(kernel)
@@ -61,6 +76,10 @@ impl Cache {
 
     /// `C = alpha · A × B + beta · C`, launched as by [`Kernel::launch`]. Of `problem`, only types and orders count.
     pub fn gemm(&self, problem: &Problem, arguments: &Arguments) -> Result<Option<Stats>> {
+        if arguments.sizes.m == 0 || arguments.sizes.n == 0 {
+            arguments.check(&self.device, problem)?;
+            return Ok(self.device.is_simulator().then(Stats::default));
+        }
         self.select(problem, arguments)?.launch(arguments)
     }
 }
