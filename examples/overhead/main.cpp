@@ -75,8 +75,8 @@ int main(int argc, char **argv) try {
 
     const buffer_t a(engine, 2 * size * size), b(engine, 2 * size * size), c(engine, 2 * size * size);
     const cache_t cache(engine, 64);
-    const auto desc = select_in_cpp();
-    const auto kernel = make_kernel<gen_kernel_t>(nullptr, &engine, desc);
+    compute::kernel_t kernel;
+    check(select_in_cpp().create_generator(engine, kernel));
     const auto bf16 = data_type::bf16;
     report("C", "launch", 100, [&] { check(ngenrs_kernel_launch(kernel.get(), &call, a.get(), b.get(), c.get())); });
     report("C++", "launch", 100, [&] { kernel.launch(call, a, b, c); });

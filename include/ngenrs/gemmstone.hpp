@@ -131,19 +131,25 @@ struct GEMMProblem {
 enum LoopType : uint8_t { LoopM, LoopN, LoopK };
 
 struct GEMMStrategy {
+    using desc_t = detail::handle_t<ngenrs_gemm_desc, ngenrs_gemm_desc_destroy>;
+
     int unroll[3] = {};
     int wg[3] = {};
     int GRFs = 0;
-    /// The whole strategy, as `set_strategy` takes it.
-    std::string text;
 
     GEMMStrategy() = default;
-    explicit GEMMStrategy(const ngenrs_gemm_strategy &strategy)
-        : wg {int(strategy.group[0]), int(strategy.group[1]), 1}, GRFs(int(strategy.registers)), text(strategy.text) {
-        std::copy_n(strategy.tile, 3, unroll);
+    GEMMStrategy(desc_t desc, const ngenrs_gemm_driver_info &info) : GRFs(int(info.registers)), desc_(std::move(desc)) {
+        std::copy_n(info.unroll, 3, unroll);
+        std::copy_n(info.work_group, 3, wg);
     }
 
-    const std::string &str() const { return text; }
+    /// The whole strategy, as `set_strategy` takes it. It is written only when asked for.
+    std::string str() const {
+        return desc_ ? detail::filled<ngenrs_gemm_strategy>(ngenrs_gemm_desc_strategy, desc_.get()).text : "";
+    }
+
+private:
+    desc_t desc_;
 };
 
 struct CommonDriverInfo {

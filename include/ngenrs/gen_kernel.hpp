@@ -83,8 +83,9 @@ private:
     void update_driver_info() {
         const auto aux = detail::filled<ngenrs_gemm_aux_params>(ngenrs_gemm_desc_aux_params, get());
         aux_params_ = {aux.k0, int(aux.wg_k), aux.k_parallel != 0};
-        driver_info_ = {detail::filled<ngenrs_gemm_driver_info>(ngenrs_gemm_desc_driver_info, get()), aux};
-        strategy_ = gemmstone::GEMMStrategy(detail::filled<ngenrs_gemm_strategy>(ngenrs_gemm_desc_strategy, get()));
+        const auto info = detail::filled<ngenrs_gemm_driver_info>(ngenrs_gemm_desc_driver_info, get());
+        driver_info_ = {info, aux};
+        strategy_ = {desc_, info};
         ngenrs_type type = NGENRS_TYPE_NONE;
         check(ngenrs_gemm_desc_scalar_type(get(), &type));
         scalar_type_ = compute::scalar_type_t(type);
@@ -95,7 +96,7 @@ private:
     std::optional<std::string> override_;
 
     /// Never changed once it is finalized, so that copies can share it.
-    detail::handle_t<ngenrs_gemm_desc, ngenrs_gemm_desc_destroy> desc_;
+    gemmstone::GEMMStrategy::desc_t desc_;
     gemmstone::GEMMStrategy strategy_;
     gemmstone::CommonDriverInfo driver_info_;
     gemmstone::EvaluateAuxOutput aux_params_;

@@ -4,10 +4,12 @@ use super::{Arguments, Device, Kernel};
 use crate::error::{Error, Result, invalid};
 use crate::gemm::{self, Desc, Problem, Sizes};
 use crate::sim::Stats;
+use foldhash::fast::RandomState;
 use quick_cache::sync::DefaultLifecycle;
 use quick_cache::{OptionsBuilder, UnitWeighter};
-use std::hash::{Hash, RandomState};
+use std::hash::Hash;
 
+/// The keys have some thirty small fields, and the standard hasher would spend longer on them than a launch takes.
 type Map<K, V> = quick_cache::sync::Cache<K, V, UnitWeighter, RandomState>;
 
 /// With one shard, because each of several would round its share of the capacity up and evict on its own.
