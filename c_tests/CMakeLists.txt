@@ -68,6 +68,7 @@ add_test(NAME mock_hopper COMMAND mock_hopper)
 add_test(NAME mock_refusals COMMAND falls_back
     "'Mock CPU' is not supported: it is not a GPU"
     "'Mock Radeon' is not supported: its vendor is 0x1002"
+    "'Mock Broadwell' is not supported: its IP version is 8.0.0"
     "'Mock A100' is not supported: its compute capability is 8.0")
 set(mock_path "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/mock")
 set_tests_properties(mock_hopper PROPERTIES ENVIRONMENT "${mock_path};MOCK_H100=1")
@@ -81,12 +82,11 @@ test_program(callers_opencl.c opencl_headers "${NGENRS_OPENCL_LOADER}")
 # The unpacked loader needs the C library that lies beside it, which with-intel-driver supplies.
 target_link_options(callers_opencl PRIVATE -Wl,--allow-shlib-undefined)
 
-function(driver_test name product shape program)
-    add_test(NAME ${name} COMMAND "${NGENRS_INTEL_DRIVER}" ${product} ${shape} $<TARGET_FILE:${program}> ${ARGN})
+function(driver_test name product program)
+    add_test(NAME ${name} COMMAND "${NGENRS_INTEL_DRIVER}" ${product} 2x4x8 $<TARGET_FILE:${program}> ${ARGN})
     set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endfunction()
 
-driver_test(intel_refusal tgllp 1x6x16 falls_back "is not supported: its IP version is 12.0")
 foreach(product pvc bmg lnl)
-    driver_test(enqueue_on_${product} ${product} 2x4x8 callers_opencl ${product} enqueue)
+    driver_test(enqueue_on_${product} ${product} callers_opencl ${product} enqueue)
 endforeach()

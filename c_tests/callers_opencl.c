@@ -146,7 +146,7 @@ int main(int argc, char **argv) {
     ngenrs_target found = target_of(device), named = {.struct_size = sizeof named};
     OK(ngenrs_target_from_name(argv[1], &named));
     CHECK(found.arch == named.arch && found.has_systolic && found.is_integrated == named.is_integrated);
-    CHECK(found.eu_count == (int32_t)compute_units);
+    CHECK(found.eu_count == (int32_t)compute_units && found.release == named.release);
 
     small_gemm g = small_inputs();
     cl_mem memory[3] = {new_memory(context, CL_MEM_READ_ONLY, sizeof g.a, g.a),

@@ -131,7 +131,19 @@ static void works_in_host_memory_after_the_device_handle_is_gone(void) {
     ngenrs_cache_destroy(cache);
 }
 
+static void a_target_survives_the_boundary(const char *name, ngenrs_arch arch, uint32_t release) {
+    ngenrs_target given = {.struct_size = sizeof given}, kept = given;
+    ngenrs_gemm_desc *desc;
+    OK(ngenrs_target_from_name(name, &given));
+    OK(ngenrs_gemm_desc_create(&given, &SMALL_PROBLEM, &desc));
+    OK(ngenrs_gemm_desc_target(desc, &kept));
+    CHECK(kept.arch == arch && kept.release == release && !memcmp(&given, &kept, sizeof kept));
+    ngenrs_gemm_desc_destroy(desc);
+}
+
 int main(void) {
+    a_target_survives_the_boundary("lnl", NGENRS_ARCH_XE2, 4);
+    a_target_survives_the_boundary("cri", NGENRS_ARCH_XE3P_35_11, 11);
     CHECK(!strcmp(ngenrs_version(), PACKAGE_VERSION));
     generates_with_no_device("pvc", NGENRS_ARCH_XE_HPC, NGENRS_FORMAT_ZEBIN);
     generates_with_no_device("xe2", NGENRS_ARCH_XE2, NGENRS_FORMAT_ZEBIN);

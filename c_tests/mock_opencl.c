@@ -13,7 +13,9 @@
 struct _cl_device_id {
     const char *name, *extensions;
     cl_device_type type;
-    cl_uint vendor, major;
+    cl_uint vendor;
+    // NVIDIA's major compute capability, or Intel's IP version.
+    cl_uint version;
 };
 
 struct _cl_mem {
@@ -24,6 +26,7 @@ struct _cl_mem {
 static struct _cl_device_id devices[] = {
         {"Mock CPU", "", CL_DEVICE_TYPE_CPU, 0x8086, 0},
         {"Mock Radeon", "", CL_DEVICE_TYPE_GPU, 0x1002, 0},
+        {"Mock Broadwell", "cl_intel_device_attribute_query", CL_DEVICE_TYPE_GPU, 0x8086, 8 << 22},
         {"Mock A100", "cl_nv_device_attribute_query", CL_DEVICE_TYPE_GPU, 0x10de, 8},
         {"Mock H100", "cl_khr_fp64 cl_nv_device_attribute_query", CL_DEVICE_TYPE_GPU, 0x10de, 9},
 };
@@ -62,7 +65,7 @@ cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *to, cl_uint *count) {
 }
 
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *to, cl_uint *count) {
-    const cl_uint first = (char *)platform != platforms, listed = !first ? 1 : getenv("MOCK_H100") ? 3 : 2;
+    const cl_uint first = (char *)platform != platforms, listed = !first ? 1 : getenv("MOCK_H100") ? 4 : 3;
     for (cl_uint i = 0; i < room && i < listed; i++)
         to[i] = &devices[first + i];
     if (count) *count = listed;
@@ -77,7 +80,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, vo
         case CL_DEVICE_VENDOR_ID: ANSWER(cl_uint, device->vendor);
         case CL_DEVICE_MAX_COMPUTE_UNITS: ANSWER(cl_uint, 114);
         case CL_DEVICE_MEM_BASE_ADDR_ALIGN: ANSWER(cl_uint, 4096);
-        case CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV: ANSWER(cl_uint, device->major);
+        case CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV: ANSWER(cl_uint, device->version);
+        case CL_DEVICE_IP_VERSION_INTEL: ANSWER(cl_uint, device->version);
         case CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV: ANSWER(cl_uint, 0);
         default: return CL_INVALID_VALUE;
     }

@@ -122,7 +122,7 @@ struct gen_nocopy_desc_t : public gen_desc_t {
             bool has_systolic, bool is_integrated, compute_mode mode, const gemmstone::GEMMProblem &problem,
             float alpha, float beta, dim_t m, dim_t n, dim_t k, dim_t lda, dim_t ldb, dim_t ldc, dim_t batch) {
         const ngenrs_target target {
-                sizeof(ngenrs_target), ngenrs_arch(arch), stepping, eu_count, has_systolic, is_integrated};
+                sizeof(ngenrs_target), ngenrs_arch(arch), stepping, eu_count, has_systolic, is_integrated, 0};
         const auto c_problem = problem.to_c(mode);
         gemm_call_t call(m, n, k, lda, ldb, ldc);
         call.alpha = alpha;

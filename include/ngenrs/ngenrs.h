@@ -56,7 +56,7 @@ typedef struct ngenrs_kernel ngenrs_kernel;
 // How a call ended. After a failure, `ngenrs_last_error` names the cause.
 typedef uint32_t ngenrs_status;
 
-// A GPU generation. Kernels are generated for XeHPC, Xe2 and Hopper.
+// A GPU generation.
 typedef uint32_t ngenrs_arch;
 
 // A GPU that kernels are generated for.
@@ -66,8 +66,10 @@ typedef struct ngenrs_target {
     int32_t stepping;
     // Execution units on Xe, multiprocessors on Hopper.
     int32_t eu_count;
-    uint16_t has_systolic;
-    uint16_t is_integrated;
+    uint32_t has_systolic;
+    uint32_t is_integrated;
+    // The middle number of an Intel GPU's IP version. 0 stands for that of `arch`'s usual product.
+    uint32_t release;
 } ngenrs_target;
 
 // An element type. Those from `NGENRS_TYPE_F64` on are refused by name.
@@ -535,7 +537,7 @@ ngenrs_status ngenrs_gemm_entry_strategy(const struct ngenrs_gemm_entry *entry, 
 
 void ngenrs_gemm_entries_destroy(struct ngenrs_gemm_entries *entries);
 
-// The target of a product ("pvc", "bmg", "lnl", "h100"), or the usual one of a generation ("xehpc", "xe2", "hopper").
+// The target of a product such as "pvc" or "h100", or the usual one of a generation such as "xe2" or "hopper".
 ngenrs_status ngenrs_target_from_name(const char *name, struct ngenrs_target *target);
 
 #ifdef __cplusplus

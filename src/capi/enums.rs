@@ -88,7 +88,7 @@ const REFUSED_MODES: [(ngenrs_mode, &str); 5] = [
     (NGENRS_MODE_RELAXED_ACC, "relaxed_acc"),
 ];
 
-/// A GPU generation. Kernels are generated for XeHPC, Xe2 and Hopper.
+/// A GPU generation.
 pub type ngenrs_arch = u32;
 pub const NGENRS_ARCH_UNKNOWN: ngenrs_arch = 0;
 pub const NGENRS_ARCH_GEN9: ngenrs_arch = 1;

@@ -1,10 +1,13 @@
 //! Targets: what kernels are generated for, with or without a device.
 
 use super::boundary::{fill, ngenrs_status, sized, text};
-use super::enums::{Coded, ngenrs_arch};
+use super::enums::{Coded, NGENRS_ARCH_XE3P_35_10, NGENRS_ARCH_XE3P_35_11, ngenrs_arch};
 use crate::error::{Error, Result};
 use crate::target::{Arch, Target};
 use std::ffi::c_char;
+
+/// Xe3P's releases have C values of their own.
+const XE3P_RELEASES: [(ngenrs_arch, u32); 2] = [(NGENRS_ARCH_XE3P_35_10, 10), (NGENRS_ARCH_XE3P_35_11, 11)];
 
 /// A GPU that kernels are generated for.
 #[repr(C)]
@@ -14,15 +17,21 @@ pub struct ngenrs_target {
     pub stepping: i32,
     /// Execution units on Xe, multiprocessors on Hopper.
     pub eu_count: i32,
-    pub has_systolic: u16,
-    pub is_integrated: u16,
+    pub has_systolic: u32,
+    pub is_integrated: u32,
+    /// The middle number of an Intel GPU's IP version. 0 stands for that of `arch`'s usual product.
+    pub release: u32,
 }
 
 impl From<&Target> for ngenrs_target {
     fn from(target: &Target) -> Self {
         Self {
             struct_size: size_of::<Self>(),
-            arch: target.arch.encode(),
+            arch: XE3P_RELEASES
+                .into_iter()
+                .find(|row| (Arch::Xe3p, row.1) == (target.arch, target.release))
+                .map_or(target.arch.encode(), |row| row.0),
+            release: target.release,
             stepping: target.stepping as i32,
             eu_count: target.eu_count as i32,
             has_systolic: target.has_systolic.into(),
@@ -36,8 +45,12 @@ pub(super) unsafe fn read_target(target: *const ngenrs_target) -> Result<Target>
     let count = |value: i32, name| {
         u32::try_from(value).map_err(|_| Error::Invalid(format!("{name} is {value}, but it cannot be negative")))
     };
+    let arch = Arch::decode(target.arch, "the target's arch")?;
+    let usual =
+        XE3P_RELEASES.into_iter().find(|row| row.0 == target.arch).map_or(Target::new(arch).release, |row| row.1);
     let target = Target {
-        arch: Arch::decode(target.arch, "the target's arch")?,
+        arch,
+        release: if target.release == 0 { usual } else { target.release },
         stepping: count(target.stepping, "stepping")?,
         eu_count: count(target.eu_count, "eu_count")?,
         has_systolic: target.has_systolic != 0,
@@ -46,7 +59,7 @@ pub(super) unsafe fn read_target(target: *const ngenrs_target) -> Result<Target>
     target.check().map(|()| target)
 }
 
-/// The target of a product ("pvc", "bmg", "lnl", "h100"), or the usual one of a generation ("xehpc", "xe2", "hopper").
+/// The target of a product such as "pvc" or "h100", or the usual one of a generation such as "xe2" or "hopper".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ngenrs_target_from_name(name: *const c_char, target: *mut ngenrs_target) -> ngenrs_status {
     unsafe { fill(target, || Ok((&text(name, "name")?.parse::<Target>()?).into())) }
