@@ -13,7 +13,7 @@ pub mod runtime;
 pub mod sim;
 pub mod target;
 pub mod types;
-mod xe;
+pub mod xe;
 mod zebin;
 
 pub use binary::Binary;

@@ -6,8 +6,7 @@ mod scoreboard;
 
 use super::isa::{self, Condition, File, Flag, Inst, Label, Opcode, Operand, Predicate, Type};
 use crate::error::Result;
-use crate::target::XeGeneration;
-use std::fmt::Write;
+use crate::target::{Target, XeGeneration};
 
 /// The two halves of what a thread's register file holds.
 #[derive(Debug, Clone, Copy)]
@@ -18,6 +17,7 @@ pub struct RegisterFile {
 }
 
 pub struct Assembler {
+    pub target: Target,
     pub generation: &'static XeGeneration,
     /// Where instructions are appended. A caller may swap it to emit somewhere else for a while.
     pub code: Vec<Inst>,
@@ -28,8 +28,9 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    pub fn new(generation: &'static XeGeneration) -> Self {
+    pub fn new(target: &Target, generation: &'static XeGeneration) -> Self {
         Self {
+            target: *target,
             generation,
             code: Vec::with_capacity(256),
             virtual_bytes: Vec::with_capacity(256),
@@ -129,10 +130,10 @@ impl Assembler {
     pub fn finish(mut self, registers: RegisterFile, listing: Option<&mut String>) -> Result<Vec<u8>> {
         allocate::allocate(&mut self.code, &self.virtual_bytes, self.labels, self.generation.grf_bytes, registers)?;
         let code = scoreboard::annotate(&self.code, self.labels, self.generation, registers.total);
-        isa::check(self.generation, registers.total, &code)?;
+        isa::check(&self.target, registers.total, &code)?;
         if let Some(listing) = listing {
-            code.iter().for_each(|inst| writeln!(listing, "{inst}").expect("a String takes any text"));
+            listing.push_str(&isa::listing(&self.target, &code));
         }
-        isa::encode(&code)
+        Ok(isa::encode(&self.target, &code)?)
     }
 }

@@ -1,12 +1,12 @@
 //! Legal instructions to bytes. Bit positions are those of the generations with 64-byte registers.
 
-use super::{File, Inst, Opcode, Operand, Pipe, Predicate, Swsb, TokenUse, Type};
-use crate::error::{Result, invalid};
+use super::{File, Illegal, Inst, Opcode, Operand, Predicate, Type};
+use crate::target::Target;
 
 pub const INSTRUCTION_BYTES: usize = 16;
 const GRF_BYTES: u32 = 64;
 
-pub fn encode(code: &[Inst]) -> Result<Vec<u8>> {
+pub fn encode(target: &Target, code: &[Inst]) -> Result<Vec<u8>, Illegal> {
     let mut bytes = Vec::with_capacity(code.len() * INSTRUCTION_BYTES);
     let (mut labels, mut jumps) = (Vec::new(), Vec::new());
     for inst in code {
@@ -16,13 +16,15 @@ pub fn encode(code: &[Inst]) -> Result<Vec<u8>> {
                 labels[label.0 as usize] = Some(bytes.len());
                 continue;
             }
-            Opcode::Jmpi(label) => jumps.push((bytes.len(), label)),
+            Opcode::Jmpi(label) => jumps.push((bytes.len(), label, inst.origin)),
             _ => {}
         }
-        bytes.extend_from_slice(&instruction(inst).to_le_bytes());
+        bytes.extend_from_slice(&instruction(target, inst).to_le_bytes());
     }
-    for (at, label) in jumps {
-        let Some(&Some(target)) = labels.get(label.0 as usize) else { invalid!("label L{} is not bound", label.0) };
+    for (at, label, origin) in jumps {
+        let Some(&Some(target)) = labels.get(label.0 as usize) else {
+            return Err(Illegal { origin, message: format!("label L{} is not bound", label.0) });
+        };
         bytes[at + 12..at + 16].copy_from_slice(&(target as i32 - at as i32).to_le_bytes());
     }
     Ok(bytes)
@@ -33,10 +35,11 @@ fn field(position: u32, value: impl Into<u128>) -> u128 {
     value.into() << position
 }
 
-fn instruction(inst: &Inst) -> u128 {
-    let (_, opcode, sources) = inst.opcode.row();
+fn instruction(target: &Target, inst: &Inst) -> u128 {
+    let (code, sources) = (inst.opcode.row().code, inst.opcode.source_count());
+    let opcode = if code < 0x20 && !matches!(inst.opcode, Opcode::Sync(_)) { code | 0x60 } else { code };
     let common = field(0, opcode)
-        | field(8, swsb(inst.swsb))
+        | field(8, inst.annotation(target, inst.swsb).map_or(0, |(bits, _)| bits))
         | field(18, inst.lanes.ilog2())
         | field(21, inst.flag.0)
         | field(26, inst.predicate.is_some())
@@ -48,7 +51,7 @@ fn instruction(inst: &Inst) -> u128 {
     common
         | match inst.opcode {
             Opcode::Send(_) => send(inst),
-            Opcode::Dpas { rows } => ternary_registers(inst) | field(43, rows - 1) | field(48, 8u32.ilog2()),
+            Opcode::Dpas { rows, .. } => ternary_registers(inst) | field(43, rows - 1) | field(48, 8u32.ilog2()),
             Opcode::Jmpi(_) => field(46, true),
             Opcode::Sync(kind) => {
                 let mask = if inst.src[0].is_immediate() { basic_source_0(&inst.src[0], 1) } else { 0 };
@@ -57,19 +60,6 @@ fn instruction(inst: &Inst) -> u128 {
             _ if sources == 3 => ternary_registers(inst) | ternary_regions(inst),
             _ => basic(inst, sources),
         }
-}
-
-fn swsb(swsb: Swsb) -> u16 {
-    match (swsb.distance, swsb.token) {
-        (None, None) => 0,
-        (Some((pipe, distance)), None) => (pipe as u16) << 3 | u16::from(distance),
-        (None, Some((token, usage))) => 1 << 7 | (usage as u16) << 5 | u16::from(token),
-        // The legality check leaves two combinations: a send that sets a token, and a wait on one with all pipes.
-        (Some((pipe, distance)), Some((token, usage))) => {
-            let mode = if usage == TokenUse::Set { pipe as u16 } else { Pipe::Int as u16 };
-            mode << 8 | u16::from(distance) << 5 | u16::from(token)
-        }
-    }
 }
 
 fn type_code(ty: Type) -> u8 {
@@ -86,7 +76,7 @@ fn register_number(operand: &Operand) -> u32 {
         File::Accumulator => 0x20,
         File::Control => 0x80,
         File::Grf => operand.offset() / GRF_BYTES,
-        File::Null | File::Virtual | File::Immediate => 0,
+        _ => 0,
     }
 }
 

@@ -2,9 +2,8 @@
 //!
 //! Unless a rule says otherwise, it is one that both IGC's `HWConformity` and Mesa's `gen_validate` enforce.
 
-use super::{File, Inst, Opcode, Operand, Pipe, TokenUse, Type};
-use crate::error::{Result, invalid};
-use crate::target::XeGeneration;
+use super::{File, Illegal, Inst, Opcode, Operand, Pipe, TokenUse, Type};
+use crate::target::{Target, XeGeneration};
 
 type Verdict = std::result::Result<(), &'static str>;
 
@@ -12,11 +11,19 @@ fn rule(holds: bool, text: &'static str) -> Verdict {
     if holds { Ok(()) } else { Err(text) }
 }
 
-pub fn check(generation: &XeGeneration, registers: u32, code: &[Inst]) -> Result<()> {
+/// Checks one instruction as it is emitted. Its registers may be virtual, and its annotation may be yet to come.
+pub fn check_inst(_: &Target, _: u32, inst: &Inst) -> Result<(), Illegal> {
+    rule(inst.lanes.is_power_of_two() && inst.lanes <= 32, "the execution size must be 1, 2, 4, 8, 16 or 32")
+        .map_err(|rule| Illegal { origin: inst.origin, message: format!("`{inst}` is illegal: {rule}") })
+}
+
+pub fn check(target: &Target, registers: u32, code: &[Inst]) -> Result<(), Illegal> {
+    let Some(generation) = target.xe() else { return Ok(()) };
     let checker = Checker { generation, grf_bytes: generation.grf_bytes, registers };
     for (index, inst) in code.iter().enumerate() {
         if let Err(broken) = checker.instruction(inst, code.get(index + 1)) {
-            invalid!("instruction {index}, `{inst}`, is illegal on {}: {broken}", generation.arch);
+            let message = format!("instruction {index}, `{inst}`, is illegal on {}: {broken}", generation.arch);
+            return Err(Illegal { origin: inst.origin, message });
         }
     }
     Ok(())
@@ -43,7 +50,7 @@ impl Checker<'_> {
         match inst.opcode {
             Opcode::Label(_) | Opcode::Jmpi(_) | Opcode::Sync(_) => Ok(()),
             Opcode::Send(_) => self.send(inst),
-            Opcode::Dpas { rows } => self.dpas(inst, rows, next),
+            Opcode::Dpas { rows, .. } => self.dpas(inst, rows, next),
             _ => {
                 self.operands(inst)?;
                 self.types(inst)?;
@@ -98,7 +105,7 @@ impl Checker<'_> {
         let aligned = [&inst.dst, acc, b].iter().all(|operand| self.subregister(operand) == 0);
         rule(aligned && a.offset().is_multiple_of(32), "DPAS operands start at a register, or src2 at 32 bytes")?;
         // IGC's SWSB pass: with fewer rows, {Atomic} tells the hardware that the next DPAS has the same src1.
-        let continues = next.is_some_and(|next| next.opcode == Opcode::Dpas { rows: 8 } && next.src[1].ty == b.ty);
+        let continues = next.is_some_and(|next| next.opcode == Opcode::dpas(8) && next.src[1].ty == b.ty);
         rule(!inst.atomic || rows == 8 && continues, "only 8-row DPAS of one type may be chained")
     }
 
@@ -227,12 +234,11 @@ impl Checker<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::target::Target;
     use {Opcode::*, Type::*};
 
     fn broken(product: &str, inst: Inst) -> Option<String> {
-        let generation = product.parse::<Target>().unwrap().xe().unwrap();
-        check(generation, 128, &[inst]).err().map(|error| error.to_string())
+        let generation = product.parse::<Target>().unwrap();
+        check(&generation, 128, &[inst]).err().map(|error| error.to_string())
     }
 
     fn r(number: u32, ty: Type) -> Operand {
@@ -254,9 +260,9 @@ mod tests {
             (Inst::new(Mul, 16, r(1, D), [r(2, D), r(3, D)]), "32 by 16"),
             (Inst::new(Add, 16, r(1, D), [Operand::number(1), r(3, D)]), "last source"),
             (Inst::new(Add, 16, r(1, F), [r(2, F), r(3, D)]), "mixes floats"),
-            (Inst::new(Dpas { rows: 8 }, 16, r(8, F), [r(8, F), r(16, BF), r(24, BF)]), "sets a token"),
+            (Inst::new(Opcode::dpas(8), 16, r(8, F), [r(8, F), r(16, BF), r(24, BF)]), "sets a token"),
             (
-                Inst { atomic: true, ..Inst::new(Dpas { rows: 8 }, 16, r(8, F), [r(8, F), r(16, BF), r(24, BF)]) },
+                Inst { atomic: true, ..Inst::new(Opcode::dpas(8), 16, r(8, F), [r(8, F), r(16, BF), r(24, BF)]) },
                 "chained",
             ),
         ];

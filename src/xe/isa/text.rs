@@ -16,7 +16,7 @@ impl Operand {
             File::Virtual => format!("v{}_{}", self.virtual_number(), self.offset() / GRF_BYTES),
             File::Accumulator => "acc0".into(),
             File::Control => "cr0".into(),
-            File::Null | File::Immediate => "null".into(),
+            _ => "null".into(),
         }
     }
 
@@ -38,7 +38,7 @@ impl Inst {
     }
 
     fn write_arithmetic(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}|M0) ", self.opcode.row().0, self.lanes)?;
+        write!(f, "{} ({}|M0) ", self.opcode.mnemonic(), self.lanes)?;
         if let Some(condition) = self.condition {
             write!(f, "({}){} ", lower(condition), self.flag_text())?;
         }
@@ -57,7 +57,7 @@ impl Inst {
             let pipe = match pipe {
                 Pipe::All => 'A',
                 Pipe::Float => 'F',
-                Pipe::Int => 'I',
+                _ => 'I',
             };
             format!("{pipe}@{distance}")
         });
@@ -71,6 +71,10 @@ impl Inst {
             .flatten()
             .collect()
     }
+}
+
+pub fn listing(_: &crate::Target, code: &[Inst]) -> String {
+    code.iter().map(|inst| format!("{inst}\n")).collect()
 }
 
 impl fmt::Display for Inst {
@@ -87,7 +91,7 @@ impl fmt::Display for Inst {
             Opcode::Sync(SyncKind::Nop) => write!(f, "sync.nop null")?,
             Opcode::Sync(SyncKind::AllRead) => write!(f, "sync.allrd {:#x}", self.src[0].bits)?,
             Opcode::Sync(SyncKind::AllWritten) => write!(f, "sync.allwr {:#x}", self.src[0].bits)?,
-            Opcode::Dpas { rows } => {
+            Opcode::Dpas { rows, .. } => {
                 let [dst, acc, b] =
                     [self.dst, self.src[0], self.src[1]].map(|op| format!("{}:{}", op.register(), lower(op.ty)));
                 write!(f, "dpas.8x{rows} ({}|M0) {dst} {acc} {b} {}", self.lanes, self.src[2].text(""))?;

@@ -54,7 +54,7 @@ impl Lowering<'_> {
                     self.asm.push(match is_systolic {
                         true => Inst {
                             atomic: m > ROWS,
-                            ..Inst::new(Opcode::Dpas { rows: rows as u8 }, SUBGROUP_SIZE, acc, [acc, b, a])
+                            ..Inst::new(Opcode::dpas(rows as u8), SUBGROUP_SIZE, acc, [acc, b, a])
                         },
                         false => Inst::new(Opcode::Mad, SUBGROUP_SIZE, acc, [acc, b, a.strided(0)]),
                     });

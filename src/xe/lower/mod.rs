@@ -42,7 +42,7 @@ pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -
         );
     }
 
-    let mut lowering = Lowering::new(kernel, Assembler::new(generation), &arguments);
+    let mut lowering = Lowering::new(kernel, Assembler::new(target, generation), &arguments);
     lowering.prologue(argument_registers);
     kernel.ops.iter().try_for_each(|op| lowering.op(op))?;
     lowering.end_thread();
