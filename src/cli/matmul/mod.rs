@@ -68,7 +68,12 @@ impl Matmul {
 
         let tensor = |role: usize| {
             let strides = strides::of(request, role, &shapes[role])?;
-            Ok(Tensor { dtype: types[role], shape: shapes[role].clone(), strides, offset: offsets[role] })
+            Ok::<_, ngenrs::Error>(Tensor {
+                dtype: types[role],
+                shape: shapes[role].clone(),
+                strides,
+                offset: offsets[role],
+            })
         };
         Ok(Self { tensors: [tensor(SRC)?, tensor(WEI)?, tensor(DST)?], attributes })
     }
