@@ -159,7 +159,7 @@ fn send(inst: &Inst) -> u128 {
     field(34, message.ends_thread)
         | field(92, message.shared_function)
         | field(99, message.data_registers)
-        | scatter(message.descriptor(), &[(0, 11, 81), (11, 9, 113), (20, 5, 51), (25, 5, 67), (30, 2, 122)])
+        | scatter(message.descriptor, &[(0, 11, 81), (11, 9, 113), (20, 5, 51), (25, 5, 67), (30, 2, 122)])
         | scatter(message.extended, &[(11, 13, 35), (24, 2, 64), (26, 2, 96), (28, 4, 124)])
         | payload(&inst.dst, 48)
         | payload(&inst.src[0], 64)

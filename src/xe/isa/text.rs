@@ -98,8 +98,13 @@ impl fmt::Display for Inst {
             }
             Opcode::Send(message) => {
                 let [dst, address, data] = [self.dst, self.src[0], self.src[1]].map(|operand| operand.register());
-                write!(f, "send.{} ({}|M0) {dst} {address} ", message.shared_function_name(), self.lanes)?;
-                write!(f, "{data}:{} {:#x} {:#010x}", message.data_registers, message.extended, message.descriptor())?;
+                write!(
+                    f,
+                    "send.{} ({}|M0) {dst} {address} ",
+                    if message.ends_thread { "gtwy" } else { "ugm" },
+                    self.lanes
+                )?;
+                write!(f, "{data}:{} {:#x} {:#010x}", message.data_registers, message.extended, message.descriptor)?;
             }
             _ => self.write_arithmetic(f)?,
         }

@@ -2,9 +2,11 @@
 
 use super::Lowering;
 use super::scope::Key;
+use crate::error::Result;
 use crate::ir::{Access, Matrix, Place, Tile, Value, View};
 use crate::layout::{Axis, Layout, corners};
-use crate::xe::isa::{Block, BlockKind, Message, Opcode, Operand, Type};
+use crate::xe::isa::message::{Operation, Transfer};
+use crate::xe::isa::{Block, BlockKind, Opcode, Operand, Type};
 
 const GRF_BYTES: u32 = 64;
 /// Dwords of the header. It starts with the matrix's address.
@@ -87,18 +89,19 @@ impl Lowering<'_> {
         largest_block(matrix, &info.layout, is_store).filter(spares_its_neighbours)
     }
 
-    pub(super) fn transfer_blocks(&mut self, tile: Tile, place: Place, block: Block, is_store: bool) {
+    pub(super) fn transfer_blocks(&mut self, tile: Tile, place: Place, block: Block, is_store: bool) -> Result<()> {
         let layout = &self.kernel[tile].layout;
         for corner in corners(layout.shape(), register_layout(&self.kernel[place.view], &block).shape()) {
             let (data, place) = (self.tile(tile).at(layout.slot(corner)), place.moved(corner));
             match is_store {
-                true => self.send_block(Message::store_block(&block), &block, place, Operand::NULL, data),
-                false => self.send_block(Message::load_block(&block), &block, place, data, Operand::NULL),
+                true => self.send_block(Operation::Store, &block, place, Operand::NULL, data)?,
+                false => self.send_block(Operation::Load, &block, place, data, Operand::NULL)?,
             }
         }
+        Ok(())
     }
 
-    pub(super) fn prefetch(&mut self, place: Place, shape: [u32; 2]) {
+    pub(super) fn prefetch(&mut self, place: Place, shape: [u32; 2]) -> Result<()> {
         let matrix = &self.kernel[place.view];
         let (along, element_bytes) = (matrix.contiguous, matrix.dtype.bytes());
         let width = shape[along].min(Block::MAX_WIDTH_BYTES / element_bytes);
@@ -107,18 +110,21 @@ impl Lowering<'_> {
         // It is only a hint: what blocks cannot do is dropped.
         if matrix.access == Access::Block && block.is_legal(false) {
             for corner in corners(shape, along.pair(width, height)) {
-                self.send_block(
-                    Message::prefetch_block(&block),
-                    &block,
-                    place.moved(corner),
-                    Operand::NULL,
-                    Operand::NULL,
-                );
+                self.send_block(Operation::Prefetch, &block, place.moved(corner), Operand::NULL, Operand::NULL)?;
             }
         }
+        Ok(())
     }
 
-    fn send_block(&mut self, mut message: Message, block: &Block, place: Place, dst: Operand, data: Operand) {
+    fn send_block(
+        &mut self,
+        operation: Operation,
+        block: &Block,
+        place: Place,
+        dst: Operand,
+        data: Operand,
+    ) -> Result<()> {
+        let mut transfer = Transfer::block_2d(&self.asm.target, operation, *block)?;
         let matrix = &self.kernel[place.view];
         let along = matrix.contiguous;
         let constant = |axis: Axis| self.kernel[place.origin[axis]].constant;
@@ -126,11 +132,12 @@ impl Lowering<'_> {
         let mut offset = Axis::BOTH.map(|axis| place.offset[axis] + constant(axis).unwrap_or(0) as u32);
         offset[along as usize] /= bundle(matrix, block);
         if self.asm.generation.has_block_offsets && offset.iter().all(|&offset| offset <= Block::MAX_OFFSET) {
-            message = message.with_block_offset(offset[along], offset[along.other()]);
+            transfer.access.offset = [offset[along] as i32, offset[along.other()] as i32];
             offset = [0, 0];
         }
         let header = self.header(place.view, block, origin, offset);
-        self.send(message, 1, dst, header, data);
+        self.send(transfer.message(1)?, 1, dst, header, data);
+        Ok(())
     }
 
     /// Each position has a header of its own, of which a loop updates only the coordinates that it changes.

@@ -6,7 +6,8 @@ use super::scope::Key;
 use crate::error::{Result, unsupported};
 use crate::ir::{Access, Place, Tile, View};
 use crate::layout::{Axis, Layout};
-use crate::xe::isa::{Condition, Flag, Inst, Message, Opcode::*, Operand, Predicate, Type};
+use crate::xe::isa::message::{Operation, Space, Transfer};
+use crate::xe::isa::{Condition, Flag, Inst, Opcode::*, Operand, Predicate, Type};
 
 const MAX_LANES: u32 = 32;
 /// Loads that are in flight before the first is packed into its tile. Each holds two registers.
@@ -31,6 +32,8 @@ impl Lowering<'_> {
         let Pattern { lanes, bundle, .. } = pattern;
         let (shape, step) = (layout.shape(), pattern.layout.shape());
         let unit = if bundle > 1 { Type::UD } else { Type::from(matrix.dtype).raw() };
+        let operation = if is_store { Operation::Store } else { Operation::Load };
+        let message = Transfer::per_lane(&self.asm.target, operation, Space::A64, unit.bytes())?.message(lanes)?;
 
         let room = Axis::BOTH.map(|axis| self.room(&pattern, place, axis));
         let (offsets, mut advance) = (self.lane_offsets(&pattern), self.first_address(place));
@@ -52,18 +55,18 @@ impl Lowering<'_> {
                 let packed = self.tile(tile).at(layout.slot(corner)).typed(unit);
                 let is_direct = unit == Type::UD && packed.offset().is_multiple_of(self.asm.generation.grf_bytes);
                 let dwords = if is_direct { packed } else { self.asm.vector(Type::UD, lanes) };
-                let send = |message, dst, data| {
+                let send = |dst, data| {
                     Inst::new(Send(message), lanes, dst, [addresses, data]).predicated(Predicate::IfSet, flag)
                 };
                 if is_store {
                     if !is_direct {
                         self.asm.emov(lanes, dwords, packed)?;
                     }
-                    self.asm.push(send(Message::scatter(unit, lanes), Operand::NULL, dwords));
+                    self.asm.push(send(Operand::NULL, dwords));
                     continue;
                 }
                 self.asm.op(Mov, lanes, dwords, [Operand::number(0)]);
-                self.asm.push(send(Message::gather(unit, lanes), dwords, Operand::NULL));
+                self.asm.push(send(dwords, Operand::NULL));
                 unpacked.extend((!is_direct).then_some((packed, dwords)));
                 if unpacked.len() == BATCH {
                     unpacked.drain(..).try_for_each(|(packed, dwords)| self.asm.emov(lanes, packed, dwords))?;

@@ -10,6 +10,7 @@ pub use block::load_layout;
 pub use mma::mma_layouts;
 
 use super::asm::{Assembler, RegisterFile};
+use super::isa::message::{Access, Cache, Data, DataSize, Operation, Space};
 use super::isa::{self, Condition, Flag, Inst, Message, Opcode, Operand, Predicate, Type};
 use crate::binary::{Binary, Format};
 use crate::error::{Result, unsupported};
@@ -43,7 +44,7 @@ pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -
     }
 
     let mut lowering = Lowering::new(kernel, Assembler::new(target, generation), &arguments);
-    lowering.prologue(argument_registers);
+    lowering.prologue(argument_registers)?;
     kernel.ops.iter().try_for_each(|op| lowering.op(op))?;
     lowering.end_thread();
     let (has_dpas, registers) = (lowering.has_dpas, kernel.requirements.registers);
@@ -121,17 +122,20 @@ impl<'a> Lowering<'a> {
         self.asm.op(Opcode::Send(message), lanes, dst, [address, data]);
     }
 
-    fn prologue(&mut self, argument_registers: u32) {
+    fn prologue(&mut self, argument_registers: u32) -> Result<()> {
         let address = self.asm.vector(Type::UD, 1);
         self.asm.op(Opcode::And, 1, address, [R0, Operand::number(!63u32)]);
-        self.send(Message::load_arguments(argument_registers), 1, self.grf(1), address, Operand::NULL);
+        let data = Data::Contiguous(DataSize::D32, argument_registers * self.asm.generation.grf_bytes / 4);
+        let access = Access { cache: Cache::L1C_L3C, ..Access::new(Operation::Load, data, Space::A32) };
+        self.send(access.message(self.asm.generation, 1)?, 1, self.grf(1), address, Operand::NULL);
         self.asm.op(Opcode::Or, 1, Operand::CR0, [Operand::CR0, Operand::number(CR0_DENORMALS)]);
+        Ok(())
     }
 
     fn end_thread(&mut self) {
         let header = self.grf(self.kernel.requirements.registers - 1);
         self.asm.op(Opcode::Mov, self.asm.generation.grf_bytes / 4, header, [R0]);
-        self.send(Message::end_of_thread(), 1, Operand::NULL, header, Operand::NULL);
+        self.send(Message::end_of_thread(self.asm.generation), 1, Operand::NULL, header, Operand::NULL);
     }
 
     fn op(&mut self, op: &Op) -> Result<()> {
@@ -161,7 +165,7 @@ impl<'a> Lowering<'a> {
             Op::Mma { acc, a, b } => self.mma(acc, a, b)?,
             Op::Load { dst, from } => self.transfer(dst, from, false)?,
             Op::Store { src, to } => self.transfer(src, to, true)?,
-            Op::Prefetch { at, shape } => self.prefetch(at, shape),
+            Op::Prefetch { at, shape } => self.prefetch(at, shape)?,
             Op::Hopper(_) => unsupported!("the kernel has an operation that only Hopper can run"),
         }
         Ok(())
@@ -170,9 +174,8 @@ impl<'a> Lowering<'a> {
     fn transfer(&mut self, tile: Tile, place: ir::Place, is_store: bool) -> Result<()> {
         match self.block_for(tile, place, is_store) {
             Some(block) => self.transfer_blocks(tile, place, block, is_store),
-            None => self.transfer_lanes(tile, place, is_store)?,
+            None => self.transfer_lanes(tile, place, is_store),
         }
-        Ok(())
     }
 
     fn binary(&mut self, op: BinaryOp, lanes: u32, dst: Operand, a: Operand, b: Operand) -> Result<()> {
