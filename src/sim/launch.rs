@@ -62,6 +62,11 @@ impl Launch {
     pub fn new(global: [usize; 3], local: [usize; 3], args: Vec<Arg>) -> Self {
         Self { global, local, offset: [0; 3], work_dim: 3, args, reachable: Vec::new(), checks: Checks::default() }
     }
+
+    /// The work-groups in each dimension.
+    pub fn group_counts(&self) -> [usize; 3] {
+        std::array::from_fn(|axis| self.global[axis].div_ceil(self.local[axis].max(1)))
+    }
 }
 
 /// What a launch executed.
@@ -75,4 +80,14 @@ pub struct Stats {
     pub dpas: u64,
     /// Of the instructions, the messages.
     pub sends: u64,
+}
+
+impl std::ops::AddAssign for Stats {
+    fn add_assign(&mut self, other: Self) {
+        self.work_groups += other.work_groups;
+        self.threads += other.threads;
+        self.instructions += other.instructions;
+        self.dpas += other.dpas;
+        self.sends += other.sends;
+    }
 }

@@ -2,10 +2,24 @@
 //!
 //! It shares nothing with the encoder, so that one misreading of the hardware cannot be in both.
 
+mod arguments;
 mod buffer;
+mod container;
+mod dispatch;
+mod exec;
+mod generation;
+pub mod isa;
 mod launch;
+mod observer;
+mod payload;
 mod program;
+mod source_line;
+mod ze_info;
 
 pub use buffer::Buffer;
+pub use exec::{Footprint, Touch, Unit, Usage};
+pub use generation::{Encoding, Generation};
 pub use launch::{Arg, Checks, Launch, Stats};
+pub use observer::{Event, Observer};
 pub use program::{Kernel, Program};
+pub use ze_info::KernelInfo;

@@ -1,0 +1,262 @@
+//! All the memory that a thread can reach. Every access is checked here before it touches the host's.
+
+mod atomic;
+mod races;
+mod space;
+
+use super::{Outcome, little_endian, trap};
+use crate::sim::isa::{Atomic, Operation, Space};
+pub use races::Races;
+pub use space::{AddressSpace, Surface};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
+
+/// Where each thread sees its own private memory. No host address is this high.
+pub const PRIVATE_BASE: u64 = 1 << 52;
+/// The index of the first scratch surface in the surface heap.
+pub const SCRATCH_SURFACE: u32 = 1;
+
+/// One access, as an observer sees it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Touch {
+    pub operation: Operation,
+    /// `Flat` for everything in the host's memory, whatever surface named it.
+    pub space: Space,
+    pub address: u64,
+    pub bytes: usize,
+}
+
+/// Memory that starts undefined and belongs to one work-group or thread. It grows as it is used.
+#[derive(Default)]
+pub struct Local {
+    bytes: Vec<u8>,
+    shadow: Vec<u8>,
+    limit: usize,
+    /// The shadow of a byte that was never written.
+    unwritten: u8,
+}
+
+impl Local {
+    pub fn reset(&mut self, limit: usize, checked: bool) {
+        self.bytes.clear();
+        self.shadow.clear();
+        (self.limit, self.unwritten) = (limit, if checked { 0xff } else { 0 });
+    }
+
+    #[inline]
+    fn reach(&mut self, address: u64, length: usize, name: &str) -> Outcome<Target<'_>> {
+        let (start, limit) = (address as usize, self.limit);
+        if start > limit || length > limit - start {
+            trap!("access out of bounds: {length} bytes at offset {start} of {name}, which has {limit} bytes");
+        }
+        if self.bytes.len() < start + length {
+            self.bytes.resize((start + length).next_multiple_of(1024), 0);
+            self.shadow.resize(self.bytes.len(), self.unwritten);
+        }
+        Ok(Target::Local(&mut self.bytes[start..start + length], &mut self.shadow[start..start + length]))
+    }
+}
+
+/// Bytes that passed the bounds check.
+enum Target<'a> {
+    Host(*mut u8),
+    /// With their shadow.
+    Local(&'a mut [u8], &'a mut [u8]),
+}
+
+/// A thread's own memory.
+#[derive(Default)]
+pub struct Own {
+    pub scratch: [Local; 2],
+    pub private: Local,
+    /// A hash of the addresses that were touched, by which a loop is seen to poll.
+    pub trail: u64,
+}
+
+pub struct Memory<'a> {
+    pub global: &'a AddressSpace,
+    /// The range of host memory that the last access was in.
+    pub recent: &'a mut Range<u64>,
+    pub slm: &'a mut Local,
+    pub races: Option<&'a mut Races>,
+    pub thread: usize,
+    pub own: &'a mut Own,
+    pub touches: Option<&'a mut Vec<Touch>>,
+}
+
+impl Memory<'_> {
+    fn surface(&self, space: Space) -> Outcome<Option<Surface>> {
+        let (found, kind, index) = match space {
+            Space::Flat | Space::Slm | Space::Scratch(_) => return Ok(None),
+            Space::Heap => return Ok(Some(self.global.heap)),
+            Space::Bindless(index) => (self.global.bindless.get(index as usize), "bindless heap", index),
+            Space::Bound(index) => {
+                let entry = self.global.bound.iter().find(|entry| entry.0 == usize::from(index));
+                (entry.map(|entry| &entry.1), "binding table", index.into())
+            }
+        };
+        match found {
+            Some(surface) => Ok(Some(*surface)),
+            None => trap!("access out of bounds: the {kind} has no surface {index}"),
+        }
+    }
+
+    /// What an address is a multiple of depends on its surface's base too.
+    pub fn base(&self, space: Space) -> Outcome<u64> {
+        Ok(self.surface(space)?.map_or(0, |surface| surface.base))
+    }
+
+    /// Notes an access. A prefetch does no more than this: it has no effect, and may go anywhere.
+    #[inline]
+    pub fn note(&mut self, operation: Operation, space: Space, address: u64, bytes: usize) {
+        self.own.trail = (self.own.trail.rotate_left(7) ^ address).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
+        if self.touches.is_some() {
+            self.record(Touch { operation, space, address, bytes });
+        }
+    }
+
+    fn record(&mut self, mut touch: Touch) {
+        if let Ok(Some(surface)) = self.surface(touch.space) {
+            (touch.space, touch.address) = (Space::Flat, surface.base.wrapping_add(touch.address));
+        }
+        self.touches.iter_mut().for_each(|touches| touches.push(touch));
+    }
+
+    #[inline]
+    fn reach(&mut self, operation: Operation, space: Space, address: u64, length: usize) -> Outcome<Target<'_>> {
+        self.note(operation, space, address, length);
+        match space {
+            Space::Flat if self.recent.contains(&address) && length as u64 <= self.recent.end - address => {
+                Ok(Target::Host(address as *mut u8))
+            }
+            Space::Slm => self.slm.reach(address, length, "shared local memory"),
+            _ => self.reach_further(space, address, length),
+        }
+    }
+
+    fn reach_further(&mut self, space: Space, address: u64, length: usize) -> Outcome<Target<'_>> {
+        if let Some(surface) = self.surface(space)? {
+            let start = surface.base.wrapping_add(address);
+            if address > surface.length || length as u64 > surface.length - address {
+                return Err(self.global.out_of_bounds(start, length as u64));
+            }
+            return Ok(Target::Host(start as *mut u8));
+        }
+        match space {
+            Space::Scratch(index) => match self.own.scratch.get_mut(index.wrapping_sub(SCRATCH_SURFACE) as usize) {
+                Some(scratch) => scratch.reach(address, length, "scratch memory"),
+                None => trap!("access out of bounds: the surface heap has no surface {index}"),
+            },
+            _ if address >> 32 == PRIVATE_BASE >> 32 => {
+                self.own.private.reach(address - PRIVATE_BASE, length, "private memory")
+            }
+            _ => {
+                *self.recent = self.global.find(address, length as u64)?;
+                Ok(Target::Host(address as *mut u8))
+            }
+        }
+    }
+
+    #[inline]
+    fn check_race(&mut self, space: Space, address: u64, length: usize, writes: bool) -> Outcome {
+        match &mut self.races {
+            Some(races) if space == Space::Slm => races.access(self.thread, address as usize, length, writes),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fills `data`. Where memory has undefined bits it fills `shadow` too, and says so.
+    #[inline]
+    pub fn read(&mut self, space: Space, address: u64, data: &mut [u8], shadow: &mut [u8]) -> Outcome<bool> {
+        let mut undefined = false;
+        match self.reach(Operation::Load, space, address, data.len())? {
+            // SAFETY: the bytes are inside a buffer that the address space keeps alive.
+            Target::Host(source) => unsafe { copy(source, data.as_mut_ptr(), data.len()) },
+            Target::Local(bytes, marks) => {
+                data.copy_from_slice(bytes);
+                undefined = marks.iter().fold(0, |any, mark| any | mark) != 0;
+                if undefined {
+                    shadow.copy_from_slice(marks);
+                }
+            }
+        }
+        self.check_race(space, address, data.len(), false)?;
+        Ok(undefined)
+    }
+
+    /// Whether an address is in memory that remembers undefined bits.
+    pub fn keeps_shadow(space: Space, address: u64) -> bool {
+        matches!(space, Space::Slm | Space::Scratch(_)) || space == Space::Flat && address >> 32 == PRIVATE_BASE >> 32
+    }
+
+    #[inline]
+    pub fn write(&mut self, space: Space, address: u64, data: &[u8], shadow: &[u8]) -> Outcome {
+        match self.reach(Operation::Store, space, address, data.len())? {
+            // SAFETY: as in `read`.
+            Target::Host(destination) => unsafe { copy(data.as_ptr(), destination, data.len()) },
+            // Storing what is there already cannot change what any thread sees, in any order.
+            Target::Local(bytes, marks) if bytes == data && marks == shadow && shadow.iter().all(|&mark| mark == 0) => {
+            }
+            Target::Local(bytes, marks) => {
+                bytes.copy_from_slice(data);
+                marks.copy_from_slice(shadow);
+                self.check_race(space, address, data.len(), true)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Performs an atomic operation on 2, 4 or 8 bytes. Returns the old value, and whether that was undefined.
+    pub fn update(
+        &mut self,
+        space: Space,
+        address: u64,
+        bytes: usize,
+        atomic: Atomic,
+        operands: [u64; 2],
+    ) -> Outcome<(u64, bool)> {
+        let apply = |old| atomic::apply(atomic, bytes, old, operands);
+        macro_rules! update {
+            ($atomic:ty, $pointer:expr) => {{
+                // SAFETY: the bytes are inside a live buffer, and aligned.
+                let cell = unsafe { <$atomic>::from_ptr($pointer.cast()) };
+                let (Ok(old) | Err(old)) = cell.fetch_update(SeqCst, SeqCst, |old| Some(apply(old as u64) as _));
+                Ok((old as u64, false))
+            }};
+        }
+        match self.reach(Operation::Atomic(atomic), space, address, bytes)? {
+            Target::Host(pointer) => match bytes {
+                _ if pointer as usize % bytes != 0 => {
+                    trap!("misaligned access: an atomic of {bytes} bytes at {pointer:p}")
+                }
+                2 => update!(AtomicU16, pointer),
+                4 => update!(AtomicU32, pointer),
+                8 => update!(AtomicU64, pointer),
+                _ => trap!("an atomic has 2, 4 or 8 bytes, not {bytes}"),
+            },
+            Target::Local(data, marks) => {
+                let (old, undefined) = (little_endian(data), little_endian(marks) != 0);
+                data.copy_from_slice(&apply(old).to_le_bytes()[..bytes]);
+                marks.fill(if undefined && atomic != Atomic::Store { 0xff } else { 0 });
+                Ok((old, undefined))
+            }
+        }
+    }
+}
+
+/// A copy with no call for the sizes that are common.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+unsafe fn copy(source: *const u8, destination: *mut u8, length: usize) {
+    // SAFETY: the caller's.
+    unsafe {
+        match length {
+            4 => source.copy_to_nonoverlapping(destination, 4),
+            32 => source.copy_to_nonoverlapping(destination, 32),
+            64 => source.copy_to_nonoverlapping(destination, 64),
+            _ => source.copy_to_nonoverlapping(destination, length),
+        }
+    }
+}
