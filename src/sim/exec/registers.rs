@@ -246,7 +246,8 @@ impl Registers {
         // The lowest and highest values that the flag might have: where they give the same, the result is defined.
         let combine = |extreme: fn(u32, u32) -> u32| {
             let bits = extreme(bits, undefined);
-            let spread = |all: bool, group: u32| if bits & group == group || !all && bits & group != 0 { group } else { 0 };
+            let spread =
+                |all: bool, group: u32| if bits & group == group || !all && bits & group != 0 { group } else { 0 };
             match predicate.combine {
                 Combine::Lane => bits,
                 Combine::Whole { all } => spread(all, lane_mask(inst.lanes.into()).rotate_left(shift)),
