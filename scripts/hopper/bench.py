@@ -19,9 +19,8 @@ CASES = """
     bf16:cr:4096x4096x4096 bf16:cc:4096x4096x4096 f16:rc:4096x4096x4096 f16:rc:8192x8192x8192
     bf16:rc:2048x2048x2048 bf16:rc:1024x1024x1024 f16:rr:512x4096x4096 bf16:rc:2048x14336x4096 bf16:rc:2048x4096x14336
     bf16:rc:1x14336x4096 bf16:rc:16x14336x4096 bf16:rc:16x4096x14336 bf16:rc:128x14336x4096 bf16:rc:2048x50257x768
-    bf16:rc:4095x4095x4095 s8:rc:4096x4096x4096 f32:rr:4096x4096x4096
+    bf16:rc:4095x4095x4095 bf16:rc:4094x4094x4094 s8:rc:4096x4096x4096 s8:rr:4096x4096x4096 f32:rr:4096x4096x4096
 """.split()
-ROUND_SECONDS = 0.01
 # Of the error's norm to the result's: twice what rounding to C's type gives.
 TOLERANCES = {"bf16": 4e-3, "f16": 5e-4, "f32": 1e-5, "s32": 1e-6}
 
@@ -47,9 +46,9 @@ def seconds_per_launch(side: Side, launches: int) -> float:
     return (time.perf_counter() - start) / launches
 
 
-def race(sides: list[Side], rounds: int) -> list[float]:
+def race(sides: list[Side], rounds: int, round_seconds: float) -> list[float]:
     """Each side's median time. The order changes from round to round, because the GPU slows as it warms."""
-    counts = [max(1, int(ROUND_SECONDS / seconds_per_launch(side, 2))) for side in sides]
+    counts = [max(1, int(round_seconds / seconds_per_launch(side, 2))) for side in sides]
     times: list[list[float]] = [[] for _ in sides]
     for index in range(rounds):
         for side in list(range(len(sides)))[:: -1 if index % 2 else 1]:
@@ -80,7 +79,7 @@ def run_case(gpu: Gpu, case: str, options: argparse.Namespace) -> None:
             raise SystemExit(f"{case}: '{strategy}' has a relative error of {error}")
         sides.append((launch, partial(gpu.call, "device_finish", gpu.device)))
 
-    theirs, *ours = race(sides, options.rounds)
+    theirs, *ours = race(sides, options.rounds, options.round_ms / 1000)
     for strategy, seconds in zip(strategies, ours, strict=True):
         figures = [f"{each * 1e6:8.1f} us {2e-12 * m * n * k / each:6.1f} TFLOP/s" for each in (seconds, theirs)]
         print(f"{case:24} {figures[0]} | cuBLAS {figures[1]} | {theirs / seconds:.2f}x | {strategy}", flush=True)
@@ -92,9 +91,10 @@ def main() -> None:
     parser.add_argument("library", help="the path of libngenrs.so")
     parser.add_argument("cases", nargs="*", default=CASES)
     parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--round-ms", type=float, default=10)
     parser.add_argument("--entries", type=int, default=1, help="how many of the selector's entries to time")
     parser.add_argument("--change", action="append", default=[], help="also time the best entry with these fields")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     gpu = Gpu(options.library)
     torch.manual_seed(0)
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")

@@ -10,6 +10,8 @@ use crate::types::DataType;
 pub const WARPGROUP: u32 = 4;
 /// The rows of a wgmma that each of them gets.
 pub const WGMMA_ROWS: u32 = 16;
+/// How deep one wgmma instruction is.
+pub const WGMMA_K_BYTES: u32 = 32;
 pub const TENSOR_MAP_BYTES: u32 = 128;
 pub const MBARRIER_BYTES: u32 = 8;
 /// The longest line that can be swizzled.
@@ -83,20 +85,22 @@ pub enum HopperOp {
     /// Makes `count` neighbouring mbarriers, each of whose phases ends after `arrivals`.
     InitBarriers { first: Value, count: u32, arrivals: u32 },
     /// The phase then also waits for `bytes` from [`Self::TmaLoad`].
-    Arrive { barrier: Value, bytes: u32 },
+    Arrive { barrier: Value, bytes: Option<Value> },
     /// Waits for the end of the phase with this parity. A new barrier has just ended one of parity 1.
     Wait { barrier: Value, parity: Value },
 
     /// Writes a tensor map to the global address `map`, through `scratch` in shared memory. After [`Self::SyncGroup`],
-    /// the whole work-group may use it.
-    MakeMap { map: Value, scratch: Value, view: View, panels: Panels },
+    /// the whole work-group may use it. Copies by it move only the first `lines` of each panel.
+    MakeMap { map: Value, scratch: Value, view: View, panels: Panels, lines: Value },
     /// Starts a copy, which ends on `barrier`. Elements outside the view read as zero.
     TmaLoad { dst: SharedMatrix, map: Value, from: Place, barrier: Value },
-    /// Starts a copy of what this subgroup wrote with [`Self::StoreShared`].
+    /// Starts a copy. Lines outside the view are not written; nor are 16-byte chunks that lie wholly outside it.
     TmaStore { src: SharedMatrix, map: Value, to: Place },
     /// Waits until all but the last `pending` of this subgroup's TMA stores have read their source.
     WaitStores { pending: u32 },
     StoreShared { src: Tile, to: SharedMatrix },
+    /// Lets TMA and wgmma see what this subgroup has stored in shared memory.
+    Publish,
 
     /// A whole warpgroup starts `acc += a × b`. Only another wgmma may touch `acc` until it has been waited for.
     Wgmma { acc: Tile, a: SharedMatrix, b: SharedMatrix },
@@ -128,14 +132,19 @@ impl Builder {
                 "a tile and its shared matrix must have one type and one shape, in powers of two",
             ),
             HopperOp::Wgmma { acc, a: SharedMatrix { panels: a, .. }, b: SharedMatrix { panels: b, .. } } => {
+                use DataType::*;
                 let [k, n] = b.shape;
-                let shapes = a.shape == [WARPGROUP * WGMMA_ROWS, k] && k % 16 == 0 && n % 8 == 0 && n <= 256;
-                let types = a.dtype == b.dtype && matches!(a.dtype, DataType::F16 | DataType::Bf16);
-                let sums = (self[acc].dtype, self[acc].layout) == (DataType::F32, wgmma_layout(n));
-                (
-                    shapes && types && sums && b.line_bytes() >= 32,
-                    "wgmma multiplies 64×k by k×n of f16 or bf16, in lines of at least 32 bytes, into its f32 layout",
-                )
+                let shapes = a.shape == [WARPGROUP * WGMMA_ROWS, k]
+                    && (k * a.dtype.bytes()).is_multiple_of(WGMMA_K_BYTES)
+                    && n.is_multiple_of(16)
+                    && n <= 256
+                    && self[acc].layout == wgmma_layout(n);
+                let types = match (self[acc].dtype, a.dtype, b.dtype) {
+                    (F32, F16, F16) | (F32, Bf16, Bf16) => true,
+                    (S32, S8 | U8, S8 | U8) => (a.contiguous, b.contiguous) == (Axis::Col, Axis::Row),
+                    _ => false,
+                };
+                (shapes && types, "wgmma multiplies 64×k by k×n, of 16-bit floats or of bytes that run along k")
             }
             _ => (true, ""),
         };

@@ -5,11 +5,9 @@
 
 use super::writer::{Arg, LANE, List, Writer, define, emit};
 use crate::error::Result;
-use crate::ir::hopper::{HopperOp, MBARRIER_BYTES, Panels, SharedMatrix, TENSOR_MAP_BYTES};
+use crate::ir::hopper::{HopperOp, MBARRIER_BYTES, Panels, SharedMatrix, TENSOR_MAP_BYTES, WGMMA_K_BYTES};
 use crate::ir::{Matrix, Place, Tile, Value};
 use crate::layout::Axis;
-
-const WGMMA_K: u32 = 16;
 
 impl Writer<'_> {
     pub fn hopper(&mut self, op: HopperOp) -> Result<()> {
@@ -35,9 +33,11 @@ impl Writer<'_> {
             }
             HopperOp::Arrive { barrier, bytes } => {
                 let (barrier, leader) = (self.value(barrier), self.elect());
-                match bytes {
-                    0 => emit!(self, "@{leader} mbarrier.arrive.shared::cta.b64 _, [{barrier}]"),
-                    _ => emit!(self, "@{leader} mbarrier.arrive.expect_tx.shared::cta.b64 _, [{barrier}], {bytes}"),
+                match bytes.map(|bytes| self.value(bytes)) {
+                    None => emit!(self, "@{leader} mbarrier.arrive.shared::cta.b64 _, [{barrier}]"),
+                    Some(bytes) => {
+                        emit!(self, "@{leader} mbarrier.arrive.expect_tx.shared::cta.b64 _, [{barrier}], {bytes}")
+                    }
                 }
             }
             HopperOp::Wait { barrier, parity } => {
@@ -47,7 +47,9 @@ impl Writer<'_> {
                     define!(self, predicate, "mbarrier.try_wait.parity.shared::cta.b64", "[{barrier}], {parity}");
                 emit!(self, "@!{ended} bra L{again}");
             }
-            HopperOp::MakeMap { map, scratch, view, panels } => self.make_map(map, scratch, self.kernel[view], panels),
+            HopperOp::MakeMap { map, scratch, view, panels, lines } => {
+                self.make_map(map, scratch, self.kernel[view], panels, lines)
+            }
             HopperOp::TmaLoad { dst, map, from, barrier } => {
                 let barrier = self.value(barrier);
                 let copies = self.panel_copies(dst, map, from);
@@ -60,8 +62,6 @@ impl Writer<'_> {
             }
             HopperOp::TmaStore { src, map, to } => {
                 let copies = self.panel_copies(src, map, to);
-                emit!(self, "fence.proxy.async.shared::cta");
-                self.sync_lanes();
                 self.once(|w| {
                     for (shared, global) in copies {
                         emit!(w, "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group {global}, {shared}");
@@ -74,6 +74,10 @@ impl Writer<'_> {
                 self.sync_lanes();
             }
             HopperOp::StoreShared { src, to } => self.store_shared(src, to)?,
+            HopperOp::Publish => {
+                emit!(self, "fence.proxy.async.shared::cta");
+                self.sync_lanes();
+            }
             HopperOp::Wgmma { acc, a, b } => self.wgmma(acc, a, b)?,
             HopperOp::WaitWgmma { pending } => emit!(self, "wgmma.wait_group.sync.aligned {pending}"),
         }
@@ -98,7 +102,7 @@ impl Writer<'_> {
     }
 
     /// Every field is set by `tensormap.replace`, whose codes are in the PTX ISA's table for that instruction.
-    fn make_map(&mut self, map: Value, scratch: Value, matrix: Matrix, panels: Panels) {
+    fn make_map(&mut self, map: Value, scratch: Value, matrix: Matrix, panels: Panels, lines: Value) {
         let [map, scratch, address, stride] = [map, scratch, matrix.address, matrix.stride].map(|v| self.value(v));
         let own_word = define!(self, word, "mad.lo.s32", "{LANE}, 4, {scratch}");
         emit!(self, "st.shared.b32 [{own_word}], 0");
@@ -107,7 +111,7 @@ impl Writer<'_> {
         let pitch = define!(self, wide, "mul.lo.u64", "{stride}, {}", matrix.dtype.bytes());
         let address = define!(self, wide, "cvta.global.u64", "{address}");
         let along = matrix.contiguous;
-        let dimensions = [(along, panels.line_elements()), (along.other(), panels.lines())]
+        let dimensions = [(along, Arg::Integer(panels.line_elements().into())), (along.other(), self.value(lines))]
             .map(|(axis, box_extent)| (self.value(matrix.extent[axis]), box_extent));
         self.once(|w| {
             let mut set = |field: &str, bits: u32, operands: std::fmt::Arguments| {
@@ -166,21 +170,21 @@ impl Writer<'_> {
         });
         let [transposes_a, transposes_b] =
             operands.map(|(matrix, k_axis)| u8::from(matrix.panels.contiguous != k_axis));
-        let Panels { dtype, shape: [k, n], .. } = b.panels;
+        let ([k, n], step) = (b.panels.shape, WGMMA_K_BYTES / b.panels.dtype.bytes());
+        let types = format!("{}.{}.{}", self.kernel[acc].dtype, a.panels.dtype, b.panels.dtype);
+        // Only floats can be negated and transposed.
+        let options =
+            if a.panels.dtype.is_float() { format!(", 1, 1, {transposes_a}, {transposes_b}") } else { String::new() };
 
         emit!(self, "wgmma.fence.sync.aligned");
-        for depth in (0..k).step_by(WGMMA_K as usize) {
+        for depth in (0..k).step_by(step as usize) {
             let [a, b] = [0, 1].map(|index| {
                 let (SharedMatrix { panels, .. }, k_axis) = operands[index];
                 let [low, high] = descriptor(&panels, k_axis, depth);
                 let low = define!(self, word, "add.s32", "{}, {low}", firsts[index]);
                 define!(self, wide, "mov.b64", "{{{low}, {high}}}")
             });
-            emit!(
-                self,
-                "wgmma.mma_async.sync.aligned.m64n{n}k{WGMMA_K}.f32.{dtype}.{dtype} {sums}, {a}, {b}, \
-                 1, 1, 1, {transposes_a}, {transposes_b}"
-            );
+            emit!(self, "wgmma.mma_async.sync.aligned.m64n{n}k{step}.{types} {sums}, {a}, {b}, 1{options}");
         }
         emit!(self, "wgmma.commit_group.sync.aligned");
         Ok(())

@@ -85,7 +85,8 @@ fn kinds_of_kernel() -> Vec<Desc> {
 fn complaint(ptxas: &Path, desc: &Desc) -> Option<String> {
     let folder = tempfile::tempdir().unwrap();
     let source = folder.path().join("kernel.ptx");
-    fs::write(&source, desc.generate().unwrap().bytes).unwrap();
+    let ptx = String::from_utf8(desc.generate().unwrap().bytes).unwrap();
+    fs::write(&source, &ptx).unwrap();
     let mut command = Command::new(ptxas);
     command.args(["-arch=sm_90a", "-v", "-o"]).arg(source.with_extension("cubin")).arg(&source);
     let (_, report) = tools::run(&mut command);
@@ -94,8 +95,8 @@ fn complaint(ptxas: &Path, desc: &Desc) -> Option<String> {
         // Serialized wgmmas and an ignored setmaxnreg are reported as mere information, but with a code.
         && !["warning", "(C7", "Performance"].iter().any(|word| report.contains(word));
     // With fewer registers at launch than the strategy says, setmaxnreg would wait for ever.
-    let has_registers = desc.strategy().main_loop != MainLoop::Tma
-        || report.contains(&format!("Used {} registers", desc.strategy().registers));
+    let has_registers =
+        !ptx.contains("setmaxnreg") || report.contains(&format!("Used {} registers", desc.strategy().registers));
     (!is_clean || !has_registers).then(|| format!("{}\n{:?}\n{report}", desc.strategy(), desc.problem()))
 }
 

@@ -40,11 +40,11 @@ fn a_skinny_product_is_spread_over_the_device() {
 }
 
 #[test]
-fn an_odd_leading_dimension_gets_the_direct_loop() {
+fn an_odd_leading_dimension_keeps_only_its_own_operand_from_tma() {
     let problem = row_major(Bf16, Bf16);
     let sizes = Sizes { lda: 1025, ..Sizes::dense(&problem, 1024, 1024, 1024) };
-    let entries = select(&h100(), &problem, &sizes).unwrap();
-    assert!(entries.iter().all(|entry| entry.strategy.main_loop == MainLoop::Direct));
+    let strategy = best(&problem, &sizes);
+    assert_eq!((strategy.main_loop, strategy.access), (MainLoop::Tma, [Access::Element, Access::Block, Access::Block]));
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_strategy_that_cannot_run_is_refused_by_its_rule() {
     let outcome = |input, text: &str| Desc::new(h100(), row_major(input, Bf16), text.parse().unwrap());
     assert!(outcome(Bf16, tma).is_ok() && outcome(Bf16, direct).is_ok());
     for (input, base, change, cause) in [
-        (S8, tma, "", "only f16 and bf16"),
+        (S8, tma, "", "both run along k"),
         (Bf16, tma, "stages=5", "227 KiB"),
         (Bf16, tma, "stages=1", "at least 2 stages"),
         (Bf16, tma, "tile=16x24x64", "multiple of 16"),

@@ -5,7 +5,7 @@ use super::cost::{self, Group, Machine};
 use crate::gemm::mainloop::tma::{self, SharedPlan};
 use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access};
 use crate::ir::Access;
-use crate::ir::hopper::{WARPGROUP, WGMMA_ROWS};
+use crate::ir::hopper::{MAX_LINE_BYTES, WARPGROUP, WGMMA_ROWS};
 use crate::layout::Axis;
 use crate::ptx::{self, LANES};
 use crate::target::Target;
@@ -19,6 +19,8 @@ const SCHEDULERS: u32 = 4;
 const WGMMA_FLOPS_PER_CLOCK: f32 = 4096.0;
 const SHARED_BYTES_PER_CLOCK: f32 = 128.0;
 const MISS_LATENCY: f32 = 900.0;
+/// For one load of a producer that copies, when all four are at work.
+const COPY_CYCLES: f32 = 3.0;
 /// The direct loop launches a work-group for each tile, up to this many.
 const DIRECT_GROUPS: u32 = 1 << 16;
 
@@ -42,13 +44,18 @@ pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'st
 }
 
 fn broken_tma_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
-    let Strategy { tile: [m, n, k], group, stages, registers, access, .. } = *strategy;
+    let Strategy { tile: [m, n, k], group, stages, registers, .. } = *strategy;
+    let bytes = problem.a.dtype.bytes();
+    let along_k = (problem.a.contiguous(), problem.b.contiguous()) == (Axis::Col, Axis::Row);
     first_broken(&[
-        (problem.a.dtype.bytes() == 2, "the tma loop takes only f16 and bf16"),
-        (access[..2] == [Access::Block; 2], "the tma loop needs block access to A and B"),
+        (bytes == 2 || bytes == 1 && along_k, "the tma loop takes f16 and bf16, and bytes if A and B both run along k"),
         (
-            m == WGMMA_ROWS && n.is_multiple_of(16) && k == tma::K_STEP,
-            "the tile must be a multiple of 16 on C's contiguous axis, 16 on the other, and 64 along k",
+            m == WGMMA_ROWS && n.is_multiple_of(16) && k * bytes == MAX_LINE_BYTES,
+            "the tile must be a multiple of 16 on C's contiguous axis, 16 on the other, and 128 bytes along k",
+        ),
+        (
+            !tma::copies(strategy) || matches!(n, 32 | 64 | 128),
+            "without block access to A and B, the tile must be 32, 64 or 128 on C's contiguous axis",
         ),
         (
             group == [WARPGROUP, 1] || group == [2 * WARPGROUP, 1],
@@ -137,7 +144,7 @@ impl Search<'_> {
         let height = warpgroups * WARPGROUP * WGMMA_ROWS;
         let strategy = |stages| Strategy {
             main_loop: MainLoop::Tma,
-            tile: [WGMMA_ROWS, n, tma::K_STEP],
+            tile: [WGMMA_ROWS, n, MAX_LINE_BYTES / self.problem.a.dtype.bytes()],
             group: [warpgroups * WARPGROUP, 1],
             stages,
             prefetch: 0,
@@ -147,7 +154,9 @@ impl Search<'_> {
             persistent: self.target.eu_count,
             access,
         };
-        let most = (tma::SHARED_BYTES / ((height + n) * tma::K_STEP * 2)).min(16);
+        // Copies gain nothing from a deep ring, and need the L1 cache, which is what shared memory leaves.
+        let deepest = if tma::copies(&strategy(0)) { 3 } else { 16 };
+        let most = (tma::SHARED_BYTES / ((height + n) * MAX_LINE_BYTES)).min(deepest);
         (2..=most).rev().take(3).map(strategy).find(|strategy| broken_tma_rule(self.problem, strategy).is_none())
     }
 
@@ -193,14 +202,23 @@ impl Search<'_> {
     }
 
     fn tma_group(&self, strategy: &Strategy) -> Group {
-        let ([height, width], k) = (strategy.group_tile().map(|size| size as f32), strategy.tile[2] as f32);
-        let math = 2.0 * height * width * k / WGMMA_FLOPS_PER_CLOCK;
+        let ([height, width], line) = (strategy.group_tile().map(|size| size as f32), MAX_LINE_BYTES as f32);
+        let math = height * width * line / WGMMA_FLOPS_PER_CLOCK;
         // Each warpgroup reads its own rows of A and all of B.
-        let reading = (height + height / 64.0 * width) * k * 2.0 / SHARED_BYTES_PER_CLOCK;
+        let reading = (height + height / 64.0 * width) * line / SHARED_BYTES_PER_CLOCK;
+        let copying = |access, lines: f32| match access {
+            Access::Block => 0.0,
+            Access::Dword => lines * COPY_CYCLES,
+            Access::Element => lines * COPY_CYCLES * (4 / self.problem.a.dtype.bytes()) as f32,
+        };
+        let waiting = match copying(strategy.access[0], height) + copying(strategy.access[1], width) {
+            0.0 => MISS_LATENCY / (strategy.stages - 1) as f32,
+            copying => MISS_LATENCY + copying,
+        };
         Group {
             resident: 1.0,
             step_cycles: math.max(reading),
-            step_latency: (MISS_LATENCY / (strategy.stages - 1) as f32).max(160.0),
+            step_latency: waiting.max(160.0),
             fix_up_cycles: 400.0 + self.store_cycles(strategy),
         }
     }
