@@ -26,7 +26,7 @@ class Sized(c.Structure):
 
 
 class Target(Sized):
-    _fields_ = (("words", c.c_uint32 * 4),)
+    _fields_ = (("words", c.c_uint32 * 6),)
 
 
 class Problem(Sized):
