@@ -109,7 +109,7 @@ fn word_atomics(space: &str, cells: &str) -> Case {
         atomic_or(cell + 6, 1u << (a % 64 / 3)); atomic_and(cell + 7, ~(1u << (a % 7)));
         for (uint seen = 0, was; (was = atomic_cmpxchg(cell + 8, seen, seen * (a | 1))) != seen;) seen = was;
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        if (id || {is_local}) for (int j = 0; j < 9; j++) r[j] = cell[j];"
+        if (id + {is_local}) for (int j = 0; j < 9; j++) r[j] = cell[j];"
     );
     case(&format!("{space}_atomics"), &body, |item: Item<u32>| {
         let operations: [fn(u32, u32) -> u32; 9] = [

@@ -8,8 +8,10 @@ fn sum(values: &[i32]) -> i32 {
 }
 
 pub fn cases() -> Vec<Case> {
-    let at_each_width = [8, 16, 32].into_iter().flat_map(|width| [shuffles(width), scans(width), block_io(width)]);
-    at_each_width.chain([divergent_votes(16), divergent_votes(32)]).chain(other_types()).collect()
+    let at_each_width = [8, 16, 32].into_iter().flat_map(|width| [shuffles(width), scans(width)]);
+    // Not every generation has block messages at SIMD32.
+    let at_some = [block_io(8), block_io(16), divergent_votes(16), divergent_votes(32)];
+    at_each_width.chain(at_some).chain(other_types()).collect()
 }
 
 fn shuffles(width: usize) -> Case {
