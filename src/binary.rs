@@ -1,5 +1,7 @@
 //! A finished kernel, as a back end hands it over.
 
+use std::borrow::Cow;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     /// Intel's ELF container of Xe machine code.
@@ -20,7 +22,7 @@ impl Format {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Binary {
     pub format: Format,
-    pub kernel_name: &'static str,
+    pub kernel_name: Cow<'static, str>,
     /// What `clCreateProgramWithBinary` takes.
     pub bytes: Vec<u8>,
     pub instructions: usize,

@@ -70,7 +70,7 @@ pub extern "C" fn ngenrs_gemm_generate(
 ) -> ngenrs_status {
     create(binary, || {
         let binary = finalized(desc)?.generate()?;
-        Ok(ngenrs_binary { name: c_string(binary.kernel_name), binary })
+        Ok(ngenrs_binary { name: c_string(&binary.kernel_name), binary })
     })
 }
 
@@ -102,7 +102,7 @@ pub extern "C" fn ngenrs_make_kernel(
             Some(cache) if cache.0.device() == device => cache.0.kernel(desc)?,
             Some(cache) => invalid!("the cache belongs to another device ({})", cache.0.device()),
         };
-        Ok(ngenrs_kernel { name: c_string(kernel.binary().kernel_name), kernel })
+        Ok(ngenrs_kernel { name: c_string(&kernel.binary().kernel_name), kernel })
     })
 }
 

@@ -30,7 +30,7 @@ pub fn compile(_: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Res
     }
     Ok(Binary {
         format: Format::Ptx,
-        kernel_name: kernel.name,
+        kernel_name: kernel.name.into(),
         instructions: writer.instructions,
         code_bytes: text.len(),
         bytes: text.into_bytes(),

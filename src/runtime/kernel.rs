@@ -42,7 +42,7 @@ impl Kernel {
         }
         let code = match device.queue() {
             Some(queue) => Code::OpenCl(Box::new(Program::new(queue, &binary, desc.driver_info().workspace_bytes)?)),
-            None => Code::Simulator(sim::Program::load(&binary.bytes)?.kernel(binary.kernel_name)?),
+            None => Code::Simulator(sim::Program::load(&binary.bytes)?.kernel(&binary.kernel_name)?),
         };
         Ok(Self(Arc::new(State { device: device.clone(), desc: *desc, binary, code })))
     }

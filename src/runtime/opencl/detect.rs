@@ -13,8 +13,22 @@ const NVIDIA: u32 = 0x10de;
 /// `CL_DEVICE_FEATURE_FLAG_DPAS_INTEL`, of `cl_intel_device_attribute_query`.
 const FEATURE_DPAS: u64 = 1 << 1;
 
-/// The architecture and releases in the IP version of each generation that has a back end.
-const IP_VERSIONS: [(u32, RangeInclusive<u32>, Arch); 2] = [(12, 60..=61, Arch::XeHpc), (20, 0..=255, Arch::Xe2)];
+/// The PCI id of Ponte Vecchio XL, whose steppings come before those of XT.
+const PVC_XL: u32 = 0x0bd0;
+
+/// The architecture and releases in the IP version of each generation.
+const IP_VERSIONS: [(u32, RangeInclusive<u32>, Arch); 10] = [
+    (9, 0..=255, Arch::Gen9),
+    (11, 0..=255, Arch::Gen11),
+    (12, 0..=10, Arch::XeLp),
+    (12, 50..=50, Arch::XeHp),
+    (12, 55..=57, Arch::XeHpg),
+    (12, 60..=61, Arch::XeHpc),
+    (12, 70..=74, Arch::XeHpg),
+    (20, 0..=255, Arch::Xe2),
+    (30, 0..=255, Arch::Xe3),
+    (35, 0..=255, Arch::Xe3p),
+];
 
 #[derive(Debug, Clone)]
 pub struct ListedDevice {
@@ -44,7 +58,7 @@ pub(in crate::runtime) fn identify(id: cl_device_id) -> (String, Result<Target>)
     let target = target_of(&device).named("clGetDeviceInfo").unwrap_or_else(|error| Err(error.to_string()));
     let refusal = |reason| {
         Error::Unsupported(format!(
-            "the OpenCL device '{name}' is not supported: {reason}; use Intel XeHPC or Xe2, or NVIDIA Hopper"
+            "the OpenCL device '{name}' is not supported: {reason}; use Intel Gen9 to Xe3P, or NVIDIA Hopper"
         ))
     };
     let target = target.map_err(refusal);
@@ -68,9 +82,12 @@ fn target_of(device: &Device) -> opencl3::Result<Verdict> {
 }
 
 fn intel(device: &Device) -> opencl3::Result<Verdict> {
-    // The fields of `HardwareIpVersion`, in Intel's driver.
     let version = device.device_ip_version_intel()?;
-    let (architecture, release, stepping) = (version >> 22, version >> 14 & 0xff, version & 0x3f);
+    // The fields of `HardwareIpVersion`, in Intel's driver.
+    let [architecture, release, stepping] = match version >> 22 {
+        0 => early_ip_version(device, version)?,
+        architecture => [architecture, version >> 14 & 0xff, version & 0x3f],
+    };
     let Some(row) = IP_VERSIONS.iter().find(|row| row.0 == architecture && row.1.contains(&release)) else {
         return Ok(Err(format!("its IP version is {architecture}.{release}.{stepping}")));
     };
@@ -82,6 +99,24 @@ fn intel(device: &Device) -> opencl3::Result<Verdict> {
         has_systolic: device.device_feature_capabilities_intel()? & FEATURE_DPAS != 0,
         is_integrated: device.host_unified_memory()?,
     }))
+}
+
+/// Drivers of 2022 and before give a byte each to a generation's two numbers and to whether the GPU is discrete
+/// (`makeDeviceIpVersion`). They tell no stepping, so a product gets the one that was sold.
+fn early_ip_version(device: &Device, version: u32) -> opencl3::Result<[u32; 3]> {
+    let [_, major, minor, is_discrete] = version.to_be_bytes().map(u32::from);
+    let product = match (major, minor, is_discrete) {
+        (9, 0, _) => "skl",
+        (12, 0, 1) => "dg1",
+        (12, 5, _) => "xe_hp_sdv",
+        (12, 7, 1) => "dg2",
+        (12, 7, 0) => "mtl",
+        (12, 8, _) if device.device_id_intel()? == PVC_XL => return Ok([12, 60, 0]),
+        (12, 8, _) => "pvc",
+        _ => return Ok([major, minor, 0]),
+    };
+    let (_, sold) = Target::products().find(|row| row.0 == product).expect("these are products");
+    Ok([major, sold.release, sold.stepping])
 }
 
 /// wgmma exists in `sm_90a` alone, so later GPUs are refused as well as earlier ones.

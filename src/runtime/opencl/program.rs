@@ -35,7 +35,8 @@ struct Launcher {
 impl Program {
     pub fn new(queue: &Queue, binary: &Binary, workspace_bytes: u64) -> Result<Self> {
         let program = build(queue, binary)?;
-        let name = CString::new(binary.kernel_name).map_err(|error| Error::Invalid(format!("kernel name: {error}")))?;
+        let name =
+            CString::new(&*binary.kernel_name).map_err(|error| Error::Invalid(format!("kernel name: {error}")))?;
         let launcher = Mutex::new(Launcher { kernel: kernel_of(&program, &name)?, scalars: Vec::new() });
         let workspace = (workspace_bytes > 0).then(|| Memory::new(queue, workspace_bytes as usize)).transpose()?;
         Ok(Self { launcher, workspace: workspace.map(|(memory, _)| memory), program, name, queue: queue.clone() })

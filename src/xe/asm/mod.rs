@@ -2,9 +2,18 @@
 
 mod allocate;
 mod emulate;
+mod interface;
+mod package;
 mod scoreboard;
+mod sources;
+mod thread;
 
-use super::isa::{self, Condition, File, Flag, Inst, Label, Opcode, Operand, Predicate, Type};
+pub use crate::zebin::{Arbitration, Environment};
+pub use interface::{GlobalAccess, Interface, Parameter, Payload, R0};
+pub use sources::Sources;
+pub use thread::{Barrier, BarrierRole};
+
+use super::isa::{Condition, File, Flag, Inst, Label, Opcode, Operand, Predicate, Type};
 use crate::error::Result;
 use crate::target::{Target, XeGeneration};
 
@@ -25,6 +34,10 @@ pub struct Assembler {
     virtual_bytes: Vec<u32>,
     labels: u32,
     next_flag: u8,
+    /// How many barriers the code signals.
+    barriers: u32,
+    /// Where a thread starts when the hardware has given it its local ids.
+    entry_with_local_ids: Option<Label>,
 }
 
 impl Assembler {
@@ -36,6 +49,8 @@ impl Assembler {
             virtual_bytes: Vec::with_capacity(256),
             labels: 0,
             next_flag: 0,
+            barriers: 0,
+            entry_with_local_ids: None,
         }
     }
 
@@ -126,14 +141,11 @@ impl Assembler {
         register
     }
 
-    /// Places registers, adds the scoreboard, checks every instruction and encodes.
-    pub fn finish(mut self, registers: RegisterFile, listing: Option<&mut String>) -> Result<Vec<u8>> {
-        allocate::allocate(&mut self.code, &self.virtual_bytes, self.labels, self.generation.grf_bytes, registers)?;
-        let code = scoreboard::annotate(&self.code, self.labels, self.generation, registers.total);
-        isa::check(&self.target, registers.total, &code)?;
-        if let Some(listing) = listing {
-            listing.push_str(&isa::listing(&self.target, &code));
+    /// Places the virtual registers, and adds the scoreboard.
+    pub fn finish(mut self, registers: RegisterFile) -> Result<Vec<Inst>> {
+        if !self.virtual_bytes.is_empty() {
+            allocate::allocate(&mut self.code, &self.virtual_bytes, self.labels, self.generation.grf_bytes, registers)?;
         }
-        Ok(isa::encode(&self.target, &code)?)
+        Ok(scoreboard::annotate(&self.code, self.labels, self.generation, registers.total))
     }
 }

@@ -36,7 +36,6 @@ impl Lowering<'_> {
             unsupported!("the tiles of a product must be in the back end's layouts");
         }
         let is_systolic = dtype != DataType::F32;
-        self.has_dpas |= is_systolic;
         let (rows, step) = if is_systolic { (m.min(ROWS), DEPTH * 4 / dtype.bytes()) } else { (1, 1) };
         let (acc, a, b) = (self.tile(acc), self.tile(a), self.tile(b));
         let row_slots: Vec<_> = (0..m)

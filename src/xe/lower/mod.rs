@@ -9,85 +9,60 @@ mod tile;
 pub use block::load_layout;
 pub use mma::mma_layouts;
 
-use super::asm::{Assembler, RegisterFile};
-use super::isa::message::{Access, Cache, Data, DataSize, Operation, Space};
+use super::asm::{Assembler, GlobalAccess, Interface, Parameter, Payload, R0, Sources};
 use super::isa::{self, Condition, Flag, Inst, Message, Opcode, Operand, Predicate, Type};
-use crate::binary::{Binary, Format};
+use crate::binary::Binary;
 use crate::error::{Result, unsupported};
 use crate::ir::{self, BinaryOp, Builtin, Compare, Kernel, Op, Tile, Value};
-use crate::target::Target;
-use crate::zebin;
+use crate::target::{Target, XeGeneration};
 use scope::{Memo, Scope};
 
 pub const SUBGROUP_SIZE: u32 = 16;
 /// Keeps denormals of f64, f32 and f16. Rounding stays at its default, to nearest even.
 const CR0_DENORMALS: u32 = 0x4c0;
-/// What one message can load.
-const MAX_ARGUMENT_REGISTERS: u32 = 4;
 
 pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
     let Some(generation) = target.xe() else { unsupported!("{} is not an Xe target", target.arch) };
-    let mut end = 0u32;
-    let place = |parameter: &ir::Parameter| {
-        let bytes = parameter.dtype.bytes();
-        let offset = end.next_multiple_of(bytes.max(4));
-        end = offset + bytes;
-        zebin::Argument { offset, bytes, is_pointer: parameter.is_pointer }
-    };
-    let arguments: Vec<_> = kernel.parameters.iter().map(place).collect();
-    let argument_registers = end.div_ceil(generation.grf_bytes).next_power_of_two();
-    if argument_registers > MAX_ARGUMENT_REGISTERS {
-        unsupported!(
-            "the arguments take {end} bytes, but the limit is {}",
-            MAX_ARGUMENT_REGISTERS * generation.grf_bytes
-        );
-    }
+    let interface = interface(generation, kernel);
+    interface.check(target, generation)?;
+    let payload = interface.place(generation)?;
 
-    let mut lowering = Lowering::new(kernel, Assembler::new(target, generation), &arguments);
-    lowering.prologue(argument_registers)?;
+    let mut lowering = Lowering::new(kernel, Assembler::new(target, generation), &interface, &payload);
+    lowering.asm.prologue(&interface, &payload)?;
+    lowering.asm.op(Opcode::Or, 1, Operand::CR0, [Operand::CR0, Operand::number(CR0_DENORMALS)]);
     kernel.ops.iter().try_for_each(|op| lowering.op(op))?;
-    lowering.end_thread();
-    let (has_dpas, registers) = (lowering.has_dpas, kernel.requirements.registers);
-    let code = lowering.asm.finish(RegisterFile { total: registers, reserved: 1 + argument_registers }, listing)?;
+    lowering.asm.epilogue(&interface, &payload, R0);
+    lowering.asm.into_binary(&interface, &payload, &Sources::default(), listing)
+}
 
-    let container = zebin::Kernel {
-        name: kernel.name,
-        core_family: generation.core_family,
-        code: &code,
-        registers,
-        simd: SUBGROUP_SIZE,
-        work_items: kernel.requirements.subgroups * SUBGROUP_SIZE,
-        has_dpas,
-        arguments: &arguments,
+fn interface(generation: &XeGeneration, kernel: &Kernel) -> Interface {
+    let parameter = |parameter: &ir::Parameter| match parameter.is_pointer {
+        true => Parameter::GlobalPointer(GlobalAccess::Stateless),
+        false => Parameter::Scalar(parameter.dtype.into()),
     };
-    Ok(Binary {
-        format: Format::Zebin,
-        kernel_name: kernel.name,
-        bytes: container.write()?,
-        instructions: code.len() / isa::INSTRUCTION_BYTES,
-        code_bytes: code.len(),
-    })
+    let mut interface = Interface::new(generation, kernel.name);
+    interface.parameters = kernel.parameters.iter().map(parameter).collect();
+    interface.thread_number = true;
+    interface.environment.simd = SUBGROUP_SIZE;
+    interface.environment.registers = kernel.requirements.registers;
+    interface.environment.work_group = Some([kernel.requirements.subgroups * SUBGROUP_SIZE, 1, 1]);
+    interface
 }
 
 struct Lowering<'a> {
     kernel: &'a Kernel,
     asm: Assembler,
-    arguments: &'a [zebin::Argument],
+    interface: &'a Interface,
+    payload: &'a Payload,
     values: Vec<Operand>,
     /// The first element of each tile.
     tiles: Vec<Operand>,
     scopes: Vec<Scope>,
     memo: Memo,
-    has_dpas: bool,
 }
 
-/// The thread's header: dword 0 has the address of the arguments, and the low byte of dword 2 the thread's number in
-/// its group.
-const R0: Operand = Operand::grf(Type::UD, 0);
-const GROUP_ID_DWORDS: [u32; 3] = [1, 6, 7];
-
 impl<'a> Lowering<'a> {
-    fn new(kernel: &'a Kernel, mut asm: Assembler, arguments: &'a [zebin::Argument]) -> Self {
+    fn new(kernel: &'a Kernel, mut asm: Assembler, interface: &'a Interface, payload: &'a Payload) -> Self {
         let value = |info: &ir::ValueInfo| match (Type::from(info.dtype), info.constant) {
             (ty, None) => asm.scalar(ty),
             (ty, Some(bits)) if ty.is_float() => Operand::immediate(ty, bits),
@@ -103,7 +78,7 @@ impl<'a> Lowering<'a> {
             let storage = storage.unwrap_or_else(|| asm.vector(tile.dtype.into(), tile.layout.span()));
             tiles.push(storage.typed(tile.dtype.into()).at(tile.first_slot));
         }
-        Self { kernel, asm, arguments, values, tiles, scopes: Vec::new(), memo: Memo::default(), has_dpas: false }
+        Self { kernel, asm, interface, payload, values, tiles, scopes: Vec::new(), memo: Memo::default() }
     }
 
     fn value(&self, value: Value) -> Operand {
@@ -114,41 +89,22 @@ impl<'a> Lowering<'a> {
         self.tiles[tile.0 as usize]
     }
 
-    fn grf(&self, number: u32) -> Operand {
-        Operand::grf(Type::UD, number * self.asm.generation.grf_bytes)
-    }
-
     fn send(&mut self, message: Message, lanes: u32, dst: Operand, address: Operand, data: Operand) {
         self.asm.op(Opcode::Send(message), lanes, dst, [address, data]);
-    }
-
-    fn prologue(&mut self, argument_registers: u32) -> Result<()> {
-        let address = self.asm.vector(Type::UD, 1);
-        self.asm.op(Opcode::And, 1, address, [R0, Operand::number(!63u32)]);
-        let data = Data::Contiguous(DataSize::D32, argument_registers * self.asm.generation.grf_bytes / 4);
-        let access = Access { cache: Cache::L1C_L3C, ..Access::new(Operation::Load, data, Space::A32) };
-        self.send(access.message(self.asm.generation, 1)?, 1, self.grf(1), address, Operand::NULL);
-        self.asm.op(Opcode::Or, 1, Operand::CR0, [Operand::CR0, Operand::number(CR0_DENORMALS)]);
-        Ok(())
-    }
-
-    fn end_thread(&mut self) {
-        let header = self.grf(self.kernel.requirements.registers - 1);
-        self.asm.op(Opcode::Mov, self.asm.generation.grf_bytes / 4, header, [R0]);
-        self.send(Message::end_of_thread(self.asm.generation), 1, Operand::NULL, header, Operand::NULL);
     }
 
     fn op(&mut self, op: &Op) -> Result<()> {
         match *op {
             Op::Argument { dst, index } => {
-                let offset = self.asm.generation.grf_bytes + self.arguments[index as usize].offset;
-                self.values[dst.0 as usize] = Operand::grf(self.value(dst).ty, offset).strided(0);
+                let place = self.payload.argument(index as usize).expect("every argument has a register");
+                self.values[dst.0 as usize] = place.typed(self.value(dst).ty);
             }
             Op::Builtin { dst, which: Builtin::GroupId(dimension) } => {
-                self.values[dst.0 as usize] = R0.typed(Type::D).scalar(GROUP_ID_DWORDS[usize::from(dimension)]);
+                let id = Payload::group_id(dimension.into()).expect("the IR has three dimensions");
+                self.values[dst.0 as usize] = id.typed(Type::D);
             }
             Op::Builtin { dst, which: Builtin::SubgroupId } => {
-                self.asm.op(Opcode::And, 1, self.value(dst), [R0.scalar(2), Operand::number(0xff)]);
+                self.asm.thread_number(self.interface, self.payload, self.value(dst))?
             }
             Op::Binary { dst, op, a, b } => self.binary(op, 1, self.value(dst), self.value(a), self.value(b))?,
             Op::Move { dst, src } => self.asm.emov(1, self.value(dst), self.value(src))?,
