@@ -125,8 +125,8 @@ struct Axis {
 fn fold(matmul: &Matmul, problem: &mut Problem) -> OrLacking<Sizes> {
     let ([src, wei, dst], rank, k) = (&matmul.tensors, matmul.rank(), matmul.k());
     if dst.elements() == 0 {
-        let [m, n] = [rank - 2, rank - 1].map(|axis| dst.shape[axis] as i64);
-        return Ok(Sizes::dense(problem, if m > 0 && n > 0 { 0 } else { m }, n, k as i64));
+        // With no result to compute, no input is read.
+        return Ok(Sizes::dense(problem, 0, 0, 0));
     }
     let (mut m_axes, mut n_axes) = (vec![rank - 2], vec![rank - 1]);
     for axis in 0..rank - 2 {

@@ -70,8 +70,9 @@ impl Outcome {
 
     #[track_caller]
     fn assert_all(&self, count: usize, status: &str) {
-        assert_eq!(self.column("status"), vec![status; count], "{}{}", self.stdout, self.stderr);
-        assert_eq!(self.code, 0);
+        let objects = self.objects();
+        assert_eq!(objects.iter().find(|object| object["status"] != status), None);
+        assert_eq!((objects.len(), self.code), (count, 0), "{}", self.stderr);
     }
 
     /// There must be one problem, with this status and with `cause` in its message.

@@ -19,6 +19,8 @@ pub struct Random {
     unit: f64,
     is_signed: bool,
     density: f64,
+    /// The two ends of each row are never made 0, because faults gather there.
+    row_length: usize,
 }
 
 impl Random {
@@ -30,7 +32,8 @@ impl Random {
         let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
         let magnitude = (self.least + (((bits >> 32) * (self.most - self.least + 1)) >> 32)) as i32;
         let sign = 1 - 2 * ((bits >> 31) as i32 & i32::from(self.is_signed));
-        let is_kept = f64::from(bits as i32 & i32::MAX) < self.density * 2f64.powi(31);
+        let is_kept =
+            f64::from(bits as i32 & i32::MAX) < self.density * 2f64.powi(31) || (index + 1) % self.row_length < 2;
         f64::from(magnitude * sign * i32::from(is_kept)) * self.unit
     }
 
@@ -39,22 +42,14 @@ impl Random {
         self.most < 1 << COARSE_BITS
     }
 
-    /// Magnitudes from 1/8 to 1, so that no term is too small to be missed. Unsigned ones start at `1`.
+    /// Magnitudes from 1/8 to 1, or any integer's but 0, so that a lost term is never too small to show.
     fn new(role: usize, dtype: DataType, bits: u32) -> Self {
-        let (seed, density) = ((role as u64 + 1) << 60, 1.0);
-        if dtype.is_float() {
-            let steps = 1 << bits;
-            return Self {
-                seed,
-                least: steps / 8,
-                most: steps - 1,
-                unit: 1.0 / steps as f64,
-                is_signed: true,
-                density,
-            };
-        }
-        let most = element::range(dtype)[1] as u64;
-        Self { seed, least: 1, most, unit: 1.0, is_signed: dtype.is_signed_int(), density }
+        let (least, most, unit) = match dtype.is_float() {
+            true => ((1 << bits) / 8, (1 << bits) - 1, 0.5f64.powi(bits as i32)),
+            false => (1, element::range(dtype)[1] as u64, 1.0),
+        };
+        let is_signed = element::range(dtype)[0] < 0.0;
+        Self { seed: (role as u64 + 1) << 60, least, most, unit, is_signed, density: 1.0, row_length: 1 }
     }
 
     fn mean(&self) -> f64 {
@@ -85,10 +80,12 @@ pub fn inputs(gemm: &Gemm, alpha: f32) -> [Random; 3] {
         let most_growth = if types[DST].is_float() { 0.0 } else { 7.0 };
         src.unit *= (room / typical_sum(&src, &wei)).log2().floor().clamp(-10.0, most_growth).exp2();
     } else {
-        while typical_sum(&src, &wei) > room && src.density * k as f64 > 2.0 {
+        while typical_sum(&src, &wei) > room {
+            let terms = src.density * k as f64;
             match if src.most > wei.most { &mut src } else { &mut wei } {
                 larger if larger.most > 1 => larger.most /= 2,
-                _ => src.density /= 2.0,
+                _ if terms > 2.0 => (src.density, src.row_length) = (src.density / 2.0, k as usize),
+                _ => break,
             }
         }
     }

@@ -66,14 +66,9 @@ impl Matmul {
             _ => invalid!("give at most two masks, as SRC:WEI"),
         })?;
 
-        let tensor = |role: usize| {
+        let tensor = |role: usize| -> Result<Tensor> {
             let strides = strides::of(request, role, &shapes[role])?;
-            Ok::<_, ngenrs::Error>(Tensor {
-                dtype: types[role],
-                shape: shapes[role].clone(),
-                strides,
-                offset: offsets[role],
-            })
+            Ok(Tensor { dtype: types[role], shape: shapes[role].clone(), strides, offset: offsets[role] })
         };
         Ok(Self { tensors: [tensor(SRC)?, tensor(WEI)?, tensor(DST)?], attributes })
     }
