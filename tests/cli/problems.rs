@@ -67,7 +67,7 @@ fn what_cannot_run_is_named() {
         ("--stag=bac 2x3x4:1x4x5", "batches whose strides"),
         ("--strides=8x2:: 2x3:3x4", "src with no contiguous"),
         ("--strides=:0x1: 2x3:3x4", "wei with a stride of 0"),
-        ("--device=sim:gen9 2x2:2x2", "gen9"),
+        ("--device=sim:hopper 2x2:2x2", "hopper"),
         ("3000000000x1:1x1", "the limit is"),
         ("100000000x1000000:1000000x1", "MiB is available"),
     ];
