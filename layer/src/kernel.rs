@@ -93,7 +93,7 @@ impl Kernel {
             Parameter::Local if !value.is_null() => {
                 fail!(CL_INVALID_ARG_VALUE, "{} is local memory, so its value must be null", what())
             }
-            Parameter::Local if size == 0 => fail!(CL_INVALID_ARG_SIZE, "{} is local memory of no size", what()),
+            // The specification forbids a size of 0, but Intel's driver takes it and oneDNN relies on that.
             Parameter::Local => Argument::Plain(sim::Arg::Local(size)),
             Parameter::Value if value.is_null() => fail!(CL_INVALID_ARG_VALUE, "the value of {} is null", what()),
             // SAFETY: the caller's promise.

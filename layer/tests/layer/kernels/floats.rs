@@ -136,7 +136,8 @@ fn half_and_double() -> Vec<Case> {
         .ulps(2)
         .needs(HALF),
         case("double_arithmetic", ARITHMETIC, arithmetic!(f64)).needs(DOUBLE),
-        case("double_rounding", ROUNDING, |item| rounding(item.a)).needs(DOUBLE),
+        // IGC 2.40's `ceil` ends in an addition, which turns -0 into 0.
+        case("double_rounding", ROUNDING, |item| rounding(item.a)).ulps(0).needs(DOUBLE),
         case(
             "double_division",
             "r[0] = a / b; r[1] = sqrt(a); r[2] = a < c ? a : b;",

@@ -66,14 +66,15 @@ fn words() -> Vec<Case> {
             },
         )
         .needs("cl_khr_extended_bit_ops"),
+        // The dividends differ because IGC 2.40 takes a signed and an unsigned division of the same values for one.
         case(
             "word_division",
             "const int d = b == 0 || b == -1 ? 3 : b;
-             r[0] = a / d; r[1] = c % d; r[2] = (uint)a / (uint)d; r[3] = (uint)c % (uint)d;
+             r[0] = a / d; r[1] = c % d; r[2] = (uint)~a / (uint)d; r[3] = (uint)~c % (uint)d;
              r[4] = a / 7; r[5] = (uint)a % 1000; r[6] = a / -16;",
             |Item::<i32> { a, b, c, .. }| {
                 let d = if b == 0 || b == -1 { 3 } else { b };
-                let unsigned = [a as u32 / d as u32, c as u32 % d as u32, a as u32 % 1000].map(|value| value as i32);
+                let unsigned = [!a as u32 / d as u32, !c as u32 % d as u32, a as u32 % 1000].map(|value| value as i32);
                 [a / d, c % d, unsigned[0], unsigned[1], a / 7, unsigned[2], a / -16]
             },
         ),
