@@ -21,6 +21,8 @@ test_program(descriptors.c)
 test_program(falls_back.c)
 test_program(gemm_cases.c m)
 test_program(mirror.cpp)
+find_package(Threads REQUIRED)
+test_program(threads.c Threads::Threads)
 target_compile_definitions(descriptors PRIVATE PACKAGE_VERSION="${PROJECT_VERSION}")
 target_compile_options(gemm_cases PRIVATE -O2)
 
@@ -32,6 +34,7 @@ target_compile_options(overhead PRIVATE -O2)
 foreach(name bad_input descriptors mirror)
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+add_test(NAME threads COMMAND threads sim:xe2)
 add_test(NAME cases_on_xehpc COMMAND gemm_cases sim:xehpc 336 1)
 add_test(NAME cases_on_xe2 COMMAND gemm_cases sim:xe2 336 2)
 add_test(NAME quick_start COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DBUILD=${PROJECT_BINARY_DIR}"
@@ -82,11 +85,21 @@ test_program(callers_opencl.c opencl_headers "${NGENRS_OPENCL_LOADER}")
 # The unpacked loader needs the C library that lies beside it, which with-intel-driver supplies.
 target_link_options(callers_opencl PRIVATE -Wl,--allow-shlib-undefined)
 
-function(driver_test name product program)
-    add_test(NAME ${name} COMMAND "${NGENRS_INTEL_DRIVER}" ${product} 2x4x8 $<TARGET_FILE:${program}> ${ARGN})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+foreach(product pvc bmg lnl)
+    add_test(NAME enqueue_on_${product}
+        COMMAND "${NGENRS_INTEL_DRIVER}" ${product} 2x4x8 $<TARGET_FILE:callers_opencl> ${product} enqueue)
+    set_tests_properties(enqueue_on_${product} PROPERTIES TIMEOUT 120)
+endforeach()
+
+# The same driver, under the layer that runs its kernels. The first test builds the layer unless NGENRS_LAYER names one.
+function(layer_test name product program)
+    add_test(NAME ${name} COMMAND "${PROJECT_SOURCE_DIR}/scripts/simulate" ${product} $<TARGET_FILE:${program}> ${ARGN})
+    set_tests_properties(${name} PROPERTIES
+        ENVIRONMENT "NGENRS_TOOLS=${tools};CARGO_TARGET_DIR=${cargo_dir}" TIMEOUT 900)
 endfunction()
 
-foreach(product pvc bmg lnl)
-    driver_test(enqueue_on_${product} ${product} callers_opencl ${product} enqueue)
+foreach(product pvc bmg)
+    layer_test(compute_on_${product} ${product} callers_opencl ${product} compute)
+    layer_test(cases_on_${product} ${product} gemm_cases opencl:0 112 3)
 endforeach()
+layer_test(threads_on_bmg bmg threads opencl:0)

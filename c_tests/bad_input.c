@@ -105,7 +105,7 @@ static void sizes(void) {
     INVALID(ngenrs_buffer_read(c, 0, SIZE_MAX, &value), "do not fit");
     REFUSED(ngenrs_buffer_create(device, SIZE_MAX / 4, &buffer), NGENRS_OUT_OF_MEMORY, "could not be allocated");
     INVALID(ngenrs_cache_create(device, 0, &no_cache), "capacity is 0");
-    INVALID(ngenrs_cache_create(device, SIZE_MAX, &no_cache), "from 1 to 65536");
+    INVALID(ngenrs_cache_create(device, SIZE_MAX, &no_cache), "from 2 to 65536");
     CHECK(!entries && !buffer && !no_cache);
 }
 

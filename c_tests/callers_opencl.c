@@ -71,6 +71,12 @@ static void launches(const ngenrs_device *device, const ngenrs_cache *cache, cl_
         enqueue_by_plan(desc, kernel, memory, -call.alpha);
         check_result(memory[2], -call.alpha);
     }
+    double seconds = -1;
+    if (computes) {
+        OK(ngenrs_kernel_time(kernel, &call, abc[0], abc[1], abc[2], &seconds));
+        check_result(memory[2], call.alpha);
+        CHECK(seconds > 0);
+    }
     ngenrs_kernel_destroy(kernel);
     ngenrs_gemm_desc_destroy(desc);
 

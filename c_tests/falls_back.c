@@ -25,7 +25,7 @@ int main(int argc, char **argv) {
 
     ngenrs_cache *cache;
     ngenrs_buffer *buffers[3];
-    OK(ngenrs_cache_create(device, 1, &cache));
+    OK(ngenrs_cache_create(device, 2, &cache));
     small_buffers(device, buffers);
     OK(sgemm(cache, SMALL_CALL, buffers[0], buffers[1], buffers[2]));
     CHECK(small_buffer_is(buffers[2], 1, 0));

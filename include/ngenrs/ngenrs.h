@@ -442,7 +442,7 @@ void ngenrs_device_destroy(struct ngenrs_device *device);
 // The bytes of one element, or 0 if the type is unknown or not supported.
 size_t ngenrs_type_size(ngenrs_type element_type);
 
-// A cache that keeps at most `capacity` kernels, from 1 to 65536.
+// A cache that keeps at most `capacity` kernels, from 2 to 65536.
 ngenrs_status ngenrs_cache_create(const struct ngenrs_device *device, size_t capacity, struct ngenrs_cache **cache);
 
 // How many kernels the cache keeps now.

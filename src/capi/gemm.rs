@@ -13,7 +13,7 @@ use std::mem::MaybeUninit;
 /// One device's kernels, kept up to a bound.
 pub struct ngenrs_cache(pub(super) Cache);
 
-/// A cache that keeps at most `capacity` kernels, from 1 to 65536.
+/// A cache that keeps at most `capacity` kernels, from 2 to 65536.
 #[unsafe(no_mangle)]
 pub extern "C" fn ngenrs_cache_create(
     device: Option<&ngenrs_device>,

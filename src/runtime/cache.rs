@@ -24,6 +24,8 @@ fn map<K: Eq + Hash, V: Clone>(capacity: usize) -> Map<K, V> {
     )
 }
 
+/// The map needs one place for a newcomer beside those of the kernels that have proved useful.
+const MIN_CAPACITY: usize = 2;
 const MAX_CAPACITY: usize = 1 << 16;
 /// Many shapes share a kernel, and remembering one costs a few hundred bytes.
 const SHAPES_PER_KERNEL: usize = 16;
@@ -39,8 +41,10 @@ pub struct Cache {
 impl Cache {
     /// Keeps at most `capacity` kernels.
     pub fn new(device: &Device, capacity: usize) -> Result<Self> {
-        if !(1..=MAX_CAPACITY).contains(&capacity) {
-            invalid!("the cache's capacity is {capacity}, but it must be from 1 to {MAX_CAPACITY} kernels");
+        if !(MIN_CAPACITY..=MAX_CAPACITY).contains(&capacity) {
+            invalid!(
+                "the cache's capacity is {capacity}, but it must be from {MIN_CAPACITY} to {MAX_CAPACITY} kernels"
+            );
         }
         let (kernels, selections) = (map(capacity), map(capacity * SHAPES_PER_KERNEL));
         Ok(Self { device: device.clone(), kernels, selections })

@@ -22,7 +22,7 @@ fn keeps_as_many_kernels_as_its_capacity_and_no_more() {
     let descs: Vec<_> = strategies
         .map(|(band, ahead)| desc(&device, &format!("direct tile=1x16x8 band={band} prefetch={ahead}")))
         .collect();
-    for capacity in [1, 2, 3, 70] {
+    for capacity in [2, 3, 70] {
         let cache = Cache::new(&device, capacity).unwrap();
         for (index, desc) in descs.iter().enumerate().take(capacity + 5) {
             assert!(is_same(&cache.kernel(desc).unwrap(), &cache.kernel(desc).unwrap()), "capacity {capacity}");
