@@ -111,7 +111,8 @@ static void refuses_foreign_objects(const ngenrs_device *device) {
     CL(clReleaseContext(other));
 }
 
-static void refuses_unfit_buffers(const ngenrs_device *device, const ngenrs_cache *cache, cl_mem c, ngenrs_buffer *abc[3]) {
+static void refuses_unfit_buffers(
+        const ngenrs_device *device, const ngenrs_cache *cache, cl_mem c, ngenrs_buffer *abc[3]) {
     ngenrs_gemm_call call = SMALL_CALL;
     call.m = 2;
     INVALID(sgemm(cache, call, abc[2], abc[1], abc[0]), "C's buffer is CL_MEM_READ_ONLY");

@@ -88,7 +88,8 @@ void selects_finalizes_and_runs(const char *device, compute::gpu_arch_t arch) {
         CHECK(desc.scalar_type() == compute::scalar_type_t::_float);
 
         const gemmstone::CommonDriverInfo *info = desc.driver_info();
-        const auto plan = desc.plan(gemm_call_t(m, n, k, lda, ldb, ldc), {{{1 << 20, 64}, {1 << 20, 64}, {1 << 20, 64}}});
+        const ngenrs_buffer_extent roomy {1 << 20, 64};
+        const auto plan = desc.plan(gemm_call_t(m, n, k, lda, ldb, ldc), {roomy, roomy, roomy});
         CHECK(plan.local_size[0] == size_t(info->threadsPerWG() * info->subgroupSize));
         CHECK(info->unroll[gemmstone::LoopN] == desc.strategy()->unroll[gemmstone::LoopN]);
         CHECK(info->wg[gemmstone::LoopK] == desc.aux_params()->wgK && info->grfCount == desc.strategy()->GRFs);

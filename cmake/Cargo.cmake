@@ -26,7 +26,8 @@ endif()
 set(copies "")
 foreach(product IN LISTS ngenrs_products)
     cmake_path(GET product FILENAME name)
-    list(APPEND copies COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_dir}/${profile_dir}/${name}" "${product}")
+    list(APPEND copies
+        COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_dir}/${profile_dir}/${name}" "${product}")
 endforeach()
 
 # Runs on every build, because only cargo knows what is out of date.
