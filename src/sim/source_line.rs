@@ -2,6 +2,7 @@
 
 use super::container::Container;
 use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian};
+use object::read::elf::ElfSymbol64;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 
 /// `file:line` of the instruction at `address` in a kernel, if the zebin says.
@@ -13,10 +14,13 @@ pub fn find(container: &Container, kernel: &str, address: u64) -> Option<String>
     let sections = DwarfSections::load(load).ok()?;
     let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
     // Every kernel starts at address 0, so its table is the one with a relocation to its code.
-    let code = elf.section_by_name(&format!(".text.{kernel}"))?.index();
+    let code = format!(".text.{kernel}");
+    let index = elf.section_by_name(&code)?.index();
+    // IGC gives such a symbol the name of the section, but not its index.
+    let is_code = |symbol: ElfSymbol64<_>| symbol.section_index() == Some(index) || symbol.name() == Ok(&code);
     let (mention, _) = elf.section_by_name(".debug_line")?.relocations().find(|(_, relocation)| {
         matches!(relocation.target(), RelocationTarget::Symbol(symbol)
-            if elf.symbol_by_index(symbol).is_ok_and(|symbol| symbol.section_index() == Some(code)))
+            if elf.symbol_by_index(symbol).is_ok_and(is_code))
     })?;
     search(&dwarf, mention as usize, address).ok()?
 }

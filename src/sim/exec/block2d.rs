@@ -142,7 +142,7 @@ pub fn execute(
     };
     let block_pitch = (row_pitch * row_count).next_multiple_of(generation.grf_bytes);
     if block.store {
-        let data = transfer.data(block_pitch)?.start;
+        let data = transfer.data(generation.grf_bytes, block_pitch)?.start;
         let is_tainted = registers.is_tainted(&usage.reads);
         for (row, address, bytes) in inside {
             let range = data + row * row_pitch + bytes.start..data + row * row_pitch + bytes.end;

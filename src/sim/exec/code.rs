@@ -119,8 +119,8 @@ impl Code {
             Detail::Branch { jip, uip, .. } => self.branch(inst, address, jip, uip),
             Detail::Systolic { depth, rows } => Systolic::new(inst, depth, rows.into(), self.generation, self.shape)
                 .map(|(systolic, usage)| (Action::Systolic(systolic), usage)),
-            Detail::Send(send) if send.is_indirect() => alone(Action::IndirectSend(send)),
-            Detail::Send(send) => Transfer::new(inst, &send, self.generation, self.shape, |_| 0)
+            Detail::Send(send) if Transfer::is_dynamic(inst, &send) => alone(Action::IndirectSend(send)),
+            Detail::Send(send) => Transfer::new(inst, &send, self.generation, self.shape, None)
                 .map(|(send, usage)| (Action::Send(send), usage)),
             _ if any_operand(|place| matches!(place, Place::Indirect { .. })) => alone(Action::IndirectAlu),
             _ => {

@@ -14,7 +14,7 @@ pub struct Branch {
     pub uip: Option<usize>,
     /// The register that holds the target instead.
     pub target_register: Option<usize>,
-    /// Where a call leaves its return address and its channels.
+    /// Where a call leaves its return address and its caller's channels.
     pub link_register: Option<usize>,
 }
 
@@ -23,12 +23,14 @@ pub struct Flow {
     /// The index of the instruction to execute.
     pub at: usize,
     pub active: u32,
+    /// The channels that are in the innermost call. Others stay parked, even where a recursive call passes them.
+    called: u32,
     parked: SmallVec<[(usize, u32); 4]>,
 }
 
 impl Flow {
     pub fn start(&mut self, at: usize, channels: u32) {
-        *self = Self { at, active: channels, parked: SmallVec::new() };
+        *self = Self { at, active: channels, called: channels, parked: SmallVec::new() };
     }
 
     /// Goes to an instruction, and takes along the channels that wait there.
@@ -36,7 +38,12 @@ impl Flow {
     pub fn go(&mut self, to: usize) {
         self.at = to;
         if let Some(index) = self.parked.iter().position(|waiting| waiting.0 == to) {
-            self.active |= self.parked.swap_remove(index).1;
+            let waiting = &mut self.parked[index].1;
+            self.active |= *waiting & self.called;
+            *waiting &= !self.called;
+            if *waiting == 0 {
+                self.parked.swap_remove(index);
+            }
         }
     }
 
@@ -94,22 +101,26 @@ impl Flow {
         }
         match inst.opcode {
             Opcode::Jmpi => self.go(if chosen != 0 { valid(target)? } else { self.at + 1 }),
+            Opcode::Call | Opcode::Calla | Opcode::Ret if taken == 0 => self.go(self.at + 1),
             Opcode::Call | Opcode::Calla => {
+                let caller = std::mem::replace(&mut self.called, taken);
                 if let Some(link) = branch.link_register {
-                    let next = u64::from(address) + 16;
-                    registers.write(link, &(u64::from(taken) << 32 | next).to_le_bytes());
+                    registers.write(link, [address + 16, caller].map(u32::to_le_bytes).as_flattened());
                 }
                 self.jump_with(taken, target)?;
             }
-            Opcode::Ret if taken == 0 => self.go(self.at + 1),
             Opcode::Ret => {
-                // Channels of this call that wait further on in the function must come to a `ret` too.
-                let register = branch.target_register.unwrap_or_default();
-                let called = registers.dword(register + 4);
                 self.park(taken, valid(target)?);
-                let waiting =
-                    self.parked.iter().filter(|&&(at, channels)| channels & called != 0 && Some(at) != target);
-                self.next_or(waiting.map(|waiting| waiting.0).filter(|&at| at > self.at).min().or(target))?;
+                self.called &= !taken;
+                if self.called == 0 {
+                    self.called = registers.dword(branch.target_register.unwrap_or_default() + 4);
+                    self.go(valid(target)?);
+                } else {
+                    // The rest of the call's channels must come to a `ret` too.
+                    let ahead =
+                        self.parked.iter().filter(|&&(at, channels)| at > self.at && channels & self.called != 0);
+                    self.next_or(ahead.map(|waiting| waiting.0).min())?;
+                }
             }
             Opcode::While => self.jump_with(taken, target)?,
             Opcode::Goto if branch.uip.is_some_and(|uip| uip <= self.at) => self.jump_with(taken, branch.uip)?,

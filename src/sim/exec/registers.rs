@@ -19,7 +19,9 @@ pub const CHANNEL_ENABLE: usize = CONTROL + LINE_BYTES;
 pub const TIMESTAMP: usize = CHANNEL_ENABLE + LINE_BYTES;
 pub const INSTRUCTION_POINTER: usize = TIMESTAMP + LINE_BYTES;
 const MESSAGE_CONTROL: usize = INSTRUCTION_POINTER + LINE_BYTES;
-const BYTES: usize = MESSAGE_CONTROL + LINE_BYTES;
+/// No register, but room for the payload of a gathering send.
+const GATHERED: usize = MESSAGE_CONTROL + LINE_BYTES;
+const BYTES: usize = GATHERED + 16 * LINE_BYTES;
 const LINES: usize = BYTES / LINE_BYTES;
 
 /// The size of a kernel's register file.
@@ -137,8 +139,7 @@ impl Registers {
                 self.derived[lines].fill(0);
             }
         }
-        self.bytes[STATE..].fill(0);
-        self.define_bytes(STATE, BYTES - STATE);
+        self.write(STATE, &[0; GATHERED - STATE]);
         self.accumulator_high.fill(0);
     }
 
@@ -229,6 +230,21 @@ impl Registers {
             false => Trap::new(format_args!("{role} depends on uninitialized {what}, which was read by"))
                 .involving(origin.instruction),
         }
+    }
+
+    /// Copies together the `count` registers whose numbers are the bytes from `list`, and adds them to a footprint.
+    pub fn gather(&mut self, list: usize, count: usize, footprint: &mut Footprint) -> Outcome<Range<usize>> {
+        self.require(list..list + count, "the list of the payload's registers")?;
+        let size = self.shape.grf_bytes;
+        for index in 0..count {
+            let place = Place::Grf { register: self.bytes[list + index].into(), byte: 0 };
+            let (from, to) = (self.shape.locate(place, size)?, GATHERED + index * size);
+            footprint.add(from, size);
+            self.bytes.copy_within(from..from + size, to);
+            self.shadow.copy_within(from..from + size, to);
+            self.summarize(&Footprint::of(to, size), self.origin(from..from + size));
+        }
+        Ok(GATHERED..GATHERED + count * size)
     }
 
     /// The flag register that an instruction uses, and the bit of its lane 0.

@@ -4,7 +4,8 @@
 //! - A read waits for an earlier write. A write waits for earlier reads and writes, unless both instructions are in the
 //!   same in-order pipe.
 //! - An in-order instruction is complete once a distance has waited for it or for a later one in its pipe, or once the
-//!   pipe has taken as many more as it is deep.
+//!   pipe has taken as many more as it is deep, or once the thread has jumped. IGC counts distances in the order of the
+//!   text alone, so all its loops rely on that.
 //! - A message, `dpas` or unordered math has read its sources after `$n.src`, and is complete after `$n.dst` or when
 //!   its token is set again.
 //! - One unit reads its sources in order. The systolic array also completes in order, so a chain needs one token.
@@ -183,9 +184,13 @@ pub struct Scoreboard<'k> {
 
 impl<'k> Scoreboard<'k> {
     pub fn reset(&mut self) {
-        self.wait_distance(&PIPES, 1);
+        self.drain_pipes();
         self.unordered.keep_last(0);
         self.tokens = 0;
+    }
+
+    pub fn drain_pipes(&mut self) {
+        self.wait_distance(&PIPES, 1);
     }
 
     #[inline]

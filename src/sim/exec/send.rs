@@ -2,10 +2,10 @@
 
 use super::footprint::{Footprint, Usage};
 use super::memory::Memory;
-use super::registers::{Origin, Registers, Shape};
+use super::registers::{ADDRESS, Origin, Registers, Shape};
 use super::{Outcome, little_endian, set_bits, trap};
 use crate::sim::Generation;
-use crate::sim::isa::{Access, Instruction, Message, Operation, Place, Send, Space};
+use crate::sim::isa::{Access, Arf, Instruction, Message, Operation, Place, Send, Space};
 use std::ops::Range;
 
 /// A message and its registers.
@@ -19,22 +19,44 @@ pub struct Transfer {
 }
 
 impl Transfer {
+    /// Whether a `send` can be prepared only from a thread's registers.
+    pub fn is_dynamic(inst: &Instruction, send: &Send) -> bool {
+        send.is_indirect() || matches!(inst.src[0].place, Place::Arf { kind: Arf::Scalar, .. })
+    }
+
+    /// A gathering send's payload is copied together here.
     pub fn new(
         inst: &Instruction,
         send: &Send,
         generation: &Generation,
         shape: Shape,
-        address: impl Fn(u8) -> u32,
+        thread: Option<&mut Registers>,
     ) -> Outcome<(Self, Usage)> {
-        let (message, lengths) = send.message(generation, inst.lanes.into(), address)?;
+        let mut address = [0; 8];
+        if let Some(registers) = &thread {
+            for dword in send.extended_register.into_iter().chain(send.descriptor.is_none().then_some(0)) {
+                let start = ADDRESS + 4 * usize::from(dword);
+                registers.require(start..start + 4, "the message's descriptor")?;
+                address[usize::from(dword)] = registers.dword(start);
+            }
+        }
+        let (message, lengths) = send.message(generation, inst.lanes.into(), |dword| address[usize::from(dword)])?;
         let locate = |place, length: usize| match length * shape.grf_bytes {
             bytes if bytes == 0 || place == Place::Null => Ok(0..0),
             bytes => shape.locate_grf(place, bytes).map(|start| start..start + bytes),
         };
         let response = locate(inst.dst.place, lengths[0])?;
-        let sources = [locate(inst.src[0].place, lengths[1])?, locate(inst.src[1].place, lengths[2])?];
         let mut usage = Usage { reads: Footprint::default(), writes: Footprint::of(response.start, response.len()) };
-        sources.iter().for_each(|source| usage.reads.add(source.start, source.len()));
+        let sources = match (inst.src[0].place, thread) {
+            (list @ Place::Arf { kind: Arf::Scalar, .. }, Some(registers)) => {
+                [registers.gather(shape.locate(list, lengths[1])?, lengths[1], &mut usage.reads)?, 0..0]
+            }
+            (place, _) => {
+                let sources = [locate(place, lengths[1])?, locate(inst.src[1].place, lengths[2])?];
+                sources.iter().for_each(|source| usage.reads.add(source.start, source.len()));
+                sources
+            }
+        };
         Ok((Self { message, end_of_thread: send.end_of_thread, response, sources }, usage))
     }
 
@@ -49,9 +71,9 @@ impl Transfer {
         Ok(source.start + offset..source.start + offset + length)
     }
 
-    /// The registers of the first `length` bytes of the second source.
-    pub fn data(&self, length: usize) -> Outcome<Range<usize>> {
-        self.payload(self.sources[0].len(), length)
+    /// The registers of `length` bytes of data, which are in the second source or else follow a one-register header.
+    pub fn data(&self, grf_bytes: usize, length: usize) -> Outcome<Range<usize>> {
+        self.payload(if self.sources[1].is_empty() { grf_bytes } else { self.sources[0].len() }, length)
     }
 
     /// Where the response starts, which must hold `length` bytes.
@@ -95,6 +117,12 @@ impl Transfer {
         // The addresses are all read before any of them can be overwritten.
         let mut targets = [0; 32];
         let base = memory.base(space)?;
+        let address_mask = match space {
+            Space::Flat => u64::MAX,
+            // The hardware ignores the high bits. IGC sets bit 28, so that no local pointer is null.
+            Space::Slm => 0xff_ffff,
+            _ => 0xffff_ffff,
+        };
         for lane in set_bits(enabled) {
             let at = addresses.start + lane * addressing.bytes;
             if reads_undefined {
@@ -102,7 +130,7 @@ impl Transfer {
             }
             let address = little_endian(&registers.bytes[at..at + addressing.bytes]).wrapping_mul(addressing.scale);
             let address = address.wrapping_add_signed(addressing.offset.into());
-            targets[lane] = if space == Space::Flat { address } else { address & 0xffff_ffff };
+            targets[lane] = address & address_mask;
             if base.wrapping_add(targets[lane]) & (addressing.alignment - 1) != 0 && !is_prefetch {
                 trap!(
                     "misaligned access: address {:#x} of lane {lane} is not a multiple of {}",

@@ -6,12 +6,12 @@ use super::flow::Flow;
 use super::footprint::Usage;
 use super::group::{Setup, Shared, Workspace};
 use super::memory::{Memory, Own};
-use super::registers::{ADDRESS, CHANNEL_ENABLE, INSTRUCTION_POINTER, Registers, STATE, TIMESTAMP};
+use super::registers::{CHANNEL_ENABLE, INSTRUCTION_POINTER, Registers, STATE, TIMESTAMP};
 use super::scoreboard::{Held, Scoreboard};
 use super::send::Transfer;
 use super::systolic::Systolic;
 use super::{Outcome, block2d, trap};
-use crate::sim::isa::{Message, Opcode, Send, TokenUse};
+use crate::sim::isa::{Message, Opcode, TokenUse};
 use crate::sim::observer::Event;
 use std::sync::atomic::{Ordering, fence};
 
@@ -141,7 +141,8 @@ impl<'k> Thread<'k> {
             }
             Action::IndirectSend(send) => {
                 enabled = self.registers.predicated(inst, enabled)?;
-                let (transfer, usage) = self.resolve(step, send, setup)?;
+                let (transfer, usage) =
+                    Transfer::new(inst, send, setup.code.generation, setup.code.shape, Some(&mut self.registers))?;
                 self.issue(step, setup, Held::Dynamic(Box::new(usage.clone())), enabled)?;
                 pause = self.send(&transfer, &usage, enabled, setup, shared, workspace)?;
                 dynamic = Some(usage);
@@ -150,6 +151,9 @@ impl<'k> Thread<'k> {
                 self.issue(step, setup, Held::Static(&step.usage), 1)?;
                 let from = self.flow.at;
                 self.flow.branch(inst, branch, setup.code, &mut self.registers)?;
+                if self.flow.at != from + 1 {
+                    self.scoreboard.drain_pipes();
+                }
                 pause = (self.flow.at <= from && self.is_polling()).then_some(Pause::Polling);
             }
             Action::WaitTokens { tokens, complete } => {
@@ -263,17 +267,6 @@ impl<'k> Thread<'k> {
         systolic.execute(&step.usage, enabled, shares, &mut self.registers, &mut workspace.systolic);
         workspace.stats.dpas += 1;
         Ok(true)
-    }
-
-    /// The message of a `send` whose descriptors are in `a0`.
-    fn resolve(&self, step: &Step, send: &Send, setup: &Setup) -> Outcome<(Transfer, Usage)> {
-        let start = |dword: u8| ADDRESS + 4 * usize::from(dword);
-        for dword in send.extended_register.into_iter().chain(send.descriptor.is_none().then_some(0)) {
-            self.registers.require(start(dword)..start(dword + 1), "the message's descriptor")?;
-        }
-        Transfer::new(&step.inst, send, setup.code.generation, setup.code.shape, |dword| {
-            self.registers.dword(start(dword))
-        })
     }
 
     fn send(

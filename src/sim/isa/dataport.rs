@@ -24,6 +24,18 @@ pub fn decode(generation: &Generation, target: Target, descriptor: u32, extended
     let direction = if kind & 8 == 0 { Load } else { Store };
     let access = match (target, kind) {
         (Target::Dc0, 7) => return Ok(Message::Fence),
+        // A block of the thread's scratch memory, whose address is all in the descriptor.
+        (Target::Dc0, 0x10..) => Access {
+            space: Space::Scratch(None),
+            addressing: Addressing {
+                payload_byte: 0,
+                bytes: 0,
+                scale: 1,
+                offset: 32 * get(0, 12) as i32,
+                alignment: 1,
+            },
+            ..port.block(direction, 4, 32 << get(12, 2), 1, 1)
+        },
         (Target::Dc0 | Target::ReadOnly, 0) | (Target::Dc0, 8) => port.block(direction, 4, owords()?, 16, 16),
         (Target::Dc0 | Target::ReadOnly, 1) | (Target::Dc0, 9) => match get(13, 1) {
             0 => port.block(direction, 4, owords()?, 1, 4),
@@ -75,7 +87,7 @@ impl Port {
         match field(self.descriptor, 0, 8) {
             _ if address_bytes == 8 => Space::Flat,
             BINDLESS => Space::Bindless(self.extended >> 6),
-            SCRATCH => Space::Scratch(self.extended >> 6),
+            SCRATCH => Space::Scratch(Some(self.extended >> 6)),
             index => Space::from_binding_table(index),
         }
     }

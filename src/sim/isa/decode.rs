@@ -331,6 +331,12 @@ impl Decoder<'_> {
         inst.dst = register(50)?;
         inst.src = [register(66)?, register(98)?, Operand::default()];
         inst.source_count = 2;
+        // A gathering send has the numbers of its registers in `s0`, and the place of the first where a length would be.
+        let mut src1_length = self.get(99, 5) as u8;
+        if let Place::Arf { kind: Arf::Scalar, byte, .. } = &mut inst.src[0].place {
+            *byte = 2 * std::mem::take(&mut src1_length);
+            inst.src[0].ty = Type::UB;
+        }
         // Each piece is its place in the instruction, its length, and its place in the descriptor.
         let assemble =
             |pieces: &[(u32, u32, u32)]| pieces.iter().map(|&(at, n, to)| self.get(at, n) << to).sum::<u32>();
@@ -350,7 +356,7 @@ impl Decoder<'_> {
             extended,
             extended_register,
             bindless_offset,
-            src1_length: (extended_register.is_none() || bindless_offset || has_offset).then(|| self.get(99, 5) as u8),
+            src1_length: (extended_register.is_none() || bindless_offset || has_offset).then_some(src1_length),
             end_of_thread: self.bit(34),
             serialize: !self.wide && self.bit(33),
         });

@@ -102,6 +102,7 @@ impl Instruction {
         for operand in [&self.dst, &self.src[0], &self.src[1]] {
             match operand.place {
                 Place::Grf { register, .. } => write!(f, " r{register}")?,
+                Place::Arf { kind: Arf::Scalar, .. } => write!(f, " r[{}]", Name(operand))?,
                 _ => write!(f, " {}", Name(operand))?,
             }
         }

@@ -38,7 +38,7 @@ pub fn decode(
     lanes: usize,
     descriptor: u32,
     extended: u32,
-    src0_length: usize,
+    [_, src0_length, src1_length]: [usize; 3],
 ) -> Result<Message> {
     let opcode = field(descriptor, 0, 6);
     let (operation, has_channel_mask) = match opcode {
@@ -89,7 +89,7 @@ pub fn decode(
         0 if send.target == Target::Slm => (Space::Slm, flat_offset),
         0 => (if address_bytes == 8 { Space::Flat } else { Space::Heap }, flat_offset),
         1 => (Space::Bindless(extended >> 6), send.extended_register.map_or(0, |_| surface_offset)),
-        2 => (Space::Scratch(extended >> 6), send.extended_register.map_or(0, |_| surface_offset)),
+        2 => (Space::Scratch(Some(extended >> 6)), send.extended_register.map_or(0, |_| surface_offset)),
         _ => {
             let offset = if generation.message_offsets { signed(field(extended, 12, 12), 12) } else { 0 };
             (Space::from_binding_table(extended >> 24), offset)
@@ -104,7 +104,11 @@ pub fn decode(
         memory_bytes,
         register_bytes,
         elements,
-        data_byte: src0_length * generation.grf_bytes,
+        // With no second source, the data follows the addresses.
+        data_byte: match src1_length {
+            0 => (lanes * address_bytes).next_multiple_of(generation.grf_bytes),
+            _ => src0_length * generation.grf_bytes,
+        },
     }))
 }
 

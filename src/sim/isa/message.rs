@@ -51,7 +51,7 @@ impl Send {
         let lengths = [field(descriptor, 20, 5), field(descriptor, 25, 4), src1_length].map(|length| length as usize);
         let message = match self.target {
             Target::Ugm | Target::Ugml | Target::Slm => {
-                lsc::decode(generation, self, lanes, descriptor, extended, lengths[1])?
+                lsc::decode(generation, self, lanes, descriptor, extended, lengths)?
             }
             Target::Tgm if field(descriptor, 0, 6) == lsc::FENCE => Message::Fence,
             Target::Dc0 | Target::Dc1 | Target::ReadOnly => {
@@ -87,8 +87,8 @@ pub enum Space {
     Bound(u8),
     /// A surface, by its index in the bindless heap.
     Bindless(u32),
-    /// The thread's scratch surface, by its index in the surface heap.
-    Scratch(u32),
+    /// The thread's scratch memory, by the index of its surface if the message names one.
+    Scratch(Option<u32>),
 }
 
 impl Space {

@@ -50,7 +50,7 @@ codes! {
 
 codes! {
     MathFunction {
-        Inv = 1 "inv", Log = 2 "log", Exp = 3 "exp", Sqrt = 4 "sqrt", Rsqt = 5 "rsqt", Sin = 6 "sin", Cos = 7 "cos",
+        Inv = 1 "inv", Log = 2 "log", Exp = 3 "exp", Sqrt = 4 "sqt", Rsqt = 5 "rsqt", Sin = 6 "sin", Cos = 7 "cos",
         Invm = 14 "invm", Rsqtm = 15 "rsqtm",
     }
 }

@@ -103,7 +103,7 @@ impl Alu {
     fn choose_path(&mut self, inst: &Instruction) -> Outcome {
         let moved = match (self.opcode, inst.condition) {
             (Opcode::Mov, None) => 1,
-            (Opcode::Sel, None) | (Opcode::Csel, Some(_)) => 2,
+            (Opcode::Sel, None) | (Opcode::Csel, _) => 2,
             _ => 0,
         };
         let is_plain = |source: &Location| source.ty == self.dst.ty && !source.negate && !source.abs;
@@ -112,7 +112,7 @@ impl Alu {
             return Ok(());
         }
         let compares = matches!(self.opcode, Opcode::Cmp | Opcode::Cmpn);
-        if (compares || self.opcode == Opcode::Csel) && inst.condition.is_none() {
+        if compares && inst.condition.is_none() {
             trap!("{} needs a condition", self.opcode.name());
         }
         let is_float = self.sources().iter().any(|source| source.ty.is_float()) || self.dst.ty.is_float() && !compares;

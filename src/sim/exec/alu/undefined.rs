@@ -32,6 +32,10 @@ pub fn spread(
     if alu.opcode == Opcode::Sel && inst.condition.is_none() {
         tainted = [tainted[0] & predicate, tainted[1] & !predicate, 0];
     }
+    // Comparing a register with itself is how compilers read the execution mask.
+    if alu.path == Path::Integer && matches!(alu.opcode, Opcode::Cmp | Opcode::Xor) && inst.src[0] == inst.src[1] {
+        tainted = [0; 3];
+    }
     let any = tainted[0] | tainted[1] | tainted[2];
     if any | unsure == 0 {
         return None;

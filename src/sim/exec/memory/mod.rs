@@ -143,9 +143,9 @@ impl Memory<'_> {
             return Ok(Target::Host(start as *mut u8));
         }
         match space {
-            Space::Scratch(index) => match self.own.scratch.get_mut(index.wrapping_sub(SCRATCH_SURFACE) as usize) {
-                Some(scratch) => scratch.reach(address, length, "scratch memory"),
-                None => trap!("access out of bounds: the surface heap has no surface {index}"),
+            Space::Scratch(index) => match index.map_or(0, |index| index.wrapping_sub(SCRATCH_SURFACE)) {
+                slot @ (0 | 1) => self.own.scratch[slot as usize].reach(address, length, "scratch memory"),
+                _ => trap!("access out of bounds: the message names a surface that is not the thread's scratch memory"),
             },
             _ if address >> 32 == PRIVATE_BASE >> 32 => {
                 self.own.private.reach(address - PRIVATE_BASE, length, "private memory")
