@@ -36,6 +36,8 @@ pub fn prepare(queue: &Queue, kernel: &Kernel, range: &Range) -> Result<Work> {
     let launch = sim::Launch {
         offset: range.offset,
         work_dim: range.dimensions,
+        // The driver has refused them where the program does not allow them.
+        allows_ragged_groups: true,
         reachable,
         checks: settings.checks,
         ..sim::Launch::new(range.global, local, args)

@@ -3,7 +3,8 @@
 use super::ze_info::{self, KernelInfo};
 use super::{Buffer, Generation};
 use crate::error::{Error, Result, invalid, unsupported};
-use object::read::elf::{ElfFile64, ElfSection64, SectionHeader};
+use object::elf::FileHeader64;
+use object::read::elf::{ElfFile64, ElfSection64, NoteIterator};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex};
 use std::collections::HashMap;
 
@@ -22,8 +23,7 @@ pub struct Container {
     pub kernels: Vec<KernelInfo>,
     pub constants: Option<Buffer>,
     pub globals: Option<Buffer>,
-    /// Whether the last work-group of a dimension may be smaller. The driver too reads this from the build options.
-    pub allows_ragged_groups: bool,
+
     bytes: Vec<u8>,
     /// Where each loaded section is.
     addresses: HashMap<SectionIndex, u64>,
@@ -38,14 +38,13 @@ impl Container {
         let elf = Elf::parse(bytes).map_err(corrupt)?;
         let data = |name| elf.section_by_name(name).map(|section| section.data().map_err(corrupt)).transpose();
         let Some(ze_info) = data(".ze_info")? else { invalid!("this ELF file is no zebin: it has no .ze_info") };
-        let options = String::from_utf8_lossy(data(".misc.buildOptions")?.unwrap_or_default());
+
         let mut container = Self {
             generation: generation(&elf)?,
             kernels: ze_info::parse(ze_info)?,
             constants: None,
             globals: None,
-            allows_ragged_groups: ["-cl-std=CL2", "-cl-std=CL3"].iter().any(|option| options.contains(option))
-                && !options.contains("-cl-uniform-work-group-size"),
+
             bytes: bytes.into(),
             addresses: functions(&elf).map(|section| (section.index(), FUNCTIONS_ADDRESS.into())).into_iter().collect(),
         };
@@ -139,10 +138,11 @@ fn functions<'a, 'file>(elf: &'file Elf<'a>) -> Option<Section<'a, 'file>> {
 
 fn generation(elf: &Elf) -> Result<&'static Generation> {
     let mut words = HashMap::new();
-    if let Some(section) = elf.section_by_name(".note.intelgt.compat")
-        && let Some(notes) = section.elf_section_header().notes(LittleEndian, elf.data()).map_err(corrupt)?
-    {
-        for note in notes {
+    if let Some(section) = elf.section_by_name(".note.intelgt.compat") {
+        // The driver takes notes to be aligned to 4 bytes, whatever their section says.
+        for note in
+            NoteIterator::<FileHeader64<_>>::new(LittleEndian, 4, section.data().map_err(corrupt)?).map_err(corrupt)?
+        {
             let note = note.map_err(corrupt)?;
             if let Ok(word) = note.desc().try_into() {
                 words.insert(note.n_type(LittleEndian).0, u32::from_le_bytes(word));

@@ -50,6 +50,8 @@ pub struct Launch {
     /// The first global id.
     pub offset: [usize; 3],
     pub work_dim: u32,
+    /// The last work-group of a dimension may be smaller, as in programs built for OpenCL C 2.0.
+    pub allows_ragged_groups: bool,
     /// By OpenCL argument index.
     pub args: Vec<Arg>,
     /// Further buffers, which the kernel reaches through pointers that it finds in memory.
@@ -60,7 +62,16 @@ pub struct Launch {
 impl Launch {
     /// A three-dimensional launch with no offset and every check on.
     pub fn new(global: [usize; 3], local: [usize; 3], args: Vec<Arg>) -> Self {
-        Self { global, local, offset: [0; 3], work_dim: 3, args, reachable: Vec::new(), checks: Checks::default() }
+        Self {
+            global,
+            local,
+            offset: [0; 3],
+            work_dim: 3,
+            allows_ragged_groups: false,
+            args,
+            reachable: Vec::new(),
+            checks: Checks::default(),
+        }
     }
 
     /// The work-groups in each dimension.

@@ -109,7 +109,7 @@ fn check_sizes(container: &Container, info: &KernelInfo, launch: &Launch) -> Res
     if let Some(required) = info.required_group_size.filter(|&required| required != local) {
         invalid!("the work-group size is {local:?}, but the kernel requires {required:?}");
     }
-    if !container.allows_ragged_groups && (0..3).any(|axis| global[axis] % local[axis] != 0) {
+    if !launch.allows_ragged_groups && (0..3).any(|axis| global[axis] % local[axis] != 0) {
         invalid!("the global size {global:?} is not a multiple of the work-group size {local:?}");
     }
     let counts = launch.group_counts();

@@ -1,9 +1,10 @@
 //! Finds the source line of an instruction in a zebin's DWARF line table.
 
 use super::container::Container;
-use gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian};
-use object::read::elf::ElfSymbol64;
-use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
+use gimli::{DW_AT_linkage_name, DW_AT_low_pc, DW_AT_name, DwarfSections, EndianSlice, LittleEndian, UnitRef};
+use object::Object;
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 /// `file:line` of the instruction at `address` in a kernel, if the zebin says.
 pub fn find(container: &Container, kernel: &str, address: u64) -> Option<String> {
@@ -13,36 +14,39 @@ pub fn find(container: &Container, kernel: &str, address: u64) -> Option<String>
     };
     let sections = DwarfSections::load(load).ok()?;
     let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
-    // Every kernel starts at address 0, so its table is the one with a relocation to its code.
-    let code = format!(".text.{kernel}");
-    let index = elf.section_by_name(&code)?.index();
-    // IGC gives such a symbol the name of the section, but not its index.
-    let is_code = |symbol: ElfSymbol64<_>| symbol.section_index() == Some(index) || symbol.name() == Ok(&code);
-    let (mention, _) = elf.section_by_name(".debug_line")?.relocations().find(|(_, relocation)| {
-        matches!(relocation.target(), RelocationTarget::Symbol(symbol)
-            if elf.symbol_by_index(symbol).is_ok_and(is_code))
-    })?;
-    search(&dwarf, mention as usize, address).ok()?
+    let mut headers = dwarf.units();
+    // Every kernel starts at address 0, and has a compilation unit of its own.
+    while let Some(header) = headers.next().ok()? {
+        let unit = dwarf.unit(header).ok()?;
+        if container.kernels.len() == 1 || defines(unit.unit_ref(&dwarf), kernel).ok()? {
+            return line(unit.unit_ref(&dwarf), address).ok()?;
+        }
+    }
+    None
 }
 
-fn search(dwarf: &Dwarf<EndianSlice<LittleEndian>>, mention: usize, address: u64) -> gimli::Result<Option<String>> {
-    let mut headers = dwarf.units();
-    while let Some(header) = headers.next()? {
-        let unit = dwarf.unit(header)?;
-        let Some(program) = unit.line_program.clone() else { continue };
-        if mention.checked_sub(program.header().offset().0).is_none_or(|at| at > program.header().unit_length()) {
-            continue;
-        }
-        let mut rows = program.rows();
-        let mut found = None;
-        while let Some((header, row)) = rows.next_row()?
-            && row.address() <= address
+fn defines(unit: UnitRef<Reader>, kernel: &str) -> gimli::Result<bool> {
+    let mut entries = unit.entries();
+    while let Some(entry) = entries.next_dfs()? {
+        let mut names = [DW_AT_name, DW_AT_linkage_name].into_iter().filter_map(|name| entry.attr_value(name));
+        if entry.attr_value(DW_AT_low_pc).is_some()
+            && names.any(|name| unit.attr_string(name).is_ok_and(|name| name.slice() == kernel.as_bytes()))
         {
-            if let (Some(file), Some(line)) = (row.file(header), row.line()) {
-                found = Some(format!("{}:{line}", dwarf.attr_string(&unit, file.path_name())?.to_string_lossy()));
-            }
+            return Ok(true);
         }
-        return Ok(found);
     }
-    Ok(None)
+    Ok(false)
+}
+
+fn line(unit: UnitRef<Reader>, address: u64) -> gimli::Result<Option<String>> {
+    let Some(program) = unit.line_program.clone() else { return Ok(None) };
+    let (mut rows, mut found) = (program.rows(), None);
+    while let Some((header, row)) = rows.next_row()?
+        && row.address() <= address
+    {
+        if let (Some(file), Some(line)) = (row.file(header), row.line()) {
+            found = Some(format!("{}:{line}", unit.attr_string(file.path_name())?.to_string_lossy()));
+        }
+    }
+    Ok(found)
 }

@@ -1,73 +1,94 @@
-//! A work-group's barriers. The payload of a signal is that of IGC's `TranslateSendSync.cpp`.
+//! A work-group's barriers. Like the hardware's, they count signals and notifications, and do not ask whose they are.
 
 use super::memory::Races;
 use super::{Outcome, trap};
 
-pub const MAX_BARRIERS: usize = 32;
+const MAX_BARRIERS: usize = 32;
 
-#[derive(Default)]
+/// What a thread says when it comes to a barrier.
+#[derive(Debug, Clone, Copy)]
+pub struct Signal {
+    id: u8,
+    produces: bool,
+    consumes: bool,
+    producers: usize,
+    consumers: usize,
+}
+
+impl Signal {
+    /// From the third dword of the message (IGC, `TranslateSendSync.cpp`).
+    pub fn named(word: u32) -> Self {
+        let [id, kind, producers, consumers] = word.to_le_bytes();
+        let (produces, consumes) = (kind >> 6 != 2, kind >> 6 != 1);
+        Self { id, produces, consumes, producers: producers.into(), consumers: consumers.into() }
+    }
+
+    /// The barrier of all a work-group's threads.
+    pub fn whole_group(threads: usize) -> Self {
+        Self { id: 0, produces: true, consumes: true, producers: threads, consumers: threads }
+    }
+}
+
+#[derive(Default, Clone)]
 struct Barrier {
     producers: usize,
-    /// A bit for each consumer that has signalled in this round.
-    consumers: u128,
-    /// The consumers whose round is complete, and who have not yet waited.
-    notified: u128,
-    /// What the producers have done, in this round and in the last complete one.
-    clocks: [Vec<u32>; 2],
+    /// The threads that have signalled as consumers in this round.
+    consumers: Vec<usize>,
+    /// For each thread, the complete rounds that it has not yet waited for.
+    notifications: Vec<u32>,
+    /// What the producers have done, so far and when the last round was complete.
+    clock: Vec<u32>,
+    released: Vec<u32>,
 }
 
 #[derive(Default)]
 pub struct Barriers(Vec<Barrier>);
 
 impl Barriers {
-    pub fn reset(&mut self, count: usize) {
+    pub fn reset(&mut self, count: usize, threads: usize) {
         self.0.clear();
-        self.0.resize_with(count.min(MAX_BARRIERS), Barrier::default);
+        self.0
+            .resize_with(count.min(MAX_BARRIERS), || Barrier { notifications: vec![0; threads], ..Barrier::default() });
     }
 
-    fn get(&mut self, id: u32) -> Outcome<&mut Barrier> {
+    fn get(&mut self, id: u8) -> Outcome<&mut Barrier> {
         let count = self.0.len();
-        match self.0.get_mut(id as usize) {
+        match self.0.get_mut(usize::from(id)) {
             Some(barrier) => Ok(barrier),
             None => trap!("it uses barrier {id}, but the kernel's barrier_count is {count}"),
         }
     }
 
-    /// `word` is the third dword of the message.
-    pub fn signal(&mut self, thread: usize, word: u32, races: Option<&mut Races>) -> Outcome {
-        let [id, kind, producers, consumers] = word.to_le_bytes();
-        let barrier = self.get(id.into())?;
-        let (produces, consumes) = (kind >> 6 != 2, kind >> 6 != 1);
-        if consumes && (barrier.consumers | barrier.notified) >> thread & 1 != 0 {
-            trap!("it signals barrier {id} a second time with no wait in between");
+    pub fn signal(&mut self, thread: usize, signal: Signal, races: Option<&mut Races>) -> Outcome {
+        let barrier = self.get(signal.id)?;
+        if signal.consumes {
+            if barrier.consumers.len() > usize::from(u8::MAX) {
+                trap!("barrier {} has more signals than it can count", signal.id);
+            }
+            barrier.consumers.push(thread);
         }
-        barrier.consumers |= u128::from(consumes) << thread;
-        barrier.producers += usize::from(produces);
-        if produces && let Some(races) = races {
-            races.release(thread, &mut barrier.clocks[0]);
+        if signal.produces {
+            barrier.producers += 1;
+            races.into_iter().for_each(|races| races.release(thread, &mut barrier.clock));
         }
-        if barrier.producers >= producers.into() && barrier.consumers.count_ones() >= consumers.into() {
-            barrier.notified |= std::mem::take(&mut barrier.consumers);
+        if barrier.producers >= signal.producers && barrier.consumers.len() >= signal.consumers {
+            let is_everyone = signal.consumers == barrier.notifications.len();
+            for (index, consumer) in barrier.consumers.drain(..).enumerate() {
+                let thread = if is_everyone && index < signal.consumers { index } else { consumer };
+                barrier.notifications[thread] = barrier.notifications[thread].saturating_add(1);
+            }
             barrier.producers = 0;
-            barrier.clocks.swap(0, 1);
-            barrier.clocks[0].clear();
+            barrier.released.clone_from(&barrier.clock);
         }
         Ok(())
     }
 
     /// Whether the thread may go on.
-    pub fn wait(&mut self, thread: usize, id: u32, races: Option<&mut Races>) -> Outcome<bool> {
+    pub fn wait(&mut self, thread: usize, id: u8, races: Option<&mut Races>) -> Outcome<bool> {
         let barrier = self.get(id)?;
-        if barrier.notified >> thread & 1 == 0 {
-            if barrier.consumers >> thread & 1 == 0 {
-                trap!("it waits on barrier {id}, which it has not signalled");
-            }
-            return Ok(false);
-        }
-        barrier.notified &= !(1 << thread);
-        if let Some(races) = races {
-            races.acquire(thread, &barrier.clocks[1]);
-        }
+        let Some(rest) = barrier.notifications[thread].checked_sub(1) else { return Ok(false) };
+        barrier.notifications[thread] = rest;
+        races.into_iter().for_each(|races| races.acquire(thread, &barrier.released));
         Ok(true)
     }
 }

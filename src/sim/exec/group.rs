@@ -79,7 +79,7 @@ impl<'k> Group<'k> {
         let shared = &mut self.shared;
         shared.id = id;
         shared.slm.reset(setup.payloads.slm_bytes, setup.checks.uninitialized);
-        shared.barriers.reset(setup.info.barrier_count);
+        shared.barriers.reset(setup.info.barrier_count, count);
         shared.shares.clear();
         shared.shares.resize_with(count, VecDeque::new);
         if setup.checks.slm_races && setup.payloads.slm_bytes > 0 {

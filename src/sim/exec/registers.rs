@@ -93,8 +93,16 @@ impl Shape {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Origin {
     pub instruction: u32,
-    /// `None` where memory was read.
-    pub byte: Option<u16>,
+    pub source: Source,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Source {
+    /// The byte of a register.
+    Register(u16),
+    Slm,
+    #[default]
+    PrivateMemory,
 }
 
 #[repr(C, align(64))]
@@ -203,7 +211,7 @@ impl Registers {
     /// Why an undefined byte is so.
     fn origin_of(&self, byte: usize) -> Origin {
         match self.derived[byte / LINE_BYTES] >> (byte % LINE_BYTES) & 1 {
-            0 => Origin { instruction: self.instruction, byte: Some(byte as u16) },
+            0 => Origin { instruction: self.instruction, source: Source::Register(byte as u16) },
             _ => self.origins[byte / LINE_BYTES],
         }
     }
@@ -224,8 +232,12 @@ impl Registers {
 
     #[cold]
     fn undefined(&self, origin: Origin, role: &str) -> Trap {
-        let what = origin.byte.map_or("memory".into(), |byte| format!("register {}", self.shape.name(byte.into())));
-        match origin.instruction == self.instruction && origin.byte.is_some() {
+        let what = match origin.source {
+            Source::Register(byte) => format!("register {}", self.shape.name(byte.into())),
+            Source::Slm => "shared local memory (a race, if another thread was to write it first)".into(),
+            Source::PrivateMemory => "private or scratch memory".into(),
+        };
+        match origin.instruction == self.instruction && matches!(origin.source, Source::Register(_)) {
             true => Trap::new(format_args!("{role} is read from uninitialized {what}")),
             false => Trap::new(format_args!("{role} depends on uninitialized {what}, which was read by"))
                 .involving(origin.instruction),

@@ -2,7 +2,7 @@
 
 use super::footprint::{Footprint, Usage};
 use super::memory::Memory;
-use super::registers::{ADDRESS, Origin, Registers, Shape};
+use super::registers::{ADDRESS, Origin, Registers, Shape, Source};
 use super::{Outcome, little_endian, set_bits, trap};
 use crate::sim::Generation;
 use crate::sim::isa::{Access, Arf, Instruction, Message, Operation, Place, Send, Space};
@@ -183,7 +183,8 @@ impl Transfer {
                     registers.bytes[start + memory_bytes..start + register_bytes].fill(0);
                 }
                 if undefined {
-                    (origin, changes_shadow) = (Some(Origin { instruction: registers.instruction, byte: None }), true);
+                    let source = if space == Space::Slm { Source::Slm } else { Source::PrivateMemory };
+                    (origin, changes_shadow) = (Some(Origin { instruction: registers.instruction, source }), true);
                 }
                 if changes_shadow {
                     registers.shadow[start + if undefined { memory_bytes } else { 0 }..start + register_bytes].fill(0);

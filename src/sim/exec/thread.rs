@@ -1,6 +1,7 @@
 //! One hardware thread, and the loop that executes its instructions.
 
 use super::alu::{Alu, Context};
+use super::barrier::Signal;
 use super::code::{Action, Number, Step};
 use super::flow::Flow;
 use super::footprint::Usage;
@@ -162,7 +163,7 @@ impl<'k> Thread<'k> {
             }
             Action::WaitBarrier(id) => {
                 self.wait(step);
-                let id = self.number(*id, 1)? & 0xff;
+                let id = self.number(*id, 1)? as u8;
                 if self.registers.predicated(inst, 1)? != 0
                     && !shared.barriers.wait(self.index, id, shared.races.as_mut())?
                 {
@@ -309,7 +310,14 @@ impl<'k> Thread<'k> {
             Message::Barrier => {
                 let word = transfer.payload(8, 4)?;
                 registers.require(word.clone(), "the barrier's payload")?;
-                shared.barriers.signal(self.index, registers.dword(word.start), shared.races.as_mut())?;
+                shared.barriers.signal(
+                    self.index,
+                    Signal::named(registers.dword(word.start)),
+                    shared.races.as_mut(),
+                )?;
+            }
+            Message::GroupBarrier => {
+                shared.barriers.signal(self.index, Signal::whole_group(shared.shares.len()), shared.races.as_mut())?
             }
             Message::EndOfThread => {}
         }

@@ -72,6 +72,8 @@ pub enum Message {
     Fence,
     /// Signals the barrier that the payload names.
     Barrier,
+    /// Signals the barrier of the whole work-group.
+    GroupBarrier,
     EndOfThread,
 }
 
