@@ -2,6 +2,7 @@
 
 mod encode;
 mod footprint;
+mod form;
 mod inst;
 mod legality;
 pub mod message;
@@ -13,7 +14,7 @@ mod text;
 pub use encode::{INSTRUCTION_BYTES, encode};
 pub use footprint::{ANY_REGISTER, ArfSet, ArfUses};
 pub use inst::{Condition, Flag, Inst, Options, Predicate, PredicateGroup};
-pub use legality::{check, check_inst};
+pub use legality::{broken_rule, check, check_inst};
 pub use message::{Block, BlockKind, Message, SendForm};
 pub use opcode::{Branch, Downscale, Label, LfsrMode, MathFunction, Opcode, SyncKind};
 pub use operand::{File, Operand, Type};
@@ -34,4 +35,9 @@ impl From<Illegal> for crate::Error {
     fn from(illegal: Illegal) -> Self {
         Self::Invalid(illegal.message)
     }
+}
+
+fn form_of(target: &crate::Target) -> Result<form::Form<'_>, Illegal> {
+    form::Form::new(target)
+        .ok_or_else(|| Illegal { origin: 0, message: format!("{} is not an Xe target", target.arch) })
 }

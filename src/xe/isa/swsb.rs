@@ -55,8 +55,7 @@ pub struct Swsb {
 }
 
 impl Swsb {
-    /// How many tokens a thread has. From Xe2 an EU's threads share them as they share its registers, and on XeHPC
-    /// IGC takes only 16 with 128 registers as well.
+    /// How many tokens a thread has (IGC: `GRFMode`). On XeHPC and Xe2 they are shared out as the registers are.
     pub fn token_count(target: &Target, registers: u32) -> u32 {
         match target.arch {
             Arch::Gen9 | Arch::Gen11 | Arch::Hopper => 0,
@@ -113,6 +112,10 @@ impl Inst {
     pub fn inferred_pipe(&self, target: &Target) -> Option<Pipe> {
         if target.arch == Arch::XeLp {
             return Some(Pipe::All);
+        }
+        // An erratum of XeHPC (IGC: `hasRegDistDepIssue`).
+        if target.arch == Arch::XeHpc {
+            return None;
         }
         let Unit::InOrder(pipe @ (Pipe::Float | Pipe::Int)) = self.unit(target) else { return None };
         let agrees = |ty: Type| ty.bytes() < 8 && ty.is_float() == (pipe == Pipe::Float);

@@ -1,0 +1,251 @@
+//! The rules for where an arithmetic instruction's operands are.
+
+use super::{Checker, Verdict, rule};
+use crate::target::{Arch, Encoding};
+use crate::xe::isa::{Condition, File, Inst, MathFunction, Opcode, Operand, Type};
+
+impl Checker<'_> {
+    /// That `bytes` from an operand's start exist.
+    #[inline]
+    pub(super) fn place(&self, operand: &Operand, bytes: u32) -> Verdict {
+        let end = u64::from(operand.offset()) + u64::from(bytes);
+        match operand.file {
+            File::Grf => {
+                rule(end <= u64::from(self.registers * self.grf_bytes), "an operand runs past the last register")?
+            }
+            File::Null => return Ok(()),
+            File::Immediate => return self.immediate(operand),
+            File::Virtual => rule(!self.is_final, "a register has not been allocated")?,
+            File::Indirect => self.address(operand)?,
+            _ => rule(
+                end <= self.architectural_bytes(operand).into(),
+                "there is no such architecture register, or it is shorter",
+            )?,
+        }
+        rule(
+            operand.offset() & (operand.ty.bytes() - 1) == 0 || operand.file == File::Indirect,
+            "an operand is not aligned to its type",
+        )
+    }
+
+    /// From the start of the operand's register on, as IGA's models and IGC's `GRFMode` have it.
+    fn architectural_bytes(&self, operand: &Operand) -> u32 {
+        let (arch, number) = (self.arch, operand.register_number());
+        let since = |first: Arch, then: u32, before: u32| if arch >= first { then } else { before };
+        match (operand.file, number) {
+            (File::Accumulator, _) => {
+                let count = since(Arch::XeHp, if self.registers >= 256 { 8 } else { 4 }, 2);
+                // The eight math macro accumulators follow the ordinary ones' numbers.
+                let first_macro = since(Arch::XeLp, 8, 2);
+                let end = if number >= first_macro { first_macro + 8 } else { count };
+                end.saturating_sub(number) * self.grf_bytes
+            }
+            (File::Flag, _) if number < since(Arch::XeHpc, 4, 2) => 4,
+            (File::Address, 0) => since(Arch::Xe3p, 64, 32),
+            (File::ChannelEnable | File::InstructionPointer, 0) => 4,
+            (File::MessageControl, 0) => since(Arch::Xe2, 12, 4),
+            (File::MessageControl, 1) => since(Arch::Xe2, 32, 4),
+            (File::MessageControl, 2..8) => since(Arch::Xe2, 0, 4),
+            (File::StackPointer, 0) => since(Arch::XeHp, 0, 16),
+            (File::Scalar, 0) => since(Arch::Xe3p, 64, since(Arch::Xe3, 32, 0)),
+            (File::State | File::ThreadDependency, 0) => since(Arch::Xe3, 20, 16),
+            (File::State, 1) => since(Arch::XeLp, 0, 16),
+            (File::Control | File::Notification, 0) => 12,
+            (File::Timestamp, 0) => since(Arch::Gen11, 20, 16),
+            (File::FlowControl, 0) => 32,
+            (File::FlowControl, 1..3) => 4,
+            (File::Debug, 0) => 8,
+            _ => 0,
+        }
+    }
+
+    fn address(&self, operand: &Operand) -> Verdict {
+        let reach = if self.encoding >= Encoding::XeHpc { 1024 } else { 512 };
+        rule(
+            operand.register_number() < 16 && (-reach..reach).contains(&(operand.offset() as i32)),
+            "an indirect operand has a0.0 to a0.15, and an offset from -512 to 511 (twice that from XeHPC)",
+        )
+    }
+
+    pub(super) fn immediate(&self, operand: &Operand) -> Verdict {
+        let ty = operand.ty;
+        let exists = match ty {
+            Type::BF => false,
+            // IGC: `hasPackedRestrictedFloatVector`.
+            Type::VF => self.arch < Arch::Xe2,
+            _ => ty.bytes() > 1 && ty != Type::TF32,
+        };
+        rule(exists && !operand.has_modifier(), "there is no immediate of this type, or with a modifier")?;
+        let spare = 64 - if ty.is_vector() { 32 } else { ty.bits() };
+        let fits = operand.bits << spare >> spare == operand.bits
+            || !ty.is_float() && ((operand.bits << spare) as i64 >> spare) as u64 == operand.bits;
+        rule(fits, "an immediate does not fit its type")
+    }
+
+    pub(super) fn operands(&self, inst: &Inst, sources: &[Operand]) -> Verdict {
+        let (dst, lanes) = (&inst.dst, u32::from(inst.lanes));
+        let is_plain = |operand: &Operand| matches!(operand.file, File::Grf | File::Virtual);
+        let extents = match inst.opcode {
+            Opcode::Mullh | Opcode::Math(MathFunction::Idiv) | Opcode::Line | Opcode::Pln => {
+                inst.extents(self.grf_bytes)
+            }
+            _ => [dst, &inst.src[0], &inst.src[1], &inst.src[2]].map(|operand| operand.span_bytes(lanes)),
+        };
+        if !is_plain(dst) {
+            self.special_destination(inst, sources)?;
+        }
+        self.place(dst, extents[0])?;
+        for (index, source) in sources.iter().enumerate() {
+            if !is_plain(source) {
+                self.special_source(inst, sources, index)?;
+            }
+            self.place(source, extents[index + 1])?;
+        }
+        let mut unused = inst.src[sources.len()..].iter().filter(|source| source.file != File::Null);
+        if let Some(extra) = unused.next() {
+            let is_index = self.source_count(inst) > sources.len()
+                && extra == &inst.src[1]
+                && extra.is_immediate()
+                && extra.ty.bytes() < 8;
+            rule(is_index && unused.next().is_none(), "it has too many sources")?;
+            self.immediate(extra)?;
+        }
+        self.by_opcode(inst, sources)
+    }
+
+    fn special_destination(&self, inst: &Inst, sources: &[Operand]) -> Verdict {
+        let (dst, is_ternary) = (&inst.dst, sources.len() == 3);
+        rule(!matches!(dst.file, File::Immediate | File::ChannelEnable), "the destination cannot be written")?;
+        let is_encodable = !is_ternary || matches!(dst.file, File::Accumulator | File::Null) && self.arch > Arch::Gen9;
+        rule(
+            is_encodable,
+            "with three sources, the destination is a general register or, after Gen9, null or an accumulator",
+        )?;
+        if dst.file == File::Scalar {
+            let source = &sources[0];
+            let is_copy =
+                matches!(inst.opcode, Opcode::Mov) && source.file != File::Scalar && source.ty.raw() == dst.ty.raw();
+            let is_single = !source.is_immediate() || inst.lanes == 1 && inst.condition.is_none();
+            rule(
+                is_copy && is_single && !dst.ty.is_float() && !source.ty.is_float() && dst.ty.bytes() > 1,
+                "s0 is written only by a mov of words, dwords or qwords, and from an immediate one at a time",
+            )?;
+        }
+        Ok(())
+    }
+
+    fn special_source(&self, inst: &Inst, sources: &[Operand], index: usize) -> Verdict {
+        let (source, is_ternary) = (&sources[index], sources.len() == 3);
+        match source.file {
+            File::Null => {
+                let is_unread = matches!(inst.opcode, Opcode::Dnscl(scale) if index == 2 && !scale.is_stochastic);
+                rule(is_unread, "a source is missing")
+            }
+            File::Immediate if is_ternary => {
+                rule(
+                    index != 1 && source.ty.bytes() == 2 && !source.ty.is_vector(),
+                    "of three sources, only src0 and src2 may be immediates, of 16 bits",
+                )?;
+                let takes_it = match (self.arch, inst.opcode) {
+                    (Arch::Gen9, _) | (_, Opcode::Bfi2 | Opcode::Madm | Opcode::Dnscl(_)) => false,
+                    (Arch::Gen11, Opcode::Mad) => !(sources[0].is_immediate() && sources[2].is_immediate()),
+                    (arch, _) => arch > Arch::Gen11,
+                };
+                rule(takes_it, "it takes no immediates here, or on Gen11 only one")
+            }
+            File::Immediate => {
+                rule(index + 1 == sources.len(), "only the last source may be an immediate")?;
+                let is_plain_move = matches!(inst.opcode, Opcode::Mov) && inst.condition.is_none();
+                rule(source.ty.bytes() < 8 || is_plain_move, "only a mov with no condition takes a 64-bit immediate")
+            }
+            File::Scalar => {
+                let is_broadcast = source.linear_stride(inst.lanes.into()) == Some(0);
+                rule(matches!(inst.opcode, Opcode::Mov) && is_broadcast, "s0 is read only by mov, as a scalar")
+            }
+            file if is_ternary => {
+                // IGC: `canMadHaveAcc`, `canMadHaveSrc0Acc` and `relaxedACCRestrictions3`.
+                let first = [Arch::XeLp, Arch::Gen11, Arch::XeHpg][index];
+                rule(
+                    file == File::Accumulator && self.arch >= first && (index < 2 || source.ty.is_float()),
+                    "three sources are direct general registers or accumulators: src1 from Gen11, src0 from XeLP, a float src2 from XeHPG",
+                )
+            }
+            File::Indirect => Ok(()),
+            _ => rule(index == 0 || self.arch >= Arch::XeLp, "before XeLP, only src0 may be an architecture register"),
+        }
+    }
+
+    fn by_opcode(&self, inst: &Inst, sources: &[Operand]) -> Verdict {
+        let (dst, lanes) = (&inst.dst, u32::from(inst.lanes));
+        let is_general = |operand: &Operand| matches!(operand.file, File::Grf | File::Virtual);
+        match inst.opcode {
+            Opcode::Cmp | Opcode::Cmpn | Opcode::Csel => rule(inst.condition.is_some(), "it needs a condition"),
+            Opcode::Sel => rule(
+                inst.condition.is_some() != inst.predicate.is_some(),
+                "sel needs a predicate or a condition, but not both",
+            ),
+            Opcode::Not | Opcode::And | Opcode::Or | Opcode::Xor => {
+                let is_modified =
+                    |source: &Operand| source.absolute || source.negated && source.file == File::Accumulator;
+                rule(!sources.iter().any(is_modified), "logic takes no abs, and no complement of an accumulator")?;
+                rule(
+                    !matches!(inst.condition, Some(Condition::Overflow | Condition::Unordered)),
+                    "logic has no overflow or unordered condition",
+                )
+            }
+            Opcode::Bfn(_) => rule(
+                matches!(inst.condition, None | Some(Condition::Eq | Condition::Gt | Condition::Lt)),
+                "bfn's conditions are eq, gt and lt",
+            ),
+            Opcode::Movi => rule(sources[0].file == File::Indirect, "movi's source is indirect"),
+            Opcode::Line | Opcode::Pln => rule(
+                sources[0].linear_stride(lanes) == Some(0)
+                    && is_general(&sources[0])
+                    && sources[0].offset().is_multiple_of(16),
+                "its coefficients are a scalar at a multiple of 16 bytes",
+            ),
+            Opcode::Mul if !dst.ty.is_float() => rule(
+                sources.iter().all(|source| source.file != File::Accumulator),
+                "an integer mul cannot read an accumulator",
+            ),
+            Opcode::Dp4a => rule(
+                sources[..2].iter().any(|source| source.file != File::Accumulator),
+                "dp4a reads at most one accumulator",
+            ),
+            Opcode::Mach | Opcode::Macl | Opcode::Addc | Opcode::Subb => {
+                // IGC: `splitDWMULInst` and `fixAcc`.
+                rule(lanes <= 8 || self.arch >= Arch::XeHp, "before XeHP, the accumulator holds only 8 dwords")?;
+                let is_multiply = matches!(inst.opcode, Opcode::Mach | Opcode::Macl);
+                rule(
+                    !is_multiply || self.arch < Arch::XeHp || self.subregister(dst) == 0,
+                    "the destination must line up with the accumulator",
+                )
+            }
+            Opcode::Mullh => rule(
+                is_general(dst)
+                    && self.subregister(dst) == 0
+                    && sources.iter().all(|source| source.file != File::Indirect),
+                "mullh writes from the start of a general register, and has no indirect source",
+            ),
+            Opcode::Madm | Opcode::Math(MathFunction::Invm | MathFunction::Rsqtm) => {
+                let is_whole = |operand: &Operand| {
+                    is_general(operand)
+                        && self.subregister(operand) == 0
+                        && (lanes == 1 || operand.linear_stride(lanes) == Some(1))
+                        && operand.macro_accumulator <= Operand::NO_MME
+                };
+                rule(
+                    is_whole(dst) && sources.iter().all(is_whole),
+                    "a macro's operands are packed, from the start of a general register, with mme0 to mme7 or none",
+                )
+            }
+            Opcode::Math(_) => rule(
+                is_general(dst)
+                    && is_general(&sources[0])
+                    && sources.iter().all(|source| is_general(source) || source.is_immediate()),
+                "math takes direct general registers, but src1 may be an immediate",
+            ),
+            _ => Ok(()),
+        }
+    }
+}
