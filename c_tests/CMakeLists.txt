@@ -92,10 +92,11 @@ foreach(product pvc bmg lnl)
 endforeach()
 
 # The same driver, under the layer that runs its kernels. The first test builds the layer unless NGENRS_LAYER names one.
+cmake_path(GET NGENRS_INTEL_DRIVER PARENT_PATH driver_dir)
 function(layer_test name product program)
     add_test(NAME ${name} COMMAND "${PROJECT_SOURCE_DIR}/scripts/simulate" ${product} $<TARGET_FILE:${program}> ${ARGN})
     set_tests_properties(${name} PROPERTIES
-        ENVIRONMENT "NGENRS_TOOLS=${tools};CARGO_TARGET_DIR=${cargo_dir}" TIMEOUT 900)
+        ENVIRONMENT "NGENRS_TOOLS=${driver_dir}/..;CARGO_TARGET_DIR=${cargo_dir}" TIMEOUT 900)
 endfunction()
 
 foreach(product pvc bmg)
