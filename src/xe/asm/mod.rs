@@ -4,12 +4,16 @@ mod allocate;
 mod emulate;
 mod interface;
 mod package;
+mod register_set;
+mod registers;
 mod scoreboard;
 mod sources;
 mod thread;
 
 pub use crate::zebin::{Arbitration, Environment};
+pub use emulate::{Position, execution_type, supports_execution_type};
 pub use interface::{GlobalAccess, Interface, Parameter, Payload, R0};
+pub use registers::{Bundle, Holding, RegisterAllocator};
 pub use sources::Sources;
 pub use thread::{Barrier, BarrierRole};
 
@@ -38,6 +42,12 @@ pub struct Assembler {
     barriers: u32,
     /// Where a thread starts when the hardware has given it its local ids.
     entry_with_local_ids: Option<Label>,
+    /// Emulates 64-bit integers even where the target has them.
+    pub always_emulates_int64: bool,
+    /// For debugging: each instruction waits for all before it.
+    pub stalls_everywhere: bool,
+    deferred_error: Option<crate::Error>,
+    spared: Vec<allocate::Spared>,
 }
 
 impl Assembler {
@@ -51,6 +61,10 @@ impl Assembler {
             next_flag: 0,
             barriers: 0,
             entry_with_local_ids: None,
+            always_emulates_int64: false,
+            stalls_everywhere: false,
+            deferred_error: None,
+            spared: Vec::new(),
         }
     }
 
@@ -67,6 +81,17 @@ impl Assembler {
 
     pub fn scalar(&mut self, ty: Type) -> Operand {
         self.new_virtual(ty, ty.bytes().max(4)).strided(0)
+    }
+
+    /// Keeps the virtual registers that are made from now on out of what `allocator` holds now, and out of any register
+    /// that the code names without having had it from there.
+    pub fn spare(&mut self, allocator: &RegisterAllocator) {
+        let (first_virtual, held, ever_held) = (self.virtual_bytes.len(), allocator.held, allocator.ever_held);
+        self.spared.pop_if(|last| last.first_virtual == first_virtual);
+        match self.spared.last_mut() {
+            Some(last) if last.held == held => last.ever_held = ever_held,
+            _ => self.spared.push(allocate::Spared { first_virtual, held, ever_held }),
+        }
     }
 
     /// The next of the four 32-bit flags, in rotation: it must be used before three more are taken.
@@ -143,9 +168,21 @@ impl Assembler {
 
     /// Places the virtual registers, and adds the scoreboard.
     pub fn finish(mut self, registers: RegisterFile) -> Result<Vec<Inst>> {
+        self.deferred_error.take().map_or(Ok(()), Err)?;
         if !self.virtual_bytes.is_empty() {
-            allocate::allocate(&mut self.code, &self.virtual_bytes, self.labels, self.generation.grf_bytes, registers)?;
+            allocate::allocate(
+                &mut self.code,
+                &self.virtual_bytes,
+                &self.spared,
+                self.labels,
+                self.generation.grf_bytes,
+                registers,
+            )?;
         }
-        Ok(scoreboard::annotate(&self.code, self.labels, self.generation, registers.total))
+        let Self { target, generation, labels, stalls_everywhere, mut code, .. } = self;
+        let settings =
+            scoreboard::Settings { target: &target, generation, registers: registers.total, labels, stalls_everywhere };
+        scoreboard::annotate(&mut code, &settings);
+        Ok(code)
     }
 }

@@ -280,6 +280,8 @@ impl Assembler {
     pub fn epilogue(&mut self, interface: &Interface, payload: &Payload, r0: Operand) {
         let (arch, registers) = (self.target.arch, interface.environment.registers);
         // Before Xe3 the last message must come from the top of the register file.
+        // To `sendg`, r511 means null.
+        let registers = registers.min(511);
         let header = self.register(registers - 1);
         self.whole_register(header, r0.typed(Type::UD).strided(1));
         // Wa_1807084924: a thread must not end while its writes are on their way.

@@ -2,119 +2,164 @@
 //!
 //! Only the last few instructions of a pipe can be unfinished, so they are simply kept and searched.
 
-use crate::xe::isa::{Inst, Opcode, Pipe};
-use std::ops::Range;
+use super::uses::{Uses, overlap};
+use crate::target::Target;
+use crate::xe::isa::{ArfSet, Pipe};
 
-/// An instruction has finished once ten more have entered its pipe (IGC: `SWSB_MAX_ALU_DEPENDENCE_DISTANCE`).
-const DEPTH: u32 = 10;
 /// The most that an annotation can say. Waiting for a later instruction of the pipe covers an earlier one.
 const MAX_DISTANCE: u32 = 7;
-const PIPES: [Pipe; 2] = [Pipe::Float, Pipe::Int];
+/// More than any pipe's depth.
+const HISTORY: usize = 32;
+/// The hardware orders flags and accumulators within a pipe, but a0 and s0 are like general registers.
+const UNTRACKED: ArfSet = ArfSet::ADDRESS.union(ArfSet::SCALARS);
 
-#[derive(Clone, Default)]
-struct Recent {
-    footprints: [Range<u32>; 4],
-    /// A bit for each 64 bytes that it writes and reads, modulo 64, to rule out most overlaps at once.
-    writes: u64,
-    reads: u64,
-    /// Writes of single bytes to one word are not kept in order even within a pipe.
-    writes_bytes: bool,
-    /// Two pipes' writes to one flag register are not kept in order (XeHPC and later), unlike its reads.
-    written_flags: u8,
+pub(super) type Distance = Option<(Pipe, u8)>;
+
+/// An instruction has finished once this many more have entered its pipe (IGC: `SWSB_MAX_*_DEPENDENCE_DISTANCE`).
+fn depth(pipe: Pipe) -> u32 {
+    match pipe {
+        Pipe::Long => 14,
+        Pipe::Math => 18,
+        _ => 10,
+    }
 }
 
-#[derive(Default)]
+/// Rules out most overlaps at once: a bit for each register, modulo 64. The architecture registers share r0's.
+#[derive(Clone, Copy, Default)]
+struct Summary {
+    writes: u64,
+    reads: u64,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Entry {
+    summary: Summary,
+    uses: Uses,
+    /// Writes of single bytes to one word are not kept in order even within a pipe.
+    writes_bytes: bool,
+    is_manual: bool,
+}
+
+impl Entry {
+    #[inline]
+    pub fn new(uses: &Uses, grf_shift: u32, writes_bytes: bool, is_manual: bool) -> Self {
+        let registers = |bytes: &std::ops::Range<u32>| match bytes.is_empty() {
+            true => 0,
+            false => {
+                let (first, last) = (bytes.start >> grf_shift, (bytes.end - 1) >> grf_shift);
+                (u64::MAX >> 63u32.saturating_sub(last - first)).rotate_left(first)
+            }
+        };
+        let [first, second, third] = &uses.read;
+        let summary = Summary {
+            writes: registers(&uses.written) | u64::from(!uses.architectural.writes.is_empty()),
+            reads: registers(first)
+                | registers(second)
+                | registers(third)
+                | u64::from(!uses.architectural.reads.is_empty()),
+        };
+        Self { summary, uses: uses.clone(), writes_bytes, is_manual }
+    }
+
+    fn conflicts_with(&self, earlier: &Self, own_pipe: Option<Pipe>, pipe: Pipe) -> bool {
+        let (now, then, same_pipe) = (&self.uses, &earlier.uses, own_pipe == Some(pipe));
+        let orders_writes = same_pipe && !self.writes_bytes && !earlier.writes_bytes;
+        let (used, had_used) = (now.architectural, then.architectural);
+        let architectural = match own_pipe {
+            Some(_) if !same_pipe => used.reads & had_used.writes | used.writes & (had_used.reads | had_used.writes),
+            _ => used.reads & had_used.writes & UNTRACKED,
+        };
+        let conflicts = now.read.iter().any(|bytes| overlap(bytes, &then.written))
+            || !orders_writes && overlap(&now.written, &then.written)
+            || !same_pipe && then.read.iter().any(|bytes| overlap(&now.written, bytes))
+            || !architectural.is_empty();
+        conflicts && !(self.is_manual && earlier.is_manual)
+    }
+}
+
 struct History {
-    recent: [Recent; 16],
+    pipe: Pipe,
+    depth: u32,
+    recent: [Entry; HISTORY],
     issued: u32,
     /// How many of those are known to have finished.
     finished: u32,
+    /// How many had been issued after the last with an automatic annotation.
+    automatic: u32,
 }
 
-#[derive(Default)]
-pub(super) struct InOrder {
-    pipes: [History; 2],
-    /// The instruction that is being looked at, and its pipe. It enters the history once it has waited.
-    entering: Option<(usize, Recent)>,
-}
-
-/// For each pipe, the distance to the nearest instruction that must finish first.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Hazards([Option<u32>; 2]);
-
-fn summary(bytes: &Range<u32>) -> u64 {
-    if bytes.is_empty() {
-        return 0;
+impl History {
+    fn unfinished(&self) -> u32 {
+        (self.issued - self.finished).min(self.depth)
     }
-    let (first, last) = (bytes.start / 64, (bytes.end - 1) / 64);
-    (u64::MAX >> 63u32.saturating_sub(last - first)).rotate_left(first)
 }
 
-fn overlap(a: &Range<u32>, b: &Range<u32>) -> bool {
-    a.start < b.end && b.start < a.end
+pub(super) struct InOrder {
+    pipes: Vec<History>,
 }
 
-impl Recent {
-    fn conflicts_with(&self, earlier: &Recent, same_pipe: bool) -> bool {
-        let ([written, read @ ..], [was_written, was_read @ ..]) = (&self.footprints, &earlier.footprints);
-        let orders_writes = same_pipe && !self.writes_bytes && !earlier.writes_bytes;
-        self.reads & earlier.writes != 0 && read.iter().any(|bytes| overlap(bytes, was_written))
-            || self.writes & earlier.writes != 0 && !orders_writes && overlap(written, was_written)
-            || !same_pipe && self.writes & earlier.reads != 0 && was_read.iter().any(|bytes| overlap(written, bytes))
-            || !same_pipe && self.written_flags & earlier.written_flags != 0
+/// One wait that covers both.
+pub(super) fn both(a: Distance, b: Distance) -> Distance {
+    match (a, b) {
+        (Some((a_pipe, a)), Some((b_pipe, b))) => Some((if a_pipe == b_pipe { a_pipe } else { Pipe::All }, a.min(b))),
+        _ => a.or(b),
     }
 }
 
 impl InOrder {
-    pub fn find_and_record(&mut self, inst: &Inst, footprints: &[Range<u32>; 4], hazards: &mut Hazards) {
-        // On XeHPC and later the destination's type picks the pipe, and 64-bit integers run in the integer one.
-        let own_pipe = match inst.opcode {
-            Opcode::Send(_) | Opcode::Dpas { .. } | Opcode::Sync(_) => None,
-            _ => Some(usize::from(!inst.dst.ty.is_float())),
+    pub fn new(target: &Target) -> Self {
+        let history = |&pipe| History {
+            pipe,
+            depth: depth(pipe),
+            recent: Default::default(),
+            issued: 0,
+            finished: 0,
+            automatic: 0,
         };
-        let this = Recent {
-            footprints: footprints.clone(),
-            writes: summary(&footprints[0]),
-            reads: summary(&footprints[1]) | summary(&footprints[2]) | summary(&footprints[3]),
-            writes_bytes: inst.dst.ty.bytes() == 1,
-            written_flags: if inst.condition.is_some() { 1 << (inst.flag.0 / 2) } else { 0 },
-        };
-        for (pipe, history) in self.pipes.iter().enumerate() {
-            let unfinished = (history.issued - history.finished).min(hazards.0[pipe].unwrap_or(DEPTH));
-            let conflicts = |&distance: &u32| {
-                this.conflicts_with(&history.recent[(history.issued - distance) as usize % 16], own_pipe == Some(pipe))
-            };
-            hazards.0[pipe] = (1..unfinished + 1).find(conflicts).or(hazards.0[pipe]);
-        }
-        self.entering = own_pipe.map(|pipe| (pipe, this));
+        Self { pipes: Pipe::of(target).iter().map(history).collect() }
     }
 
-    /// The annotation that clears `hazards`, or with `everything` all that is in flight.
-    pub fn wait(&mut self, hazards: Hazards, everything: bool) -> Option<(Pipe, u8)> {
-        let wait = match hazards.0 {
-            _ if everything => Some((Pipe::All, 1)),
-            [Some(float), Some(int)] => Some((Pipe::All, float.min(int))),
-            [float, int] => float.map(|distance| (Pipe::Float, distance)).or(int.map(|distance| (Pipe::Int, distance))),
-        };
-        let wait = wait.map(|(pipe, distance)| (pipe, distance.min(MAX_DISTANCE)));
-        if let Some((waited, distance)) = wait {
-            for (history, _) in
-                self.pipes.iter_mut().zip(PIPES).filter(|&(_, pipe)| waited == pipe || waited == Pipe::All)
-            {
-                history.finished = history.finished.max((history.issued + 1).saturating_sub(distance));
+    /// What an instruction must wait for. `own_pipe` is where it runs, if that is in order.
+    #[inline]
+    pub fn find(&self, entry: &Entry, own_pipe: Option<Pipe>) -> Distance {
+        let (mut wait, Summary { writes, reads }) = (None, entry.summary);
+        for history in &self.pipes {
+            let after_reads = if own_pipe == Some(history.pipe) { 0 } else { writes };
+            for distance in 1..history.unfinished() + 1 {
+                let earlier = &history.recent[(history.issued - distance) as usize % HISTORY];
+                let may_conflict = (reads | writes) & earlier.summary.writes | after_reads & earlier.summary.reads != 0;
+                if may_conflict && entry.conflicts_with(earlier, own_pipe, history.pipe) {
+                    wait = both(wait, Some((history.pipe, distance.min(MAX_DISTANCE) as u8)));
+                    break;
+                }
             }
         }
-        if let Some((pipe, recent)) = self.entering.take() {
-            let history = &mut self.pipes[pipe];
-            history.recent[history.issued as usize % 16] = recent;
-            history.issued += 1;
-        }
-        wait.map(|(pipe, distance)| (pipe, distance as u8))
+        wait
     }
 
-    /// The annotation, if one is needed, after which nothing is in flight.
-    pub fn drain(&mut self) -> Option<(Pipe, u8)> {
-        let hazards = Hazards([0, 1].map(|pipe| (self.pipes[pipe].issued > self.pipes[pipe].finished).then_some(1)));
-        self.wait(hazards, false)
+    /// The wait after which nothing is in flight, or with `only_automatic`, nothing but manual instructions.
+    pub fn drain(&self, only_automatic: bool) -> Distance {
+        let is_busy = |history: &&History| {
+            history.issued - if only_automatic { history.automatic } else { history.issued } < history.unfinished()
+        };
+        self.pipes.iter().filter(is_busy).fold(None, |wait, history| both(wait, Some((history.pipe, 1))))
+    }
+
+    #[inline]
+    pub fn waited(&mut self, wait: Distance) {
+        let Some((pipe, distance)) = wait else { return };
+        for history in self.pipes.iter_mut().filter(|history| pipe == history.pipe || pipe == Pipe::All) {
+            history.finished = history.finished.max((history.issued + 1).saturating_sub(distance.max(1).into()));
+        }
+    }
+
+    #[inline]
+    pub fn issue(&mut self, pipe: Pipe, entry: Entry) {
+        let Some(history) = self.pipes.iter_mut().find(|history| history.pipe == pipe) else { return };
+        if !entry.is_manual {
+            history.automatic = history.issued + 1;
+        }
+        history.recent[history.issued as usize % HISTORY] = entry;
+        history.issued += 1;
     }
 }

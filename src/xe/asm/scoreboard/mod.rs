@@ -1,133 +1,262 @@
-//! The software scoreboard (SWSB). Xe does not track dependencies on general registers: each instruction says what
+//! The software scoreboard (SWSB). From XeLP the hardware does not track general registers: each instruction says what
 //! it waits for.
 //!
-//! One pass over unencoded instructions finds the waits. The in-order pipes are drained at every jump and label, so
-//! only tokens flow between blocks, and only a loop that brings back new pending tokens is walked again.
+//! One walk over unencoded instructions finds the waits. An instruction marked manual keeps its annotation, and its
+//! hazards with other manual ones are its author's affair. A hazard that has an automatic instruction on either side
+//! is always covered.
 
+mod chain;
+mod edits;
+mod flow;
+mod hardware;
 mod in_order;
+mod spell;
 mod tokens;
+mod uses;
 
-use crate::target::XeGeneration;
-use crate::xe::isa::{File, Inst, Opcode, Operand, Pipe, Swsb, SyncKind, TokenUse, Type};
-use in_order::InOrder;
-use tokens::{Pending, TokenWaits};
+use crate::target::{Arch, Encoding, Target, XeGeneration};
+use crate::xe::isa::{ArfSet, File, Inst, Opcode, Pipe, Swsb, SyncKind, TokenUse, Unit};
+use edits::{Sync, Waits};
+use flow::Landing;
+use in_order::{Entry, InOrder, both};
+use tokens::{Pending, TokenWaits, Traits};
+use uses::Uses;
 
-/// What must hold before an instruction, or a DPAS chain, starts.
-#[derive(Clone, Copy, Default)]
-struct Waits {
-    distance: Option<(Pipe, u8)>,
-    tokens: TokenWaits,
+const ALL_PIPES: in_order::Distance = Some((Pipe::All, 1));
+const EVERYTHING: Waits = Waits { distance: ALL_PIPES, tokens: TokenWaits { written: u32::MAX, read: 0 } };
+const MOST_REGISTERS: usize = 512;
+
+pub(super) struct Settings<'a> {
+    pub target: &'a Target,
+    pub generation: &'static XeGeneration,
+    pub registers: u32,
+    pub labels: u32,
+    /// Each instruction waits for all before it.
+    pub stalls_everywhere: bool,
 }
 
-/// Returns `code` with its annotations, and with `sync` instructions for the waits that do not fit in them.
-pub(super) fn annotate(code: &[Inst], labels: u32, generation: &XeGeneration, registers: u32) -> Vec<Inst> {
-    // Threads share an EU's tokens as they share its registers.
-    let tokens = tokens::assign(code, registers / 8, generation.grf_bytes);
-    let waits = find_waits(code, &tokens, labels, generation);
-    let mut annotated = Vec::with_capacity(code.len() + code.len() / 4);
-    for ((inst, token), waits) in code.iter().zip(tokens).zip(waits) {
-        push(&mut annotated, inst, token, waits);
+/// Annotates `code`, and inserts `sync` instructions for the waits that do not fit in an annotation.
+pub(super) fn annotate(code: &mut Vec<Inst>, settings: &Settings<'_>) {
+    if settings.generation.encoding == Encoding::Gen9 {
+        return hardware::add_workarounds(code, settings.target, settings.generation.grf_bytes);
     }
-    annotated
-}
-
-fn find_waits(code: &[Inst], tokens: &[Option<u8>], labels: u32, generation: &XeGeneration) -> Vec<Waits> {
-    let mut waits = vec![Waits::default(); code.len()];
-    let (mut pending, mut in_order) = (Pending::new(generation), InOrder::default());
-    let mut at_label: Vec<Option<Box<Pending>>> = vec![None; labels as usize];
-    let mut label_index = vec![None; labels as usize];
-    let mut after_control_register = false;
+    if code.iter().all(|inst| inst.has_manual_scoreboard() || matches!(inst.opcode, Opcode::Label(_))) {
+        return;
+    }
+    let mut walk = Walk::new(settings, code);
     let mut index = 0;
-    while let Some(inst) = code.get(index) {
-        let mut next = index + 1;
+    while index < code.len() {
+        index = walk.step(code, index);
+    }
+    code.iter_mut().zip(&walk.annotations).for_each(|(inst, &swsb)| inst.swsb = swsb);
+    edits::insert(code, walk.syncs.iter().map(|sync| (sync.index, sync.instruction())));
+}
+
+struct Walk<'a> {
+    settings: &'a Settings<'a>,
+    grf_shift: u32,
+    /// Kept apart from the code, so that a second walk still finds the annotations that it came with.
+    annotations: Vec<Swsb>,
+    syncs: Vec<Sync>,
+
+    in_order: InOrder,
+    pending: Pending,
+    /// The last instruction used a register that nothing tracks, so the next waits for every pipe.
+    follows_control: bool,
+    /// Anything may be in flight.
+    is_unknown: bool,
+
+    token_count: u8,
+    next_token: u8,
+    /// The token of the last DPAS that ended on each register.
+    accumulator_tokens: [Option<u8>; MOST_REGISTERS],
+
+    landings: Vec<Landing>,
+    /// How many more instructions may be walked again.
+    rewalk_budget: usize,
+    last_automatic: usize,
+    /// The uses of a chain's links.
+    links: Vec<Uses>,
+}
+
+impl<'a> Walk<'a> {
+    fn new(settings: &'a Settings<'a>, code: &[Inst]) -> Self {
+        let grf_shift = settings.generation.grf_bytes.ilog2();
+        Self {
+            settings,
+            grf_shift,
+            annotations: Vec::with_capacity(code.len()),
+            syncs: Vec::with_capacity(code.len() / 8),
+            in_order: InOrder::new(settings.target),
+            pending: Pending::new(grf_shift),
+            follows_control: false,
+            is_unknown: false,
+            token_count: Swsb::token_count(settings.target, settings.registers) as u8,
+            next_token: 0,
+            accumulator_tokens: [None; MOST_REGISTERS],
+            landings: vec![Landing::default(); settings.labels as usize],
+            rewalk_budget: 2 * code.len(),
+            last_automatic: 0,
+            links: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn uses(&self, inst: &Inst) -> Uses {
+        Uses::of(inst, self.settings.target, 1 << self.grf_shift)
+    }
+
+    /// Handles the instruction or chain at `index`, and returns where to go on.
+    #[inline]
+    fn step(&mut self, code: &mut [Inst], index: usize) -> usize {
+        if index == self.annotations.len() {
+            self.annotations.push(code[index].swsb);
+        }
+        let inst = &code[index];
+        match (&inst.opcode, inst.unit(self.settings.target)) {
+            (&Opcode::Label(label), _) => self.label(index, label),
+            (Opcode::Nop | Opcode::Illegal, _) => {}
+            (_, Unit::Systolic) => return self.chain(code, index),
+            (_, unit) => return self.single(code, index, unit),
+        }
+        index + 1
+    }
+
+    #[inline]
+    fn single(&mut self, code: &[Inst], index: usize, unit: Unit) -> usize {
+        let inst = &code[index];
+        let (uses, is_manual) = (self.uses(inst), inst.has_manual_scoreboard());
+        let own_pipe = if let Unit::InOrder(pipe) = unit { Some(pipe) } else { None };
+        let entry = Entry::new(&uses, self.grf_shift, inst.dst.ty.bytes() == 1, is_manual);
+        let mut waits = self.stated_waits(inst);
+        waits.distance = both(waits.distance, self.in_order.find(&entry, own_pipe));
+        let mut found = TokenWaits::default();
+        self.pending.find(&uses, &mut found);
+        if inst.atomic && !code[..index].last().is_some_and(|previous| previous.atomic) {
+            // Nothing may come between the instructions of a chain, so its head waits for the tokens of all.
+            let links = code[index..].iter().take_while(|link| link.atomic).count();
+            code[index + 1..].iter().take(links).for_each(|link| self.pending.find(&self.uses(link), &mut found));
+        }
+        let traits = self.special_waits(inst, &uses, unit, &mut waits, &mut found);
+        self.add_token_waits(is_manual, found, &mut waits);
+
+        let is_branch = unit == Unit::None && inst.opcode.branch().is_some();
+        if is_branch && let Some(top) = self.before_branch(index, inst, &mut waits) {
+            return top;
+        }
+        let token = if unit.takes_token() { self.token(index, inst) } else { None };
+        self.spell(index, inst, token, waits);
+        match (own_pipe, token) {
+            (Some(pipe), _) => self.in_order.issue(pipe, entry),
+            (_, Some(token)) => self.pending.issue(token, &uses, traits),
+            _ if is_branch => self.after_branch(index, inst),
+            _ => self.synced(inst),
+        }
+        index + 1
+    }
+
+    /// The waits that an instruction came with. A manual one makes them itself, so they are simply noted.
+    #[inline]
+    fn stated_waits(&mut self, inst: &Inst) -> Waits {
+        if inst.swsb == Swsb::default() {
+            return Waits::default();
+        }
+        let mask =
+            |wanted| inst.swsb.token.filter(|&(_, usage)| usage == wanted).map_or(0, |(token, _)| 1 << (token % 32));
+        let tokens = TokenWaits { written: mask(TokenUse::Written), read: mask(TokenUse::Read) };
+        let pipe = |pipe| if pipe == Pipe::Inferred { inst.inferred_pipe(self.settings.target) } else { Some(pipe) };
+        if !inst.has_manual_scoreboard() {
+            let distance = inst.swsb.distance.map(|(stated, distance)| (pipe(stated).unwrap_or(Pipe::All), distance));
+            return Waits { distance, tokens };
+        }
+        if !self.may_be_dropped(inst) {
+            self.in_order.waited(inst.swsb.distance.and_then(|(stated, distance)| Some((pipe(stated)?, distance))));
+            self.pending.waited(tokens);
+        }
+        Waits::default()
+    }
+
+    /// Adds the waits that no register calls for, and returns what the instruction's token will stand for.
+    #[inline]
+    fn special_waits(
+        &mut self,
+        inst: &Inst,
+        uses: &Uses,
+        unit: Unit,
+        waits: &mut Waits,
+        found: &mut TokenWaits,
+    ) -> Traits {
+        let (arch, is_automatic) = (self.settings.target.arch, !inst.has_manual_scoreboard());
+        let (reads, writes) = (uses.architectural.reads, uses.architectural.writes);
+        let uses_control = is_automatic && (reads | writes).contains(ArfSet::CONTROL);
+        // IGC: `hasA0WARHWissue`.
+        let overtakes_readers =
+            is_automatic && writes.contains(ArfSet::ADDRESS) && (Arch::XeHp..Arch::Xe2).contains(&arch);
+        if uses_control || self.follows_control || overtakes_readers {
+            waits.distance = ALL_PIPES;
+        }
+        self.follows_control = uses_control;
+        self.is_unknown |= !is_automatic && writes.contains(ArfSet::CONTROL);
+
+        let mut traits = if is_automatic { Traits::AUTOMATIC } else { Traits::empty() };
+        let (Unit::Send, Opcode::Send(message)) = (unit, &inst.opcode) else { return traits };
+        let (is_fence, is_slm) = (message.is_fence(), message.is_slm());
+        let is_load = message.dst_registers > 0 && !is_fence;
+        traits |= Traits::SEND;
+        traits.set(Traits::FENCE, is_fence);
+        traits.set(Traits::LOAD, message.dst_registers > 0);
+        traits.set(Traits::SLM_LOAD, is_load && is_slm);
+
+        let mut awaited = if is_fence { Traits::empty() } else { Traits::FENCE };
+        // The registers of a thread that has ended may be another's by the time a load arrives.
+        awaited.set(Traits::LOAD, message.ends_thread);
+        // A write to SLM can overtake an earlier read (IGC: `hasSLMWARIssue`).
+        awaited.set(Traits::SLM_LOAD, is_slm && !is_load && matches!(arch, Arch::XeHpg | Arch::XeHpc));
+        found.written |= self.pending.with_traits(awaited);
+        // Wa_14013672992
+        if message.ends_thread && is_automatic && matches!(arch, Arch::XeHp | Arch::XeHpg) {
+            waits.distance = ALL_PIPES;
+        }
+        traits
+    }
+
+    #[inline]
+    fn add_token_waits(&mut self, is_manual: bool, mut found: TokenWaits, waits: &mut Waits) {
+        if found.read != 0 && self.settings.generation.has_send_read_erratum {
+            found.written |= found.read & self.pending.with_traits(Traits::SEND);
+        }
+        let ours = if is_manual { self.pending.with_traits(Traits::AUTOMATIC) } else { u32::MAX };
+        waits.tokens.written |= found.written & ours;
+        waits.tokens.read |= found.read & ours;
+    }
+
+    /// Tokens go out in rotation. A DPAS takes that of the last one on its accumulator, which it waits for anyway.
+    fn token(&mut self, index: usize, inst: &Inst) -> Option<u8> {
+        match self.annotations[index].token {
+            Some((token, TokenUse::Set)) => return Some(token),
+            _ if inst.has_manual_scoreboard() => return None,
+            _ => {}
+        }
+        let mut rotate = || {
+            let token = self.next_token;
+            self.next_token = if token + 1 == self.token_count { 0 } else { token + 1 };
+            token
+        };
+        Some(match inst.opcode.systolic_shape() {
+            Some(_) => *self.accumulator_tokens[(inst.dst.offset() >> self.grf_shift) as usize % MOST_REGISTERS]
+                .get_or_insert_with(rotate),
+            None => rotate(),
+        })
+    }
+
+    /// Notes what a `sync` in the code waits for.
+    fn synced(&mut self, inst: &Inst) {
+        let tokens = if inst.src[0].file == File::Null { u32::MAX } else { inst.src[0].bits as u32 };
         match inst.opcode {
-            Opcode::Label(label) => {
-                label_index[label.0 as usize] = Some(index);
-                waits[index].distance = in_order.drain();
-                let entry = at_label[label.0 as usize].get_or_insert_with(|| Box::new(pending.clone()));
-                entry.merge(&pending);
-                pending.clone_from(entry);
-            }
-            Opcode::Jmpi(label) => {
-                waits[index].distance = in_order.drain();
-                let entry = at_label[label.0 as usize].get_or_insert_with(|| Box::new(pending.clone()));
-                let grew = entry.merge(&pending);
-                if let Some(top) = label_index[label.0 as usize].filter(|&top| grew && top < index) {
-                    pending.clone_from(entry);
-                    next = top + 1;
-                }
-            }
-            _ => {
-                // A chain waits once, at its head, and its last DPAS holds the token for all of it.
-                next += code[index..code.len() - 1].iter().take_while(|inst| inst.atomic).count();
-                let chain = &code[index..next];
-                let token = tokens[next - 1];
-                let mut found = Waits::default();
-                let mut hazards = in_order::Hazards::default();
-                for link in chain {
-                    let footprints = link.footprints(generation.grf_bytes);
-                    pending.find(link, &footprints, &mut found.tokens);
-                    in_order.find_and_record(link, &footprints, &mut hazards);
-                }
-                // The control register is not tracked at all: nothing may be in flight on either side of an access.
-                let touches_control = inst.dst.file == File::Control || inst.src[0].file == File::Control;
-                found.distance = in_order.wait(hazards, touches_control || after_control_register);
-                after_control_register = touches_control;
-                found.tokens = pending.issue(chain, token, found.tokens);
-                waits[index] = found;
-            }
-        }
-        index = next;
-    }
-    waits
-}
-
-fn push(code: &mut Vec<Inst>, inst: &Inst, own_token: Option<u8>, waits: Waits) {
-    let Waits { mut distance, tokens: TokenWaits { mut written, mut read } } = waits;
-    let mut swsb = Swsb { distance: None, token: own_token.map(|token| (token, TokenUse::Set)) };
-    match inst.opcode {
-        Opcode::Label(_) => {}
-        Opcode::Send(_) => swsb.distance = distance.take(),
-        Opcode::Dpas { .. } if own_token.is_some() => {}
-        _ => {
-            let is_dpas = matches!(inst.opcode, Opcode::Dpas { .. });
-            // A wait on a token can share the annotation only with a distance over all pipes, and not on a DPAS.
-            if written != 0 && (distance.is_none() || !is_dpas) {
-                swsb.token = Some((take_one(&mut written), TokenUse::Written));
-                distance = distance.map(|(_, distance)| (Pipe::All, distance));
-            } else if read != 0 && distance.is_none() {
-                swsb.token = Some((take_one(&mut read), TokenUse::Read));
-            }
-            swsb.distance = distance.take();
+            _ if self.may_be_dropped(inst) => {}
+            Opcode::Sync(SyncKind::AllWritten) => self.pending.waited(TokenWaits { written: tokens, read: 0 }),
+            Opcode::Sync(SyncKind::AllRead) => self.pending.waited(TokenWaits { written: 0, read: tokens }),
+            _ => {}
         }
     }
-
-    let sync = |kind, mask: Operand, swsb| Inst { swsb, ..Inst::new(Opcode::Sync(kind), 1, Operand::NULL, [mask]) };
-    for (mask, kind, usage) in
-        [(written, SyncKind::AllWritten, TokenUse::Written), (read, SyncKind::AllRead, TokenUse::Read)]
-    {
-        if mask.is_power_of_two() && distance.is_none() {
-            code.push(sync(
-                SyncKind::Nop,
-                Operand::NULL,
-                Swsb { distance: None, token: Some((mask.ilog2() as u8, usage)) },
-            ));
-        } else if mask != 0 {
-            code.push(sync(
-                kind,
-                Operand::immediate(Type::UD, mask.into()),
-                Swsb { distance: distance.take(), token: None },
-            ));
-        }
-    }
-    if distance.is_some() {
-        code.push(sync(SyncKind::Nop, Operand::NULL, Swsb { distance, token: None }));
-    }
-    code.push(Inst { swsb, ..*inst });
-}
-
-fn take_one(mask: &mut u32) -> u8 {
-    let token = mask.ilog2();
-    *mask ^= 1 << token;
-    token as u8
 }

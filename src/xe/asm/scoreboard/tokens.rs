@@ -1,13 +1,35 @@
-//! Dependencies on sends and DPAS, which finish out of order and are waited for by token.
+//! Dependencies on instructions that finish out of order, which are waited for by token.
 
-use crate::target::XeGeneration;
-use crate::xe::isa::{Inst, Opcode};
+use super::uses::Uses;
+use crate::xe::isa::ArfSet;
 use std::ops::Range;
 
-const MAX_REGISTERS: usize = 256;
+const TOKENS: usize = 32;
+/// Words of 64 bits, a bit for each general register.
+const REGISTER_WORDS: usize = 8;
+/// The word after them has the architecture registers.
+const ARCHITECTURAL: usize = REGISTER_WORDS;
+/// Where a token's words for what it writes, and for what it reads, begin.
+const WRITES: usize = 0;
+const READS: usize = REGISTER_WORDS + 1;
+/// The word with its [`Traits`].
+const TRAITS: usize = 2 * READS;
+const WORDS: usize = TRAITS + 1;
+
+bitflags::bitflags! {
+    /// What kind of instruction holds a token.
+    #[derive(Clone, Copy)]
+    pub(super) struct Traits: u64 {
+        const SEND = 1;
+        const LOAD = 1 << 1;
+        const SLM_LOAD = 1 << 2;
+        const FENCE = 1 << 3;
+        const AUTOMATIC = 1 << 4;
+    }
+}
 
 /// Masks of tokens.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct TokenWaits {
     /// Their holders must have finished.
     pub written: u32,
@@ -15,119 +37,136 @@ pub(super) struct TokenWaits {
     pub read: u32,
 }
 
-/// Gives tokens out in rotation. A DPAS takes that of the last one on its accumulator, which it waits for anyway.
-pub(super) fn assign(code: &[Inst], count: u32, grf_bytes: u32) -> Vec<Option<u8>> {
-    let mut rotation = (0..count as u8).cycle();
-    let mut by_accumulator = [None; MAX_REGISTERS];
-    let token = |inst: &Inst| match inst.opcode {
-        Opcode::Send(_) => rotation.next(),
-        Opcode::Dpas { .. } if !inst.atomic => {
-            let token = &mut by_accumulator[(inst.dst.offset() / grf_bytes) as usize % MAX_REGISTERS];
-            *token = token.or_else(|| rotation.next());
-            *token
-        }
-        _ => None,
-    };
-    code.iter().map(token).collect()
+/// The tokens that may be outstanding at a point of the program, and what their holders may still touch.
+pub(super) struct Pending {
+    /// For each word, the tokens that have bits in it.
+    holders: [u32; WORDS],
+    bits: [[u64; TOKENS]; WORDS],
+    /// At least the union of each word's bits, which spares most searches.
+    unions: [u64; WORDS],
+    grf_shift: u32,
 }
 
-/// The tokens that may be outstanding at a point of the program.
-#[derive(Clone)]
-pub(super) struct Pending {
-    /// For each register, the tokens whose last holder writes it, and reads it.
-    writers: [u32; MAX_REGISTERS],
-    readers: [u32; MAX_REGISTERS],
-    /// Those not known to have finished, and not known to have read their sources.
-    unfinished: TokenWaits,
-    held_by_sends: u32,
-    held_by_loads: u32,
-    grf_shift: u32,
-    has_send_read_erratum: bool,
+/// The words of a [`Pending`] that are not empty: index, token and bits.
+pub(super) type Snapshot = Vec<(u8, u8, u64)>;
+
+fn members(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let member = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        member
+    })
+}
+
+/// The words and bits of the registers that hold these bytes. What is past the file is the legality check's to report.
+#[inline]
+fn words(bytes: &Range<u32>, grf_shift: u32, mut visit: impl FnMut(usize, u64)) {
+    if bytes.is_empty() {
+        return;
+    }
+    let (first, last) = (bytes.start >> grf_shift, ((bytes.end - 1) >> grf_shift).min(64 * REGISTER_WORDS as u32 - 1));
+    let mut bits = u64::MAX << (first % 64);
+    for word in first / 64..last / 64 + 1 {
+        visit(word as usize, if word == last / 64 { bits & u64::MAX >> (63 - last % 64) } else { bits });
+        bits = u64::MAX;
+    }
 }
 
 impl Pending {
-    pub fn new(generation: &XeGeneration) -> Self {
-        Self {
-            writers: [0; MAX_REGISTERS],
-            readers: [0; MAX_REGISTERS],
-            unfinished: TokenWaits::default(),
-            held_by_sends: 0,
-            held_by_loads: 0,
-            grf_shift: generation.grf_bytes.ilog2(),
-            has_send_read_erratum: generation.has_send_read_erratum,
+    pub fn new(grf_shift: u32) -> Self {
+        Self { holders: [0; WORDS], bits: [[0; TOKENS]; WORDS], unions: [0; WORDS], grf_shift }
+    }
+
+    pub fn unfinished(&self) -> u32 {
+        self.holders[TRAITS]
+    }
+
+    #[inline]
+    fn holders_of(&mut self, word: usize, bits: u64) -> u32 {
+        if self.unions[word] & bits == 0 {
+            return 0;
         }
-    }
-
-    /// An operand past the file is the legality check's to report.
-    fn registers(&self, bytes: &Range<u32>) -> Range<usize> {
-        let end = (((bytes.end + (1 << self.grf_shift) - 1) >> self.grf_shift) as usize).min(MAX_REGISTERS);
-        ((bytes.start >> self.grf_shift) as usize).min(end)..end
-    }
-
-    /// Adds what `other` has pending, and tells whether that was anything new.
-    pub fn merge(&mut self, other: &Self) -> bool {
-        let mut new = 0;
-        let mut merge = |mine: &mut u32, keep: u32, theirs: u32| {
-            new |= theirs & !(*mine & keep);
-            *mine = *mine & keep | theirs;
-        };
-        let (mine, theirs) = (self.unfinished, other.unfinished);
-        for register in 0..MAX_REGISTERS {
-            merge(&mut self.writers[register], mine.written, other.writers[register] & theirs.written);
-            merge(&mut self.readers[register], mine.read, other.readers[register] & theirs.read);
+        let (mut found, mut union) = (0, 0);
+        for token in members(self.holders[word]) {
+            union |= self.bits[word][token];
+            found |= u32::from(self.bits[word][token] & bits != 0) << token;
         }
-        merge(&mut self.held_by_sends, mine.written, other.held_by_sends & theirs.written);
-        merge(&mut self.held_by_loads, mine.written, other.held_by_loads & theirs.written);
-        merge(&mut self.unfinished.written, u32::MAX, theirs.written);
-        merge(&mut self.unfinished.read, u32::MAX, theirs.read);
-        new != 0
+        self.unions[word] = union;
+        found
     }
 
-    pub fn find(&self, inst: &Inst, footprints: &[Range<u32>; 4], waits: &mut TokenWaits) {
-        if self.unfinished.written == 0 {
+    pub fn with_traits(&mut self, traits: Traits) -> u32 {
+        self.holders_of(TRAITS, traits.bits())
+    }
+
+    #[inline]
+    pub fn find(&mut self, uses: &Uses, waits: &mut TokenWaits) {
+        if self.unfinished() == 0 {
             return;
         }
-        let any = |table: &[u32], bytes| table[self.registers(bytes)].iter().fold(0, |all, tokens| all | tokens);
-        let mut written = footprints.iter().fold(0, |all, bytes| all | any(&self.writers, bytes));
-        let read = any(&self.readers, &footprints[0]) & self.unfinished.read;
-        if self.has_send_read_erratum {
-            written |= read & self.held_by_sends;
+        let shift = self.grf_shift;
+        for bytes in &uses.read {
+            words(bytes, shift, |word, bits| waits.written |= self.holders_of(WRITES + word, bits));
         }
-        // The registers of a thread that has ended may be another's by the time a load arrives.
-        if matches!(inst.opcode, Opcode::Send(message) if message.ends_thread) {
-            written |= self.held_by_loads;
-        }
-        waits.written |= written & self.unfinished.written;
-        waits.read |= read;
+        words(&uses.written, shift, |word, bits| {
+            waits.written |= self.holders_of(WRITES + word, bits);
+            waits.read |= self.holders_of(READS + word, bits);
+        });
+        let [reads, writes] = [uses.architectural.reads, uses.architectural.writes].map(|set| u64::from(set.bits()));
+        waits.written |= self.holders_of(WRITES + ARCHITECTURAL, reads | writes);
+        waits.read |= self.holders_of(READS + ARCHITECTURAL, writes);
     }
 
-    /// Notes that `chain` has waited and started, and returns the waits that must be spelled out.
-    pub fn issue(&mut self, chain: &[Inst], token: Option<u8>, waits: TokenWaits) -> TokenWaits {
-        let own = token.map_or(0, |token| 1 << token);
-        // Setting a token waits for its last holder. But a chain must not stall midway, and a send whose lanes are
-        // all off is dropped without waiting.
-        let sets_at_once = chain.len() == 1 && chain[0].predicate.is_none();
-        let finished = waits.written | own & self.unfinished.written;
-        let spelled =
-            TokenWaits { written: if sets_at_once { finished & !own } else { finished }, read: waits.read & !finished };
-        self.unfinished.written = self.unfinished.written & !finished | own;
-        self.unfinished.read = self.unfinished.read & !(finished | waits.read) | own;
-        if own == 0 {
-            return spelled;
+    #[inline]
+    pub fn waited(&mut self, waits: TokenWaits) {
+        if waits.written | waits.read != 0 {
+            self.holders.iter_mut().for_each(|holders| *holders &= !waits.written);
+            self.holders[READS..TRAITS].iter_mut().for_each(|holders| *holders &= !waits.read);
         }
+    }
 
-        self.writers.iter_mut().chain(&mut self.readers).for_each(|tokens| *tokens &= !own);
-        for link in chain {
-            let [written, read @ ..] = link.footprints(1 << self.grf_shift).map(|bytes| self.registers(&bytes));
-            self.writers[written].iter_mut().for_each(|tokens| *tokens |= own);
-            read.into_iter().for_each(|registers| self.readers[registers].iter_mut().for_each(|tokens| *tokens |= own));
+    #[inline]
+    fn add(&mut self, word: usize, token: usize, bits: u64) {
+        let kept = if self.holders[word] >> token & 1 != 0 { self.bits[word][token] } else { 0 };
+        self.bits[word][token] = kept | bits;
+        self.holders[word] |= 1 << token;
+        self.unions[word] |= bits;
+    }
+
+    /// Adds to what a token stands for.
+    pub fn issue(&mut self, token: u8, uses: &Uses, traits: Traits) {
+        let (token, shift) = (usize::from(token) % TOKENS, self.grf_shift);
+        self.add(TRAITS, token, traits.bits());
+        words(&uses.written, shift, |word, bits| self.add(WRITES + word, token, bits));
+        for bytes in &uses.read {
+            words(bytes, shift, |word, bits| self.add(READS + word, token, bits));
         }
-        let (is_send, is_load) = match chain[0].opcode {
-            Opcode::Send(message) => (true, message.dst_registers > 0),
-            _ => (false, false),
-        };
-        self.held_by_sends = self.held_by_sends & !own | if is_send { own } else { 0 };
-        self.held_by_loads = self.held_by_loads & !own | if is_load { own } else { 0 };
-        spelled
+        // A predicate is read as the instruction starts.
+        for (first, set) in [(WRITES, uses.architectural.writes), (READS, uses.architectural.reads - ArfSet::FLAGS)] {
+            if !set.is_empty() {
+                self.add(first + ARCHITECTURAL, token, set.bits().into());
+            }
+        }
+    }
+
+    pub fn save(&self, snapshot: &mut Snapshot) {
+        for (word, &holders) in self.holders.iter().enumerate() {
+            snapshot.extend(members(holders).map(|token| (word as u8, token as u8, self.bits[word][token])));
+        }
+    }
+
+    pub fn merge(&mut self, snapshot: &Snapshot) {
+        snapshot.iter().for_each(|&(word, token, bits)| self.add(word.into(), token.into(), bits));
+    }
+
+    /// The tokens that stand for more than they do in one saved state.
+    pub fn beyond(&self, snapshot: &Snapshot) -> u32 {
+        let mut uncovered = self.holders;
+        for &(word, token, bits) in snapshot {
+            if self.bits[usize::from(word)][usize::from(token)] & !bits == 0 {
+                uncovered[usize::from(word)] &= !(1 << token);
+            }
+        }
+        uncovered.into_iter().fold(0, |all, tokens| all | tokens)
     }
 }

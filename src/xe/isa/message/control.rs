@@ -89,6 +89,11 @@ impl Message {
             }
     }
 
+    pub fn is_slm(&self) -> bool {
+        let is_legacy = matches!(self.shared_function, DATA_CACHE_0 | DATA_CACHE_1);
+        self.shared_function == SHARED_LOCAL_MEMORY || is_legacy && self.descriptor & 0xff == super::legacy::SLM_SURFACE
+    }
+
     /// Tells the group's barrier that this thread has arrived. Dword 2 of its payload names the barrier.
     pub fn barrier_signal(generation: &XeGeneration) -> Self {
         match uses_sendg(generation) {

@@ -1,0 +1,9 @@
+//! The Xe assembler, judged by the simulator and by Intel's tools.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod allocator;
+mod emulation;
+mod rig;
+mod scoreboard;
