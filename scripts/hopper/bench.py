@@ -31,7 +31,9 @@ def random_matrix(type_name: str, order: str, rows: int, cols: int) -> Matrix:
     dtype = TYPES[type_name][1]
     values = torch.randn(rows * cols, device="cuda")
     storage = (values if dtype.is_floating_point else (32 * values).clamp(-128, 127)).to(dtype).cpu()
-    return Matrix(type_name, *((ROW_MAJOR, (rows, cols), cols) if order == "r" else (COL_MAJOR, (rows, cols), rows)), 0, storage)
+    return Matrix(
+        type_name, *((ROW_MAJOR, (rows, cols), cols) if order == "r" else (COL_MAJOR, (rows, cols), rows)), 0, storage
+    )
 
 
 def seconds_per_launch(side: Side, launches: int) -> float:
@@ -68,7 +70,9 @@ def run_case(gpu: Gpu, case: str, options: argparse.Namespace) -> None:
 
     selected = gpu.strategies(problem, call)
     strategies = selected[: options.entries] + [f"{selected[0]} {change}" for change in options.change]
-    sides: list[Side] = [(partial(torch._int_mm if type_name == "s8" else torch.mm, x, y, out=z), torch.cuda.synchronize)]
+    sides: list[Side] = [
+        (partial(torch._int_mm if type_name == "s8" else torch.mm, x, y, out=z), torch.cuda.synchronize)
+    ]
     for strategy in strategies:
         launch = partial(gpu.call, "kernel_launch", gpu.kernel(problem, strategy), ctypes.byref(call), *buffers)
         gpu.copy("write", buffers[2], c.storage.zero_())

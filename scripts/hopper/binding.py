@@ -109,7 +109,9 @@ class Gpu:
         count, strategy, texts = c.c_size_t(), Strategy(), []
         self.call("gemm_entries_count", entries, c.byref(count))
         for index in range(count.value):
-            self.call("gemm_entry_strategy", self.create("gemm_entries_get", entries, c.c_size_t(index)), c.byref(strategy))
+            self.call(
+                "gemm_entry_strategy", self.create("gemm_entries_get", entries, c.c_size_t(index)), c.byref(strategy)
+            )
             texts.append(strategy.text.decode())
         self.destroy("gemm_entries", entries)
         return texts

@@ -1,7 +1,7 @@
 """Runs every entry that the selector returns for seeded random problems on a Hopper GPU, and compares C exactly.
 
 Inputs are small integers, so every sum is exact in f32. Each kernel runs several sizes, up to many tiles per
-work-group. All of C's buffer is compared, padding included, and the padding of float inputs is NaN.
+work-group. All of C's buffer is compared, padding included. Float inputs have NaN in their padding and in one element.
 """
 
 import argparse
@@ -13,7 +13,9 @@ from dataclasses import dataclass, replace
 import torch
 from binding import COL_MAJOR, ROW_MAJOR, TYPES, Gpu, Matrix, describe
 
-INPUTS = [("bf16", "bf16"), ("f16", "f16")] * 4 + [("f32", "f32")] * 2 + [(a, b) for a in ("s8", "u8") for b in ("s8", "u8")]
+INPUTS = (
+    [("bf16", "bf16"), ("f16", "f16")] * 4 + [("f32", "f32")] * 2 + [(a, b) for a in ("s8", "u8") for b in ("s8", "u8")]
+)
 
 
 @dataclass
@@ -40,7 +42,7 @@ def expected(a: Matrix, b: Matrix, c: Matrix, alpha: float, beta: float) -> torc
     result = alpha * (a.view().float() @ b.view().float()) + beta * c.view().float()
     if not c.storage.dtype.is_floating_point:
         limits = torch.iinfo(c.storage.dtype)
-        result = result.round().clamp(limits.min, limits.max)
+        result = result.nan_to_num().round().clamp(limits.min, limits.max)
     wanted = replace(c, storage=c.storage.clone())
     wanted.view().copy_(result)
     return wanted.storage
@@ -49,6 +51,8 @@ def expected(a: Matrix, b: Matrix, c: Matrix, alpha: float, beta: float) -> torc
 def check(gpu: Gpu, matrices: list[Matrix], alpha: float, beta: float) -> list[bool]:
     """Whether each entry was right."""
     a, b, c = matrices
+    if a.storage.dtype.is_floating_point and min(a.shape) > 16:
+        a.view()[5, 3] = torch.nan
     problem, call = describe(matrices, alpha, beta)
     wanted, got = expected(a, b, c, alpha, beta), torch.empty_like(c.storage)
     buffers = [gpu.upload(matrix.storage) for matrix in matrices]
@@ -64,7 +68,9 @@ def check(gpu: Gpu, matrices: list[Matrix], alpha: float, beta: float) -> list[b
         if len(wrong):
             first = int(wrong[0])
             operands = [(matrix.type_name, matrix.order, matrix.shape, matrix.ld) for matrix in matrices]
-            print(f"WRONG {strategy} {operands} alpha={alpha} beta={beta}: {len(wrong)} elements, the first at", end=" ")
+            print(
+                f"WRONG {strategy} {operands} alpha={alpha} beta={beta}: {len(wrong)} elements, the first at", end=" "
+            )
             print(f"{divmod(first - c.offset, c.ld)} is {got[first].item()}, not {wanted[first].item()}", flush=True)
     gpu.destroy("buffer", *buffers)
     return outcomes
@@ -82,11 +88,24 @@ def main() -> None:
         types = [*dice.choice(INPUTS), dice.choice(list(TYPES))]
         steps = [16, 16, dice.choice([16, 16, 4, 1])] if dice.random() < 0.6 else dice.choices([16, 4, 1], k=3)
         forms = [Form(name, dice.choice([ROW_MAJOR, COL_MAJOR]), step) for name, step in zip(types, steps, strict=True)]
-        alpha, beta, multiple = dice.choice([1.0, 1.0, -0.5]), dice.choice([0.0, 0.0, 1.0, 2.0]), dice.choice([16, 16, 1])
-        for limits in [(40, 40, 40), (300, 300, 0), (600, 600, 1500), (24, 5000, 300), (5000, 24, 300), (3600, 3600, 400)]:
+        alpha, beta, multiple = (
+            dice.choice([1.0, 1.0, -0.5]),
+            dice.choice([0.0, 0.0, 1.0, 2.0]),
+            dice.choice([16, 16, 1]),
+        )
+        for limits in [
+            (40, 40, 40),
+            (300, 300, 0),
+            (600, 600, 1500),
+            (24, 5000, 300),
+            (5000, 24, 300),
+            (3600, 3600, 400),
+        ]:
             m, n, k = (-(-dice.randint(limit // 2, limit) // multiple) * multiple for limit in limits)
             shapes = [(m, k), (k, n), (m, n)]
-            outcomes += check(gpu, [form.matrix(*shape, dice) for form, shape in zip(forms, shapes, strict=True)], alpha, beta)
+            outcomes += check(
+                gpu, [form.matrix(*shape, dice) for form, shape in zip(forms, shapes, strict=True)], alpha, beta
+            )
     print(f"seed {options.seed}: {sum(outcomes)} of {len(outcomes)} launches were right")
     sys.exit(not all(outcomes))
 

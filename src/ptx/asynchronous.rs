@@ -201,3 +201,19 @@ fn descriptor(panels: &Panels, k_axis: Axis, depth: u32) -> [u32; 2] {
     let swizzle = 8 - panels.line_bytes().ilog2();
     [(start / 16) | (leading / 16) << 16, (eight_lines / 16) | swizzle << 30]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::DataType;
+
+    /// These forms have run on an H100.
+    #[test]
+    fn descriptors_step_through_panels_of_either_order() {
+        let b = |n, contiguous| Panels { dtype: DataType::Bf16, shape: [64, n], contiguous };
+        assert_eq!(descriptor(&b(256, Axis::Row), Axis::Row, 16), [0x0001_0002, 0x4000_0040]);
+        assert_eq!(descriptor(&b(256, Axis::Col), Axis::Row, 16), [0x0200_0080, 0x4000_0040]);
+        assert_eq!(descriptor(&b(96, Axis::Col), Axis::Row, 16), [0x0100_0040, 0x8000_0020]);
+        assert_eq!(descriptor(&b(16, Axis::Col), Axis::Row, 48), [0x0080_0060, 0xc000_0010]);
+    }
+}

@@ -87,3 +87,26 @@ impl Writer<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ptx::LANES;
+
+    /// Lane `4g + t` holds rows of group `g`, and the B lanes of groups `2t` and `2t + 1` supply its columns.
+    #[test]
+    fn the_lanes_that_the_instruction_pairs_hold_the_same_coordinates() {
+        for (dtype, shape) in
+            [(DataType::F16, [16, 8, 16]), (DataType::Bf16, [32, 16, 64]), (DataType::S8, [32, 64, 64])]
+        {
+            let MmaLayouts { a, b, acc } = mma_layouts(dtype, shape).unwrap();
+            let lane = |layout: &crate::layout::Layout, at| layout.slot(at) % LANES;
+            for [row, col] in corners(acc.shape(), [1, 1]) {
+                assert_eq!(lane(&acc, [row, col]) / 4, lane(&a, [row, 0]) / 4);
+                assert_eq!(lane(&acc, [row, col]) % 4, lane(&b, [0, col]) / 8);
+            }
+            assert!((0..shape[2]).all(|k| a.slot([0, k]) == b.slot([k, 0])));
+            assert!([a, b, acc].iter().all(|layout| layout.span() == layout.elements()));
+        }
+    }
+}

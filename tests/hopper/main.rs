@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod lowering;
 mod ptxas;
 mod rules;
 

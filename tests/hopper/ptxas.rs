@@ -1,6 +1,7 @@
 //! NVIDIA's assembler takes every kind of kernel that the selector returns, with no spill, stack frame or warning.
 
 use crate::{common::tools, h100};
+use ngenrs::Binary;
 use ngenrs::DataType::{self, *};
 use ngenrs::gemm::{Desc, MainLoop, Operand, Order, Problem, Scalar, Sizes, select};
 use rayon::prelude::*;
@@ -81,11 +82,11 @@ fn kinds_of_kernel() -> Vec<Desc> {
     kinds
 }
 
-/// What is wrong with the kernel, if anything.
-fn complaint(ptxas: &Path, desc: &Desc) -> Option<String> {
+/// The assembler's report, if anything is wrong with a kernel that was made for this many registers.
+pub fn complaint(ptxas: &Path, binary: Binary, registers: u32) -> Option<String> {
     let folder = tempfile::tempdir().unwrap();
     let source = folder.path().join("kernel.ptx");
-    let ptx = String::from_utf8(desc.generate().unwrap().bytes).unwrap();
+    let ptx = String::from_utf8(binary.bytes).unwrap();
     fs::write(&source, &ptx).unwrap();
     let mut command = Command::new(ptxas);
     command.args(["-arch=sm_90a", "-v", "-o"]).arg(source.with_extension("cubin")).arg(&source);
@@ -95,9 +96,8 @@ fn complaint(ptxas: &Path, desc: &Desc) -> Option<String> {
         // Serialized wgmmas and an ignored setmaxnreg are reported as mere information, but with a code.
         && !["warning", "(C7", "Performance"].iter().any(|word| report.contains(word));
     // With fewer registers at launch than the strategy says, setmaxnreg would wait for ever.
-    let has_registers =
-        !ptx.contains("setmaxnreg") || report.contains(&format!("Used {} registers", desc.strategy().registers));
-    (!is_clean || !has_registers).then(|| format!("{}\n{:?}\n{report}", desc.strategy(), desc.problem()))
+    let has_registers = !ptx.contains("setmaxnreg") || report.contains(&format!("Used {registers} registers"));
+    (!is_clean || !has_registers).then_some(report)
 }
 
 #[test]
@@ -107,6 +107,10 @@ fn every_kind_of_kernel_assembles_cleanly() {
     for main_loop in [MainLoop::Tma, MainLoop::Direct] {
         assert!(kinds.iter().filter(|desc| desc.strategy().main_loop == main_loop).count() >= 40);
     }
-    let complaints: Vec<String> = kinds.par_iter().filter_map(|desc| complaint(&ptxas, desc)).collect();
+    let judge = |desc: &Desc| {
+        let report = complaint(&ptxas, desc.generate().unwrap(), desc.strategy().registers)?;
+        Some(format!("{}\n{:?}\n{report}", desc.strategy(), desc.problem()))
+    };
+    let complaints: Vec<String> = kinds.par_iter().filter_map(judge).collect();
     assert!(complaints.is_empty(), "{} of {} kernels:\n{}", complaints.len(), kinds.len(), complaints.join("\n"));
 }

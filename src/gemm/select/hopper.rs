@@ -20,7 +20,7 @@ const WGMMA_FLOPS_PER_CLOCK: f32 = 4096.0;
 const SHARED_BYTES_PER_CLOCK: f32 = 128.0;
 const MISS_LATENCY: f32 = 900.0;
 /// For one load of a producer that copies, when all four are at work.
-const COPY_CYCLES: f32 = 3.0;
+const COPY_CYCLES: f32 = 4.5;
 /// The direct loop launches a work-group for each tile, up to this many.
 const DIRECT_GROUPS: u32 = 1 << 16;
 
@@ -165,7 +165,7 @@ impl Search<'_> {
         // Narrow elements that come one by one are packed at once, so loading them ahead hides nothing.
         let in_words = bytes == 4 || !access[..2].contains(&Access::Element);
         let k = match self.problem.a.dtype {
-            DataType::F32 if m * n > 1024 => 4,
+            DataType::F32 if m * n >= 1024 => 4,
             DataType::F32 => 8,
             _ if in_words => 64 / bytes,
             _ => 32 / bytes,
@@ -174,7 +174,7 @@ impl Search<'_> {
             main_loop: MainLoop::Direct,
             tile: [m, n, k],
             group,
-            stages: if in_words { 1 + u32::from(m * n < 1024) } else { 0 },
+            stages: if in_words { 2 } else { 0 },
             prefetch: 0,
             registers: MAX_REGISTERS,
             band: 8,
