@@ -11,16 +11,35 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-import torch
+import torch  # type: ignore[import-not-found, unused-ignore]
+
 from binding import COL_MAJOR, ROW_MAJOR, TYPES, Gpu, Matrix, describe
 
-CASES = """
-    bf16:rc:4096x4096x4096 bf16:rc:8192x8192x8192 bf16:rr:4096x4096x4096 bf16:rr:8192x8192x8192
-    bf16:cr:4096x4096x4096 bf16:cc:4096x4096x4096 f16:rc:4096x4096x4096 f16:rc:8192x8192x8192
-    bf16:rc:2048x2048x2048 bf16:rc:1024x1024x1024 f16:rr:512x4096x4096 bf16:rc:2048x14336x4096 bf16:rc:2048x4096x14336
-    bf16:rc:1x14336x4096 bf16:rc:16x14336x4096 bf16:rc:16x4096x14336 bf16:rc:128x14336x4096 bf16:rc:2048x50257x768
-    bf16:rc:4095x4095x4095 bf16:rc:4094x4094x4094 s8:rc:4096x4096x4096 s8:rr:4096x4096x4096 f32:rr:4096x4096x4096
-""".split()
+CASES = [
+    "bf16:rc:4096x4096x4096",
+    "bf16:rc:8192x8192x8192",
+    "bf16:rr:4096x4096x4096",
+    "bf16:rr:8192x8192x8192",
+    "bf16:cr:4096x4096x4096",
+    "bf16:cc:4096x4096x4096",
+    "f16:rc:4096x4096x4096",
+    "f16:rc:8192x8192x8192",
+    "bf16:rc:2048x2048x2048",
+    "bf16:rc:1024x1024x1024",
+    "f16:rr:512x4096x4096",
+    "bf16:rc:2048x14336x4096",
+    "bf16:rc:2048x4096x14336",
+    "bf16:rc:1x14336x4096",
+    "bf16:rc:16x14336x4096",
+    "bf16:rc:16x4096x14336",
+    "bf16:rc:128x14336x4096",
+    "bf16:rc:2048x50257x768",
+    "bf16:rc:4095x4095x4095",
+    "bf16:rc:4094x4094x4094",
+    "s8:rc:4096x4096x4096",
+    "s8:rr:4096x4096x4096",
+    "f32:rr:4096x4096x4096",
+]
 # Of the error's norm to the result's: twice what rounding to C's type gives.
 TOLERANCES = {"bf16": 4e-3, "f16": 5e-4, "f32": 1e-5, "s32": 1e-6}
 

@@ -2,9 +2,9 @@
 
 import ctypes as c
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-import torch
+import torch  # type: ignore[import-not-found, unused-ignore]
 
 TYPES = {
     "f32": (1, torch.float32),
@@ -19,7 +19,7 @@ SCALAR_KINDS = {0.0: 1, 1.0: 2}
 
 
 class Sized(c.Structure):
-    _fields_ = (("struct_size", c.c_size_t),)
+    _fields_: ClassVar[Any] = (("struct_size", c.c_size_t),)
 
     def __init__(self, *fields: object) -> None:
         super().__init__(c.sizeof(self), *fields)

@@ -10,7 +10,8 @@ import random
 import sys
 from dataclasses import dataclass, replace
 
-import torch
+import torch  # type: ignore[import-not-found, unused-ignore]
+
 from binding import COL_MAJOR, ROW_MAJOR, TYPES, Gpu, Matrix, describe
 
 INPUTS = (

@@ -100,17 +100,39 @@ pub fn complaint(ptxas: &Path, binary: Binary, registers: u32) -> Option<String>
     (!is_clean || !has_registers).then_some(report)
 }
 
-#[test]
-fn every_kind_of_kernel_assembles_cleanly() {
+fn assert_clean(kinds: &[Desc]) {
     let Some(ptxas) = tools::find("ptxas") else { return };
-    let kinds = kinds_of_kernel();
-    for main_loop in [MainLoop::Tma, MainLoop::Direct] {
-        assert!(kinds.iter().filter(|desc| desc.strategy().main_loop == main_loop).count() >= 40);
-    }
     let judge = |desc: &Desc| {
         let report = complaint(&ptxas, desc.generate().unwrap(), desc.strategy().registers)?;
         Some(format!("{}\n{:?}\n{report}", desc.strategy(), desc.problem()))
     };
     let complaints: Vec<String> = kinds.par_iter().filter_map(judge).collect();
     assert!(complaints.is_empty(), "{} of {} kernels:\n{}", complaints.len(), kinds.len(), complaints.join("\n"));
+}
+
+#[test]
+fn every_kind_of_kernel_assembles_cleanly() {
+    let kinds = kinds_of_kernel();
+    for main_loop in [MainLoop::Tma, MainLoop::Direct] {
+        assert!(kinds.iter().filter(|desc| desc.strategy().main_loop == main_loop).count() >= 40);
+    }
+    assert_clean(&kinds);
+}
+
+#[test]
+fn the_problems_that_press_hardest_on_registers_do_not_spill() {
+    use Order::*;
+    let problem = |operands: [(DataType, Order, u32); 3], beta| {
+        let [a, b, c] = operands.map(|(dtype, order, alignment)| Operand { dtype, order, alignment });
+        Problem { beta, ..Problem::new(a, b, c) }
+    };
+    let problems = [
+        problem([(S8, RowMajor, 1), (U8, ColMajor, 1), (S32, ColMajor, 4)], Scalar::Zero),
+        problem([(F16, ColMajor, 64), (F16, ColMajor, 64), (U8, ColMajor, 4)], Scalar::Variable),
+    ];
+    let kinds = problems.map(|problem| {
+        let entries = select(&h100(), &problem, &Sizes::dense(&problem, 4096, 4096, 4096)).unwrap();
+        entries.iter().map(|entry| Desc::new(h100(), problem, entry.strategy).unwrap()).collect::<Vec<_>>()
+    });
+    assert_clean(&kinds.concat());
 }

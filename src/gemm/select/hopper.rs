@@ -19,8 +19,10 @@ const SCHEDULERS: u32 = 4;
 const WGMMA_FLOPS_PER_CLOCK: f32 = 4096.0;
 const SHARED_BYTES_PER_CLOCK: f32 = 128.0;
 const MISS_LATENCY: f32 = 900.0;
-/// For one load of a producer that copies, when all four are at work.
-const COPY_CYCLES: f32 = 4.5;
+/// For one load of a producer that copies, with its mask and its store.
+const COPY_CYCLES: f32 = 18.0;
+/// Each holds a register until it is stored.
+const MAX_COPYING_LOADS: u32 = 128;
 /// The direct loop launches a work-group for each tile, up to this many.
 const DIRECT_GROUPS: u32 = 1 << 16;
 
@@ -61,6 +63,10 @@ fn broken_tma_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static st
             group == [WARPGROUP, 1] || group == [2 * WARPGROUP, 1],
             "the group must be 1 on C's contiguous axis, and 4 or 8 on the other",
         ),
+        (
+            copying_loads(problem, strategy) <= MAX_COPYING_LOADS,
+            "with element access, the group's tile needs more registers than a producer has",
+        ),
         (stages >= 2, "the tma loop needs at least 2 stages"),
         (registers == tma::LAUNCH_REGISTERS, "the tma loop needs registers=168"),
     ])
@@ -68,6 +74,17 @@ fn broken_tma_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static st
         let fits = SharedPlan::new(problem, strategy).bytes() <= tma::SHARED_BYTES;
         (!fits).then_some("the stages need more than 227 KiB of shared memory")
     })
+}
+
+/// The loads that a producer of the tma loop makes in a step: one or more for each 128 bytes that TMA cannot read.
+fn copying_loads(problem: &Problem, strategy: &Strategy) -> u32 {
+    let per_line = |access| match access {
+        Access::Block => 0,
+        Access::Dword => 1,
+        Access::Element => 4 / problem.a.dtype.bytes(),
+    };
+    let [height, width] = strategy.group_tile();
+    (height * per_line(strategy.access[0]) + width * per_line(strategy.access[1])) / WARPGROUP
 }
 
 fn broken_direct_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
@@ -174,7 +191,7 @@ impl Search<'_> {
             main_loop: MainLoop::Direct,
             tile: [m, n, k],
             group,
-            stages: if in_words { 2 } else { 0 },
+            stages: if in_words { 1 + u32::from(bytes == 4 || m * n < 1024) } else { 0 },
             prefetch: 0,
             registers: MAX_REGISTERS,
             band: 8,
@@ -206,14 +223,9 @@ impl Search<'_> {
         let math = height * width * line / WGMMA_FLOPS_PER_CLOCK;
         // Each warpgroup reads its own rows of A and all of B.
         let reading = (height + height / 64.0 * width) * line / SHARED_BYTES_PER_CLOCK;
-        let copying = |access, lines: f32| match access {
-            Access::Block => 0.0,
-            Access::Dword => lines * COPY_CYCLES,
-            Access::Element => lines * COPY_CYCLES * (4 / self.problem.a.dtype.bytes()) as f32,
-        };
-        let waiting = match copying(strategy.access[0], height) + copying(strategy.access[1], width) {
-            0.0 => MISS_LATENCY / (strategy.stages - 1) as f32,
-            copying => MISS_LATENCY + copying,
+        let waiting = match copying_loads(self.problem, strategy) {
+            0 => MISS_LATENCY / (strategy.stages - 1) as f32,
+            loads => MISS_LATENCY + loads as f32 * COPY_CYCLES,
         };
         Group {
             resident: 1.0,
