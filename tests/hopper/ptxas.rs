@@ -129,6 +129,7 @@ fn the_problems_that_press_hardest_on_registers_do_not_spill() {
     let problems = [
         problem([(S8, RowMajor, 1), (U8, ColMajor, 1), (S32, ColMajor, 4)], Scalar::Zero),
         problem([(F16, ColMajor, 64), (F16, ColMajor, 64), (U8, ColMajor, 4)], Scalar::Variable),
+        problem([(Bf16, RowMajor, 64), (Bf16, RowMajor, 64), (S32, RowMajor, 64)], Scalar::Zero),
     ];
     let kinds = problems.map(|problem| {
         let entries = select(&h100(), &problem, &Sizes::dense(&problem, 4096, 4096, 4096)).unwrap();

@@ -144,7 +144,9 @@ pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> (
     let mut entries: Vec<_> = tma.filter(|s| suits(s, [64, 16])).map(|s| search.entry(s)).collect();
 
     let shapes = [([16, 8], [1, 1]), ([16, 32], [1, 1]), ([32, 32], [2, 2]), ([32, 64], [4, 2])];
-    let direct = shapes.into_iter().map(|(tile, group)| search.direct(tile, group, direct_access));
+    // For each mma.sync the assembler copies A's registers into order, and around the largest tile that spills.
+    let shapes = shapes.into_iter().take(if problem.a.dtype == DataType::F32 { 4 } else { 3 });
+    let direct = shapes.map(|(tile, group)| search.direct(tile, group, direct_access));
     entries.extend(direct.filter(|s| suits(s, [16, 8])).map(|s| search.entry(s)));
     (entries, search.entry(search.direct([16, 8], [1, 1], [Access::Element; 3])))
 }
