@@ -109,7 +109,7 @@ impl<'a> Form<'a> {
     /// It cannot be 0, which a single lane may ask for.
     pub fn destination_stride(&self, inst: &Inst) -> u8 {
         if inst.lanes == 1 {
-            inst.dst.stride.max(1)
+            if inst.is_macro() { 1 } else { inst.dst.stride.max(1) }
         } else {
             inst.dst.linear_stride(inst.lanes.into()).unwrap_or(0) as u8
         }
@@ -135,10 +135,11 @@ impl<'a> Form<'a> {
         let source = &inst.src[index];
         let stride = source.linear_stride(inst.lanes.into());
         Some(match (stride, self.arch) {
+            _ if inst.is_macro() && (index, self.arch) != (1, Arch::Xe3p) => Region::new(4, 4, 1),
             (Some(0), _) => Region::linear(0),
             (Some(2..) | None, Arch::Gen9) => return None,
             (Some(stride @ (1 | 2 | 4)), _) if index == 2 => Region::new(0, 1, stride as u8),
-            (Some(stride), Arch::Xe3p) if index == 1 => Region::linear(stride as u8),
+
             _ if index == 2 => return None,
             (Some(1), Arch::XeLp | Arch::XeHp | Arch::XeHpg | Arch::XeHpc | Arch::Xe2 | Arch::Xe3 | Arch::Xe3p) => {
                 Region::linear(1)
@@ -188,7 +189,11 @@ impl<'a> Form<'a> {
 
     /// Only `sendgx` reaches past r255.
     pub fn needs_sendgx(&self, inst: &Inst) -> bool {
-        [&inst.dst, &inst.src[0], &inst.src[1]].into_iter().any(|payload| self.register_code(payload) > 255)
+        let is_high = |(payload, bytes): (&Operand, u32)| {
+            payload.file == File::Grf && payload.offset().saturating_add(bytes) > 256 * self.grf_bytes
+        };
+        self.encoding == Encoding::Xe3p
+            && [&inst.dst, &inst.src[0], &inst.src[1]].into_iter().zip(inst.extents(self.grf_bytes)).any(is_high)
     }
 }
 

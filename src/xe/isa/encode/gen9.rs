@@ -30,7 +30,7 @@ pub(super) fn instruction(form: &Form, inst: &Inst) -> u128 {
         _ if form.arch == Arch::Gen11 => ternary(form, inst),
         _ => {
             // A single lane is one enabled channel of a whole vector of four.
-            if lanes == 1 && !inst.is_macro() {
+            if lanes == 1 {
                 lanes = if inst.dst.ty == DF { 2 } else { 4 };
             }
             ternary_align_16(form, inst)
@@ -255,8 +255,13 @@ fn branch(form: &Form, inst: &Inst, kind: Branch) -> u128 {
     let (dst, sources) = match kind {
         Branch::Jmpi => (IP, source(form, inst, 0, &IP.strided(0)) | second()),
         Branch::Call | Branch::CallAbsolute => {
-            let width = if form.arch == Arch::Gen11 { 4 } else { 2 };
-            (inst.dst.typed(D), field(64, region(2, width, 1)) | second())
+            // IGA: the unused src0 needs these regions all the same.
+            let unused = match (form.arch, kind) {
+                (Arch::Gen9, _) => region(2, 2, 1),
+                (_, Branch::Call) => region(2, 4, 1),
+                _ => 0,
+            };
+            (inst.dst.typed(D), field(64, unused) | second())
         }
         Branch::Return => (Operand::NULL, pair()),
         Branch::Converging if !target.is_immediate() => (IP.typed(D), pair()),

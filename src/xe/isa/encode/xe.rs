@@ -89,19 +89,20 @@ struct Place {
     /// Room for a stride, and then the file, subregister and number, or the offset and the word of a0.
     bits: u32,
     is_odd_byte: bool,
-    is_past_255: bool,
+    /// Xe3P: the ninth bit of the number, or the fifth of the word of a0.
+    is_high: bool,
 }
 
 fn place(form: &Form, inst: &Inst, operand: &Operand) -> Place {
     let halving = u32::from(form.encoding >= Encoding::XeHpc);
     if operand.file == File::Indirect {
         let bits = (operand.offset() >> halving & 0x3ff) << 2 | (operand.register_number() & 15) << 12;
-        return Place { bits, is_odd_byte: operand.offset() & halving != 0, is_past_255: false };
+        return Place { bits, is_odd_byte: operand.offset() & halving != 0, is_high: operand.register_number() >= 16 };
     }
     let (number, offset) = (form.register_code(operand), form.subregister(operand));
     let subregister = if inst.is_macro() { operand.macro_accumulator.into() } else { offset >> halving };
     let bits = u32::from(operand.file == File::Grf) << 2 | (subregister & 31) << 3 | (number & 0xff) << 8;
-    Place { bits, is_odd_byte: offset & halving != 0, is_past_255: number > 255 }
+    Place { bits, is_odd_byte: offset & halving != 0, is_high: number > 255 }
 }
 
 /// The 24 bits of a register source of an instruction with one or two.
@@ -136,14 +137,14 @@ fn basic(form: &Form, inst: &Inst) -> u128 {
         | field(48, to.bits | stride_code(form.destination_stride(inst)))
         | field(92, inst.function_code());
     if first.is_immediate() {
-        return head | field(44, to.is_past_255) | field(46, true) | immediate(first);
+        return head | field(44, to.is_high) | field(46, true) | immediate(first);
     }
     let unary = head | field(44, first.modifier_code()) | field(64, source(form, inst, first, from));
     if is_binary && second.is_immediate() {
-        let high_bits = field(43, from.is_past_255) | field(46, to.is_past_255);
+        let high_bits = field(43, from.is_high) | field(46, to.is_high);
         return unary | high_bits | field(47, true) | field(88, type_code(second.ty)) | immediate(second);
     }
-    let unary = unary | field(96, to.is_past_255) | field(97, from.is_past_255);
+    let unary = unary | field(96, to.is_high) | field(97, from.is_high);
     if !is_binary {
         return unary;
     }
@@ -162,7 +163,7 @@ fn basic(form: &Form, inst: &Inst) -> u128 {
         | field(88, type_code(second.ty))
         | field(96, register)
         | field(120, second.modifier_code())
-        | field(122, other.is_past_255)
+        | field(122, other.is_high)
 }
 
 fn ternary_registers(form: &Form, inst: &Inst) -> u128 {
@@ -171,7 +172,7 @@ fn ternary_registers(form: &Form, inst: &Inst) -> u128 {
         File::Immediate => field(position, operand.bits as u16),
         _ => {
             let place = place(form, inst, operand);
-            field(position, place.bits) | field(high_bit, place.is_past_255)
+            field(position, place.bits) | field(high_bit, place.is_high)
         }
     };
     // One bit, the destination's, says whether all four types are floats.
@@ -257,12 +258,12 @@ fn sync(form: &Form, inst: &Inst) -> u128 {
 /// The labels' offsets are filled in later.
 fn branch(form: &Form, inst: &Inst, kind: Branch) -> u128 {
     let (to, target) = (place(form, inst, &inst.dst), &inst.src[0]);
-    let dst = field(48, to.bits) | field(44, to.is_past_255);
+    let dst = field(48, to.bits) | field(44, to.is_high);
     match inst.opcode {
         Opcode::Jump(_) if target.is_immediate() => dst | field(46, true) | field(96, target.bits as u32),
         Opcode::Jump(_) => {
             let from = place(form, inst, target);
-            dst | field(64, from.bits) | field(45, from.is_past_255)
+            dst | field(64, from.bits) | field(45, from.is_high)
         }
         _ => dst | field(46, true) | field(47, kind.has_uip()),
     }

@@ -40,6 +40,7 @@ impl Checker<'_> {
 
     pub(super) fn sync(&self, inst: &Inst, kind: SyncKind) -> Verdict {
         let source = &inst.src[0];
+        rule(kind != SyncKind::Flush || self.arch >= Arch::Xe2, "sync.flush needs Xe2")?;
         let names_barrier = kind == SyncKind::Barrier && self.encoding >= Encoding::XeHpc;
         let is_taken = match source.file {
             File::Null => true,

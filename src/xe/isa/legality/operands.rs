@@ -2,7 +2,7 @@
 
 use super::{Checker, Verdict, rule};
 use crate::target::{Arch, Encoding};
-use crate::xe::isa::{Condition, File, Inst, MathFunction, Opcode, Operand, Type};
+use crate::xe::isa::{Condition, File, Inst, MathFunction, Opcode, Operand, PredicateGroup, Type};
 
 impl Checker<'_> {
     /// That `bytes` from an operand's start exist.
@@ -32,48 +32,53 @@ impl Checker<'_> {
     fn architectural_bytes(&self, operand: &Operand) -> u32 {
         let (arch, number) = (self.arch, operand.register_number());
         let since = |first: Arch, then: u32, before: u32| if arch >= first { then } else { before };
+        // Where IGA and nGEN count a register's elements differently, only the first can be named.
+        let first = operand.ty.bytes().min(4);
         match (operand.file, number) {
             (File::Accumulator, _) => {
                 let count = since(Arch::XeHp, if self.registers >= 256 { 8 } else { 4 }, 2);
-                // The eight math macro accumulators follow the ordinary ones' numbers.
+                // The eight math macro accumulators follow the ordinary ones' numbers. Gen9 has no Align1 name for them.
                 let first_macro = since(Arch::XeLp, 8, 2);
-                let end = if number >= first_macro { first_macro + 8 } else { count };
+                let end = if number >= first_macro && arch > Arch::Gen9 { first_macro + 8 } else { count };
                 end.saturating_sub(number) * self.grf_bytes
             }
             (File::Flag, _) if number < since(Arch::XeHpc, 4, 2) => 4,
-            (File::Address, 0) => since(Arch::Xe3p, 64, 32),
-            (File::ChannelEnable | File::InstructionPointer, 0) => 4,
-            (File::MessageControl, 0) => since(Arch::Xe2, 12, 4),
-            (File::MessageControl, 1) => since(Arch::Xe2, 32, 4),
-            (File::MessageControl, 2..8) => since(Arch::Xe2, 0, 4),
+            (File::Address, 0) => 2 * self.address_words(),
+            (File::ChannelEnable | File::InstructionPointer, 0) => first,
+            (File::MessageControl, 0) => since(Arch::Xe2, 12, first),
+            (File::MessageControl, 1) => since(Arch::Xe2, 32, first),
+            (File::MessageControl, 2..8) => since(Arch::Xe2, 0, first),
             (File::StackPointer, 0) => since(Arch::XeHp, 0, 16),
             (File::Scalar, 0) => since(Arch::Xe3p, 64, since(Arch::Xe3, 32, 0)),
             (File::State | File::ThreadDependency, 0) => since(Arch::Xe3, 20, 16),
             (File::State, 1) => since(Arch::XeLp, 0, 16),
             (File::Control | File::Notification, 0) => 12,
             (File::Timestamp, 0) => since(Arch::Gen11, 20, 16),
-            (File::FlowControl, 0) => 32,
-            (File::FlowControl, 1..3) => 4,
+            (File::FlowControl, 0 | 1) => since(Arch::Xe2, 64, first),
+            (File::FlowControl, 2) => since(Arch::Xe2, 8, first),
             (File::Debug, 0) => 8,
             _ => 0,
         }
     }
 
+    pub(super) fn address_words(&self) -> u32 {
+        if self.arch >= Arch::Xe3p { 32 } else { 16 }
+    }
+
     fn address(&self, operand: &Operand) -> Verdict {
         let reach = if self.encoding >= Encoding::XeHpc { 1024 } else { 512 };
         rule(
-            operand.register_number() < 16 && (-reach..reach).contains(&(operand.offset() as i32)),
-            "an indirect operand has a0.0 to a0.15, and an offset from -512 to 511 (twice that from XeHPC)",
+            operand.register_number() < self.address_words() && (-reach..reach).contains(&(operand.offset() as i32)),
+            "an indirect operand has a word of a0, and an offset from -512 to 511 (twice that from XeHPC)",
         )
     }
 
     pub(super) fn immediate(&self, operand: &Operand) -> Verdict {
         let ty = operand.ty;
         let exists = match ty {
-            Type::BF => false,
             // IGC: `hasPackedRestrictedFloatVector`.
             Type::VF => self.arch < Arch::Xe2,
-            _ => ty.bytes() > 1 && ty != Type::TF32,
+            _ => ty.bytes() > 1 && !matches!(ty, Type::BF | Type::TF32),
         };
         rule(exists && !operand.has_modifier(), "there is no immediate of this type, or with a modifier")?;
         let spare = 64 - if ty.is_vector() { 32 } else { ty.bits() };
@@ -116,19 +121,21 @@ impl Checker<'_> {
     fn special_destination(&self, inst: &Inst, sources: &[Operand]) -> Verdict {
         let (dst, is_ternary) = (&inst.dst, sources.len() == 3);
         rule(!matches!(dst.file, File::Immediate | File::ChannelEnable), "the destination cannot be written")?;
-        let is_encodable = !is_ternary || matches!(dst.file, File::Accumulator | File::Null) && self.arch > Arch::Gen9;
+        let is_encodable = match dst.file {
+            File::Accumulator => self.arch >= Arch::Gen11,
+            file => file == File::Null && self.arch >= Arch::XeLp,
+        };
         rule(
-            is_encodable,
-            "with three sources, the destination is a general register or, after Gen9, null or an accumulator",
+            is_encodable || !is_ternary,
+            "three sources write a direct general register, an accumulator from Gen11, or null from XeLP",
         )?;
         if dst.file == File::Scalar {
             let source = &sources[0];
-            let is_copy =
-                matches!(inst.opcode, Opcode::Mov) && source.file != File::Scalar && source.ty.raw() == dst.ty.raw();
+            let is_copy = matches!(inst.opcode, Opcode::Mov) && source.file != File::Scalar && source.ty == dst.ty;
             let is_single = !source.is_immediate() || inst.lanes == 1 && inst.condition.is_none();
             rule(
-                is_copy && is_single && !dst.ty.is_float() && !source.ty.is_float() && dst.ty.bytes() > 1,
-                "s0 is written only by a mov of words, dwords or qwords, and from an immediate one at a time",
+                is_copy && is_single && !dst.ty.is_float() && dst.ty.bytes() > 1,
+                "s0 is written only by a mov of words, dwords or qwords of its own type, and from an immediate one at a time",
             )?;
         }
         Ok(())
@@ -139,7 +146,11 @@ impl Checker<'_> {
         match source.file {
             File::Null => {
                 let is_unread = matches!(inst.opcode, Opcode::Dnscl(scale) if index == 2 && !scale.is_stochastic);
-                rule(is_unread, "a source is missing")
+                // IGC adds null to a number for no result, to get around an erratum.
+                rule(
+                    is_unread || inst.dst.file == File::Null && index == 0 && !is_ternary && inst.condition.is_none(),
+                    "a source is missing",
+                )
             }
             File::Immediate if is_ternary => {
                 rule(
@@ -147,7 +158,7 @@ impl Checker<'_> {
                     "of three sources, only src0 and src2 may be immediates, of 16 bits",
                 )?;
                 let takes_it = match (self.arch, inst.opcode) {
-                    (Arch::Gen9, _) | (_, Opcode::Bfi2 | Opcode::Madm | Opcode::Dnscl(_)) => false,
+                    (Arch::Gen9, _) | (_, Opcode::Madm | Opcode::Dnscl(_)) => false,
                     (Arch::Gen11, Opcode::Mad) => !(sources[0].is_immediate() && sources[2].is_immediate()),
                     (arch, _) => arch > Arch::Gen11,
                 };
@@ -170,7 +181,10 @@ impl Checker<'_> {
                     "three sources are direct general registers or accumulators: src1 from Gen11, src0 from XeLP, a float src2 from XeHPG",
                 )
             }
-            File::Indirect => Ok(()),
+            File::Indirect => rule(
+                index == 0 || source.offset().is_multiple_of(2) || self.encoding < Encoding::XeHpc,
+                "from XeHPC, an indirect src1 has an even offset",
+            ),
             _ => rule(index == 0 || self.arch >= Arch::XeLp, "before XeLP, only src0 may be an architecture register"),
         }
     }
@@ -179,6 +193,8 @@ impl Checker<'_> {
         let (dst, lanes) = (&inst.dst, u32::from(inst.lanes));
         let is_general = |operand: &Operand| matches!(operand.file, File::Grf | File::Virtual);
         match inst.opcode {
+            // IGC and nGEN copy a register onto itself so, to get around errata of read suppression.
+            Opcode::Csel if sources.iter().all(|source| source.bits == dst.bits) => Ok(()),
             Opcode::Cmp | Opcode::Cmpn | Opcode::Csel => rule(inst.condition.is_some(), "it needs a condition"),
             Opcode::Sel => rule(
                 inst.condition.is_some() != inst.predicate.is_some(),
@@ -197,29 +213,33 @@ impl Checker<'_> {
                 matches!(inst.condition, None | Some(Condition::Eq | Condition::Gt | Condition::Lt)),
                 "bfn's conditions are eq, gt and lt",
             ),
-            Opcode::Movi => rule(sources[0].file == File::Indirect, "movi's source is indirect"),
+            Opcode::Movi => rule(
+                sources[0].file == File::Indirect && matches!(inst.src[1].ty, Type::UD | Type::UW | Type::D | Type::W),
+                "movi's source is indirect, and its indices are integers",
+            ),
+            Opcode::Srnd => rule(!inst.saturate || self.arch >= Arch::Xe3p, "before Xe3P, srnd cannot saturate"),
+            Opcode::Lzd => {
+                rule(!sources[0].has_modifier() || self.arch < Arch::Xe2, "from Xe2, lzd takes no source modifier")
+            }
             Opcode::Line | Opcode::Pln => rule(
                 sources[0].linear_stride(lanes) == Some(0)
                     && is_general(&sources[0])
                     && sources[0].offset().is_multiple_of(16),
                 "its coefficients are a scalar at a multiple of 16 bytes",
             ),
-            Opcode::Mul if !dst.ty.is_float() => rule(
+            Opcode::Mul if !dst.ty.is_float() && self.arch < Arch::Xe3p => rule(
                 sources.iter().all(|source| source.file != File::Accumulator),
-                "an integer mul cannot read an accumulator",
+                "before Xe3P, an integer mul cannot read an accumulator",
             ),
             Opcode::Dp4a => rule(
                 sources[..2].iter().any(|source| source.file != File::Accumulator),
                 "dp4a reads at most one accumulator",
             ),
             Opcode::Mach | Opcode::Macl | Opcode::Addc | Opcode::Subb => {
-                // IGC: `splitDWMULInst` and `fixAcc`.
+                // IGC: `splitDWMULInst`.
                 rule(lanes <= 8 || self.arch >= Arch::XeHp, "before XeHP, the accumulator holds only 8 dwords")?;
-                let is_multiply = matches!(inst.opcode, Opcode::Mach | Opcode::Macl);
-                rule(
-                    !is_multiply || self.arch < Arch::XeHp || self.subregister(dst) == 0,
-                    "the destination must line up with the accumulator",
-                )
+                let is_macl = matches!(self.opcode(inst), Opcode::Macl);
+                rule(!is_macl || sources[1].ty.bytes() == 4, "from XeHPC, macl's immediate is a dword")
             }
             Opcode::Mullh => rule(
                 is_general(dst)
@@ -228,23 +248,36 @@ impl Checker<'_> {
                 "mullh writes from the start of a general register, and has no indirect source",
             ),
             Opcode::Madm | Opcode::Math(MathFunction::Invm | MathFunction::Rsqtm) => {
+                let is_plain = lanes > 1 && (inst.predicate.is_none() || inst.predicate_group == PredicateGroup::Lane);
+                rule(
+                    is_plain || self.arch > Arch::Gen9,
+                    "on Gen9, a macro has more than one lane, and only a plain predicate",
+                )?;
+                // IGC: `useAccForMadm`.
+                let takes_accumulators = self.arch >= Arch::XeHp && matches!(inst.opcode, Opcode::Madm);
                 let is_whole = |operand: &Operand| {
-                    is_general(operand)
+                    (is_general(operand)
+                        || takes_accumulators && operand.file == File::Accumulator && self.register(operand) < 8)
                         && self.subregister(operand) == 0
                         && (lanes == 1 || operand.linear_stride(lanes) == Some(1))
                         && operand.macro_accumulator <= Operand::NO_MME
                 };
                 rule(
                     is_whole(dst) && sources.iter().all(is_whole),
-                    "a macro's operands are packed, from the start of a general register, with mme0 to mme7 or none",
+                    "a macro's operands are packed, from the start of a register, with mme0 to mme7 or none",
                 )
             }
-            Opcode::Math(_) => rule(
-                is_general(dst)
-                    && is_general(&sources[0])
-                    && sources.iter().all(|source| is_general(source) || source.is_immediate()),
-                "math takes direct general registers, but src1 may be an immediate",
-            ),
+            Opcode::Math(_) => {
+                let is_taken = |operand: &Operand| {
+                    is_general(operand) || operand.file == File::Accumulator && self.arch >= Arch::Xe3p
+                };
+                rule(
+                    is_taken(dst)
+                        && is_taken(&sources[0])
+                        && sources.iter().all(|source| is_taken(source) || source.is_immediate()),
+                    "math takes direct general registers, accumulators from Xe3P, and an immediate src1",
+                )
+            }
             _ => Ok(()),
         }
     }

@@ -3,7 +3,7 @@
 use super::types::{BYTE_FLOATS, LONG, SHORT_FLOATS, Types, VECTORS};
 use super::{Checker, Verdict, rule};
 use crate::target::{Arch, Encoding};
-use crate::xe::isa::{File, Inst, Opcode, Operand, Type};
+use crate::xe::isa::{File, Inst, Opcode, Operand, PredicateGroup, Type};
 
 /// Where an operand's lanes are within its registers, in bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,13 +35,13 @@ impl Checker<'_> {
                 "a vector immediate goes to words, or as vf to dwords, from a multiple of 16 bytes",
             )?;
         }
-        if self.arch >= Arch::XeHp && (dst.ty.is_float() || types.meets(LONG)) {
+        if inst.lanes > 1 && self.arch >= Arch::XeHp && (dst.ty.is_float() || types.meets(LONG)) {
             let is_routed = |operand: &Operand| {
                 !operand.file.is_architectural() || matches!(operand.file, File::Accumulator | File::Scalar)
             };
             rule(
                 is_routed(dst) && sources.iter().all(is_routed),
-                "from XeHP, floats and 64-bit types reach no architecture register but acc and s0",
+                "from XeHP, vectors of floats and 64-bit types reach no architecture register but acc and s0",
             )?;
         }
         for (index, source) in sources.iter().enumerate() {
@@ -124,6 +124,10 @@ impl Checker<'_> {
             fills_vectors && is_aligned(dst) && inst.src.iter().all(is_aligned),
             "on Gen9, three sources take one lane, or scalars and packed vectors of at least 4 at multiples of 16 bytes",
         )?;
+        rule(
+            inst.predicate.is_none() || self.predicate_group(inst) == Some(PredicateGroup::Lane),
+            "on Gen9, three sources take only a plain predicate",
+        )?;
         // A single lane runs in the channel of its place in the vector, and would use that channel's bits.
         let uses_lane = inst.masked || inst.predicate.is_some() || inst.writes_flag();
         rule(
@@ -133,10 +137,12 @@ impl Checker<'_> {
     }
 
     fn address_per_row(&self, inst: &Inst, source: &Operand, index: usize) -> Verdict {
-        let words = if self.arch >= Arch::Xe3p { 32 } else { 16 };
         let rows = u32::from(inst.lanes).checked_div(source.width.into()).unwrap_or(0);
         rule(
-            source.file == File::Indirect && index == 0 && rows > 0 && source.register_number() + rows <= words,
+            source.file == File::Indirect
+                && index == 0
+                && rows > 0
+                && source.register_number() + rows <= self.address_words(),
             "only an indirect src0 has an address for each row, and a0 must hold them all",
         )?;
         let (ty, is_gather) = (source.ty, matches!(inst.opcode, Opcode::Movi));
@@ -209,7 +215,7 @@ impl Checker<'_> {
                 _ => 1,
             };
             rule(
-                step == widest && to.start % widest < slack,
+                step >= widest && to.start % widest < slack,
                 "a narrower destination must be strided and aligned as the widest source type",
             )?;
             // IGC: `hasSelWDstDwExecTypeAlignIssue`.
@@ -319,13 +325,8 @@ impl Checker<'_> {
                 fits_register || !is_packed(dst) && (is_move || dst.ty != Type::F),
                 "mixed floats are limited to one register of the wider type",
             )?;
-            let is_laid_out = dst.ty == Type::F
-                || to.step == Some(4)
-                || is_packed(dst) && to.start.is_multiple_of(16) && self.arch != Arch::Gen11;
-            return rule(
-                is_laid_out,
-                "f converts to every other word or, but on Gen11, to packed words at a multiple of 16 bytes",
-            );
+            let is_laid_out = dst.ty == Type::F || !is_packed(dst) || to.start.is_multiple_of(16);
+            return rule(is_laid_out, "f converts to packed words only from a multiple of 16 bytes");
         }
         if self.arch >= Arch::Xe3p && !is_packed(dst) {
             let is_in_upper_half = |operand: &Operand| {
@@ -339,8 +340,9 @@ impl Checker<'_> {
             return rule(is_laid_out, "on Xe3P, bf mixes with f from the upper half of each dword");
         }
         let has_packed = is_packed(dst) || vectors().any(is_packed);
+        let widens_hf = dst.ty == Type::F && types.has(Type::HF);
         rule(
-            fits_register || !has_packed && !types.has(Type::BF),
+            fits_register || widens_hf || !has_packed && !types.has(Type::BF),
             "mixed floats are limited to one register of the wider type",
         )?;
         // The lane of a register of the wider type in which an operand starts. Packed ones fill it twice over.
@@ -348,29 +350,24 @@ impl Checker<'_> {
             let from = self.spread(inst, operand);
             match is_packed(operand) {
                 true => Some(from.start / operand.ty.bytes() % (self.grf_bytes / lane_bytes)),
-                false => (from.step == Some(lane_bytes)).then_some(from.start / lane_bytes),
+                false => {
+                    let step = if has_packed { lane_bytes } else { to.step?.max(lane_bytes) };
+                    (from.step == Some(step)).then_some(from.start / step)
+                }
             }
         };
         let lane = first_lane(dst);
         // IGC: `hasFtoPackedHFMove`.
-        let can_pack = |operand: &Operand| {
-            !is_packed(operand)
-                || operand.ty == Type::BF
-                || self.arch > Arch::XeHp && (is_move || matches!(inst.opcode, Opcode::Srnd))
-        };
-        let is_laid_out = |source: &Operand| {
-            can_pack(source) && first_lane(source) == lane && (source.ty != Type::BF || is_packed(source))
-        };
+        let converts = is_move || matches!(inst.opcode, Opcode::Srnd);
+        let can_pack = dst.ty == Type::BF && self.arch < Arch::Xe3p || converts && self.arch > Arch::XeHp;
+        let is_laid_out = |source: &Operand| first_lane(source) == lane && (source.ty != Type::BF || is_packed(source));
         let starts_well = lane.is_some_and(|lane| {
             lane == 0
                 || !has_packed
                 || types.has(Type::HF) && types.has(Type::F) && (lane + lanes) * lane_bytes <= self.grf_bytes
         });
         rule(
-            can_pack(dst)
-                && starts_well
-                && vectors().all(is_laid_out)
-                && (self.arch < Arch::Xe3p || is_move || matches!(inst.opcode, Opcode::Srnd)),
+            (can_pack || !is_packed(dst)) && starts_well && vectors().all(is_laid_out),
             "mixed floats must lie in the same lanes, with packed ones from the start or the middle of a register",
         )
     }

@@ -15,8 +15,8 @@ impl Checker<'_> {
             if index == 1 && payload.file == File::Scalar {
                 let is_list = payload.offset().is_multiple_of(2) && lengths[2] == 0 && message.form != SendForm::Sendgx;
                 rule(
-                    is_list && !self.needs_sendgx(inst),
-                    "a gather send has its list at an even byte of s0, no src1, and no register above r255",
+                    is_list && !self.needs_sendgx(inst) && (message.is_wide() || message.states_data_length(self)),
+                    "a gather send has its list at an even byte of s0, no src1, no register above r255, and in a0 only a surface",
                 )?;
                 self.place(payload, length)?;
                 continue;
@@ -28,7 +28,10 @@ impl Checker<'_> {
             )?;
             self.place(payload, length * self.grf_bytes)?;
         }
-        rule(message.shared_function < 16, "there is no such shared function")?;
+        rule(
+            self.shared_functions().checked_shr(message.shared_function.into()).unwrap_or(0) & 1 != 0,
+            "this generation has no such shared function",
+        )?;
         match message.form {
             SendForm::Send | SendForm::Sends => self.descriptors(inst, message)?,
             SendForm::Sendg | SendForm::Sendgx => self.wide_descriptor(inst, message)?,
@@ -37,6 +40,16 @@ impl Checker<'_> {
             self.placement(inst, message)?;
         }
         Ok(())
+    }
+
+    /// A bit for each number, as IGA knows them.
+    fn shared_functions(&self) -> u16 {
+        match self.arch {
+            Arch::Gen9 | Arch::Gen11 | Arch::XeLp | Arch::XeHp => 0x3ffd,
+            Arch::XeHpg | Arch::XeHpc => 0xffff,
+            Arch::Xe2 | Arch::Xe3 => 0xfdff,
+            _ => 0xe5ed,
+        }
     }
 
     fn descriptors(&self, inst: &Inst, message: &Message) -> Verdict {
@@ -90,7 +103,10 @@ impl Checker<'_> {
         )?;
         let starts_at_last =
             [&inst.dst, &inst.src[0], &inst.src[1]].into_iter().any(|payload| self.register_code(payload) == 511);
-        rule(!starts_at_last, "a payload cannot start at r511, which stands for null")
+        rule(
+            !starts_at_last && self.register_code(&inst.src[0]) != 510,
+            "a payload cannot start at r511, nor src0 at r510: sendgx keeps those numbers for other files",
+        )
     }
 
     /// Those that depend on which registers the payloads have.

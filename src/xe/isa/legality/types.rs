@@ -140,15 +140,14 @@ impl Checker<'_> {
         all.is_within(match inst.opcode {
             Add => INTEGERS | FLOATS | QWORDS.when(self.target.has_int64()),
             Sel | Cmp => INTEGERS | FLOATS | early_qwords,
-            Cmpn | Mac => INTEGERS | FLOATS,
+            Cmpn => INTEGERS | set([HF, F, DF]) | set([BF]).when(arch >= Arch::Xe3p),
+            Mac => INTEGERS | FLOATS,
             Mul => INTEGERS | FLOATS | QWORDS.when(!read.meets(QWORDS)),
             Mad if arch == Arch::Gen9 => FLOATS,
-            Mad => (INTEGERS | FLOATS | QWORDS.when(arch >= Arch::Xe3p)).when(dst.bytes() > 1),
+            Mad => (INTEGERS | FLOATS | QWORDS.when(arch >= Arch::Xe3p && QWORDS.has(dst))).when(dst.bytes() > 1),
             Not | And | Or | Xor => INTEGERS | early_qwords,
             Shl | Shr | Asr => INTEGERS | QWORDS,
-            Ror | Rol => {
-                set([UW, UD]).when(inst.src[0].ty == dst) | set([UQ]).when(arch >= Arch::XeHpc && inst.src[0].ty == dst)
-            }
+            Ror | Rol => (WORDS | DWORDS | QWORDS.when(arch >= Arch::XeHpc)).when(inst.src[0].ty.raw() == dst.raw()),
             Avg | Sad2 | Sada2 => INTEGERS,
             Smov => INTEGERS | FLOATS | QWORDS,
             Movi => (INTEGERS | set([F]).when(arch < Arch::XeHp)).when(inst.src[0].ty == dst),
@@ -159,22 +158,20 @@ impl Checker<'_> {
                 .unwrap_or(Types(0)),
             Frc | Rndu | Rndd | Rnde | Rndz | Dp2 | Dp3 | Dp4 | Dph | Line | Pln | Lrp => set([F]),
             Lzd | Cbit => INTEGERS.when(DWORDS.has(dst)),
-            Bfrev | Bfi2 | Fbh | Fbl => DWORDS,
+            Bfrev | Fbh | Fbl => DWORDS,
             // A word immediate stands for a dword.
-            Bfe | Bfi1 | Dp4a | Mach | Macl | Mullh | Addc | Subb | Lfsr(_) => {
+            Bfe | Bfi1 | Bfi2 | Dp4a | Mach | Macl | Mullh | Addc | Subb | Lfsr(_) => {
                 let is_wide = |source: &Operand| source.is_immediate() || DWORDS.has(source.ty);
-                let is_signed = matches!(inst.opcode, Addc | Subb | Lfsr(_)) && all.meets(set([W, D]));
+                let is_signed = matches!(inst.opcode, Addc | Subb | Lfsr(_))
+                    && (dst == D || inst.sources().iter().any(|source| source.ty == D && !source.is_immediate()));
                 (DWORDS | WORDS).when(DWORDS.has(dst) && inst.sources().iter().all(is_wide) && !is_signed)
             }
-            Add3 => WORDS | DWORDS,
-            Bfn(_) => set([UW, UD]),
+            Add3 | Bfn(_) => WORDS | DWORDS,
             Shfl => set([UB, UW, UD]).when(dst == UD && inst.src[0].ty == UD),
             Dnscl(Downscale { from, to, mode, .. }) => set([UD])
                 .when(SHORT_FLOATS.has(from) && mode < 4 && (matches!(to, S4 | E2M1) || to == E3M0 && self.has_e3m0())),
             Madm => set([F, DF]).when(is_uniform && self.has_macros()),
-            Math(function) => self
-                .math_types(function)
-                .when(is_uniform || arch < Arch::XeHp && !function.is_integer() && !function.is_macro()),
+            Math(function) => self.math_types(function).when(is_uniform || arch < Arch::XeHp && !function.is_macro()),
             _ => Types(0),
         })
     }
@@ -204,7 +201,7 @@ impl Checker<'_> {
         if !all.is_within(FLOATS) {
             let converts = is_comparison && arch < Arch::Xe3p
                 || matches!(inst.opcode, Opcode::Add) && inst.dst.ty.is_float() && arch < Arch::XeHp;
-            let is_apart = read.is_within(FLOATS) || !read.meets(FLOATS);
+            let is_apart = read.is_within(FLOATS) && read.0.is_power_of_two() && !read.has(BF) || !read.meets(FLOATS);
             return rule(
                 converts && is_apart || matches!(inst.opcode, Opcode::Smov),
                 "it cannot mix floats and integers",
