@@ -5,5 +5,6 @@ mod common;
 
 mod allocator;
 mod emulation;
+mod messages;
 mod rig;
 mod scoreboard;

@@ -1,6 +1,6 @@
 //! A kernel of one thread with one buffer, built straight on the assembler and run in the simulator.
 
-use ngenrs::sim::{Buffer, Launch, Program};
+use ngenrs::sim::{Buffer, Checks, Launch, Program};
 use ngenrs::xe::asm::{
     Assembler, GlobalAccess, Holding, Interface, Parameter, Payload, R0, RegisterAllocator, Sources,
 };
@@ -57,6 +57,10 @@ impl Rig {
         self.payload.argument(0).unwrap().typed(Type::UQ)
     }
 
+    pub fn surface(&self) -> u8 {
+        self.payload.surface(0).unwrap() as u8
+    }
+
     pub fn emulate(&mut self, inst: Inst) -> Result<()> {
         self.asm.spare(&self.allocator);
         self.asm.emulate(inst)
@@ -101,6 +105,15 @@ impl Rig {
 
     /// Runs the kernel with its first lanes enabled, and returns what it leaves of `memory`.
     pub fn run(self, work_items: usize, memory: &[u8]) -> Result<Vec<u8>> {
+        self.launch(work_items, memory, Checks::default())
+    }
+
+    /// For a kernel that stores whole registers, of which a message has left parts undefined.
+    pub fn run_with_undefined_bytes(self, memory: &[u8]) -> Result<Vec<u8>> {
+        self.launch(32, memory, Checks { uninitialized: false, ..Checks::default() })
+    }
+
+    fn launch(self, work_items: usize, memory: &[u8], checks: Checks) -> Result<Vec<u8>> {
         let (zebin, listing) = self.finish()?;
         if let Ok(path) = std::env::var("LISTING") {
             std::fs::write(path, listing).unwrap();
@@ -108,7 +121,7 @@ impl Rig {
         let (buffer, mut result) = (Buffer::new(memory.len())?, memory.to_vec());
         buffer.write(0, memory)?;
         let launch = Launch::new([work_items, 1, 1], [work_items, 1, 1], vec![(&buffer).into()]);
-        Program::load(&zebin)?.kernel("rig")?.run(&launch)?;
+        Program::load(&zebin)?.kernel("rig")?.run(&Launch { checks, ..launch })?;
         buffer.read(0, &mut result)?;
         Ok(result)
     }
