@@ -45,6 +45,8 @@ const LEGACY_FLUSH_L1: u32 = 1 << 8;
 const NO_FLUSH_ON_XE_HPG: u32 = 6;
 
 const SIGNAL_BARRIER: u32 = 4;
+/// As in IGC's kernels, the barrier does not wait for threads that have ended.
+const ONLY_LIVE_THREADS: u64 = 1 << 7;
 const SIGNAL_NAMED_BARRIER: u64 = 5;
 const END_THREAD: u32 = 0x10;
 
@@ -97,7 +99,7 @@ impl Message {
     /// Tells the group's barrier that this thread has arrived. Dword 2 of its payload names the barrier.
     pub fn barrier_signal(generation: &XeGeneration) -> Self {
         match uses_sendg(generation) {
-            true => Self::raw_wide(GATEWAY, SIGNAL_BARRIER.into(), [0, 1, 0]),
+            true => Self::raw_wide(GATEWAY, u64::from(SIGNAL_BARRIER) | ONLY_LIVE_THREADS, [0, 1, 0]),
             false => Self::with_lengths(generation, GATEWAY, [SIGNAL_BARRIER, 0], [0, 1, 0]),
         }
     }

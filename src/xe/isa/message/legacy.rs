@@ -100,8 +100,9 @@ fn block(access: &Access, generation: &XeGeneration) -> Result<(Kind, u32), Rule
                 access.space == Space::A64 || generation.has_lsc && access.operation != Operation::Store,
                 "hword blocks need A64, except for loads from XeHPG on",
             )?;
-            let size = logarithm(count, 8, "a block has 1, 2, 4 or 8 hwords")? + 1;
-            (3, [0x1; 2], if access.space == Space::A64 { size } else { size | 1 << 5 }, 32 * count)
+            let size = logarithm(count, 8, "a block has 1, 2, 4 or 8 hwords")?;
+            // With A64 the codes start at 1, as nGEN has them. IGA reads both from 0.
+            (3, [0x1; 2], if access.space == Space::A64 { size + 1 } else { size | 1 << 5 }, 32 * count)
         }
         _ => return Err("it is not a block"),
     };
