@@ -4,6 +4,7 @@
 //! is `register * 32 + lane`. Each axis is a list of `size:stride` modes, the fastest first, so VNNI packing is just
 //! a mode of size 2 or 4 with stride 1.
 
+use smallvec::SmallVec;
 use std::fmt;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -129,6 +130,40 @@ impl Layout {
         })
     }
 
+    /// `count` of these, one after another in slots and along `axis`.
+    pub fn repeated(mut self, axis: Axis, count: u32) -> Self {
+        self.push(axis, Mode { size: count, stride: self.span() });
+        self
+    }
+
+    fn modes_by_stride(&self) -> impl Iterator<Item = (Axis, Mode)> + use<> {
+        let mut modes: SmallVec<[_; 2 * MAX_MODES]> =
+            Axis::BOTH.iter().flat_map(|&axis| self.modes(axis).iter().map(move |&mode| (axis, mode))).collect();
+        modes.sort_by_key(|(_, mode)| mode.stride);
+        modes.into_iter()
+    }
+
+    /// The same order of elements with the gaps closed. Each axis's strides must be rising.
+    pub fn compacted(&self) -> Self {
+        Self::dense(&self.modes_by_stride().map(|(axis, mode)| (axis, mode.size)).collect::<SmallVec<[_; 8]>>())
+    }
+
+    /// The shape of what lies before the first gap.
+    pub fn unbroken_shape(&self) -> [u32; 2] {
+        let mut shape = [1, 1];
+        for (axis, mode) in self.modes_by_stride() {
+            if mode.stride == shape[0] * shape[1] {
+                shape[axis as usize] *= mode.size;
+            }
+        }
+        shape
+    }
+
+    /// The shape of the first `slots`, which must make a rectangle.
+    pub fn leading_shape(&self, slots: u32) -> [u32; 2] {
+        self.position(slots - 1).map(|last| last + 1)
+    }
+
     /// The layout of any part of this shape that starts at a multiple of it, or `None` if such parts cut a mode.
     pub fn part(&self, shape: [u32; 2]) -> Option<Self> {
         let mut part = Self::default();
@@ -181,6 +216,13 @@ mod tests {
     #[test]
     fn equal_maps_compare_equal() {
         assert_eq!(Layout::dense(&[(Col, 4), (Row, 1), (Col, 4), (Row, 3)]), Layout::new(&[(3, 16)], &[(16, 1)]));
+    }
+
+    #[test]
+    fn a_part_with_gaps_can_be_compacted() {
+        let part = Layout::dense(&[(Row, 2), (Col, 8), (Row, 8)]).repeated(Col, 4).part([4, 32]).unwrap();
+        assert_eq!(part.unbroken_shape(), [4, 8]);
+        assert_eq!(part.compacted(), Layout::dense(&[(Row, 2), (Col, 8), (Row, 2), (Col, 4)]));
     }
 
     #[test]

@@ -25,13 +25,13 @@ pub(super) fn broken_rule(
             (width % 4 == 0, "a contiguous extent that is a multiple of 4 bytes"),
         ],
         // cl_intel_subgroup_2d_block_io, "Restrictions"; the pitch has 24 bits in the message.
-        Access::Block if target.xe().is_some() => &[
+        Access::Block if target.xe().is_some_and(|generation| generation.has_block_2d) => &[
             (alignment >= 64, "an address that is a multiple of 64 bytes"),
             (pitch % 16 == 0, "a leading dimension that is a multiple of 16 bytes"),
             (width % 4 == 0 && width >= 64, "a contiguous extent of at least 64 bytes, and a multiple of 4"),
             (pitch <= 1 << 24 && operand.lines <= 1 << 24, "at most 2^24 lines, at most 2^24 bytes apart"),
         ],
-        // The CUDA driver API, cuTensorMapEncodeTiled.
+        // The CUDA driver API, cuTensorMapEncodeTiled. It also suits lanes that move vectors.
         Access::Block => &[
             (alignment >= 16, "an address that is a multiple of 16 bytes"),
             (pitch % 16 == 0 && pitch < 1 << 40, "a leading dimension that is a multiple of 16 bytes, below 2^40"),
@@ -40,8 +40,8 @@ pub(super) fn broken_rule(
     rules.iter().find(|rule| !rule.0).map(|rule| rule.1)
 }
 
-/// Hopper's further rule for operand `index`: only a TMA load can stop inside 16 bytes. A lane's vector cannot, and a
-/// TMA store writes all of its last 16 bytes.
+/// A further rule for operand `index`: only 2D blocks and TMA loads can stop inside 16 bytes. A lane's vector cannot,
+/// and a TMA store writes all of its last 16 bytes.
 pub(super) fn broken_chunk_rule(
     target: &Target,
     main_loop: MainLoop,
@@ -49,7 +49,8 @@ pub(super) fn broken_chunk_rule(
     access: Access,
     operand: &Footprint,
 ) -> Option<&'static str> {
-    let in_chunks = target.xe().is_none() && access == Access::Block && (main_loop != MainLoop::Tma || index == 2);
+    let has_block_2d = target.xe().is_some_and(|generation| generation.has_block_2d);
+    let in_chunks = !has_block_2d && access == Access::Block && (main_loop != MainLoop::Tma || index == 2);
     let is_ragged = !operand.is_empty() && operand.length * operand.element_bytes % 16 != 0;
     (in_chunks && is_ragged).then_some("a contiguous extent that is a multiple of 16 bytes")
 }

@@ -15,7 +15,6 @@ pub struct Desc {
     target: Target,
     problem: Problem,
     strategy: Strategy,
-    subgroup_size: u32,
 }
 
 /// The shape of a kernel's launch. Arrays run over m, n and k, or over A, B and C.
@@ -50,11 +49,11 @@ pub struct AuxParams {
 impl Desc {
     /// Refuses a strategy that the target or the problem cannot use.
     pub fn new(target: Target, problem: Problem, strategy: Strategy) -> Result<Self> {
-        let subgroup_size = backend::of(&target)?.subgroup_size;
+        target.check()?;
         problem.check()?;
         strategy.check_limits()?;
         select::check(&target, &problem, &strategy)?;
-        Ok(Self { target, problem, strategy, subgroup_size })
+        Ok(Self { target, problem, strategy })
     }
 
     pub fn target(&self) -> &Target {
@@ -77,7 +76,7 @@ impl Desc {
     pub fn driver_info(&self) -> DriverInfo {
         let strategy = &self.strategy;
         DriverInfo {
-            subgroup_size: self.subgroup_size,
+            subgroup_size: self.target.subgroup_size(),
             registers: strategy.registers,
             unroll: strategy.tile,
             work_group: [strategy.group[0], strategy.group[1], 1],
@@ -124,6 +123,6 @@ impl Desc {
     }
 
     fn compile(&self, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
-        (backend::of(&self.target)?.compile)(&self.target, kernel, listing)
+        (backend::of(&self.target).compile)(&self.target, kernel, listing)
     }
 }

@@ -8,6 +8,8 @@ use std::{fmt, str::FromStr};
 pub enum MainLoop {
     /// Each subgroup loads its own operands into registers.
     Direct,
+    /// The subgroups load a work-group's operands together, and pass them round in shared local memory. Xe only.
+    Slm,
     /// One subgroup feeds shared memory, from which the others multiply. Hopper only.
     Tma,
 }
@@ -33,7 +35,8 @@ pub struct Strategy {
     pub access: [Access; 3],
 }
 
-const MAIN_LOOPS: [(MainLoop, &str); 2] = [(MainLoop::Direct, "direct"), (MainLoop::Tma, "tma")];
+const MAIN_LOOPS: [(MainLoop, &str); 3] =
+    [(MainLoop::Direct, "direct"), (MainLoop::Slm, "slm"), (MainLoop::Tma, "tma")];
 const ACCESSES: [(Access, &str); 3] =
     [(Access::Block, "block"), (Access::Dword, "dword"), (Access::Element, "element")];
 
@@ -89,7 +92,7 @@ impl FromStr for Strategy {
     fn from_str(text: &str) -> Result<Self> {
         let mut words = text.split_whitespace();
         let Some(main_loop) = words.next().and_then(|word| named(&MAIN_LOOPS, word)) else {
-            invalid!("strategy '{text}' must start with 'direct' or 'tma'");
+            invalid!("strategy '{text}' must start with 'direct', 'slm' or 'tma'");
         };
         let mut strategy = Self {
             main_loop,

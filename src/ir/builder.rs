@@ -48,6 +48,7 @@ impl Builder {
         let kernel = Kernel {
             name,
             requirements,
+            shared_bytes: 0,
             parameters: Vec::with_capacity(16),
             values: Vec::with_capacity(128),
             tiles: Vec::with_capacity(32),
@@ -284,6 +285,39 @@ impl Builder {
     pub fn store(&mut self, src: Tile, to: Place) {
         self.require_place(to, self[src].dtype);
         self.push(Op::Store { src, to });
+    }
+
+    /// Returns the offset of new shared memory.
+    pub fn reserve_shared(&mut self, bytes: u32) -> u32 {
+        self.kernel.shared_bytes += bytes;
+        self.shared_bytes - bytes
+    }
+
+    pub fn load_shared(&mut self, dst: Tile, address: Value, offset: u32) {
+        self.require(self[address].dtype == DataType::S32, "shared addresses are s32");
+        self.push(Op::LoadShared { dst, address, offset });
+    }
+
+    pub fn store_shared(&mut self, src: Tile, address: Value, offset: u32) {
+        self.require(self[address].dtype == DataType::S32, "shared addresses are s32");
+        self.push(Op::StoreShared { src, address, offset });
+    }
+
+    pub fn barrier(&mut self) {
+        self.push(Op::Barrier);
+    }
+
+    /// [`Layout::slot`], for a position that is known only at run time.
+    pub fn slot(&mut self, layout: &Layout, at: [Value; 2]) -> Value {
+        let mut slot = self.s32(0);
+        for axis in Axis::BOTH {
+            let mut rest = at[axis];
+            for mode in layout.modes(axis) {
+                let digit = self.rem(rest, mode.size);
+                (slot, rest) = (self.mad(digit, mode.stride, slot), self.div(rest, mode.size));
+            }
+        }
+        slot
     }
 
     pub fn prefetch(&mut self, at: Place, shape: [u32; 2]) {

@@ -77,8 +77,6 @@ pub fn wgmma_layout(n: u32) -> Layout {
 pub enum HopperOp {
     /// Reserves shared memory for the work-group, at a multiple of 1024 bytes.
     SharedMemory { dst: Value, bytes: u32 },
-    /// Waits for all subgroups of the work-group.
-    SyncGroup,
     /// A whole warpgroup gives registers back, or waits for more.
     SetRegisters(u32),
 
@@ -89,7 +87,7 @@ pub enum HopperOp {
     /// Waits for the end of the phase with this parity. A new barrier has just ended one of parity 1.
     Wait { barrier: Value, parity: Value },
 
-    /// Writes a tensor map to the global address `map`, through `scratch` in shared memory. After [`Self::SyncGroup`],
+    /// Writes a tensor map to the global address `map`, through `scratch` in shared memory. After [`Op::Barrier`],
     /// the whole work-group may use it. Copies by it move only the first `lines` of each panel.
     MakeMap { map: Value, scratch: Value, view: View, panels: Panels, lines: Value },
     /// Starts a copy, which ends on `barrier`. Elements outside the view read as zero.

@@ -45,8 +45,8 @@ pub struct TileInfo {
 /// What the kernel's caller promises of a matrix in memory, which decides how it can be moved.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Access {
-    /// It meets the rules of the target's block engine: 2D block messages, or TMA. On Hopper, only a matrix that
-    /// TMA alone reads may have a contiguous extent that is not a multiple of 16 bytes.
+    /// It meets the rules of the engine that moves it: 2D block messages, or TMA's loads. For any other, its address,
+    /// its stride and its contiguous extent are multiples of 16 bytes.
     Block,
     /// Its address, its stride and its contiguous extent are multiples of four bytes.
     Dword,
@@ -176,7 +176,23 @@ pub enum Op {
     /// A hint, which may reach outside the view.
     Prefetch { at: Place, shape: [u32; 2] },
 
+    /// Copies a tile's registers, whole and as they are, from the work-group's shared memory. The byte address is
+    /// `address + offset`, a multiple of the register size.
+    LoadShared { dst: Tile, address: Value, offset: u32 },
+    StoreShared { src: Tile, address: Value, offset: u32 },
+    /// Waits for all subgroups of the work-group, and for their stores to shared memory.
+    Barrier,
+
     Hopper(hopper::HopperOp),
+}
+
+/// How a back end multiplies matrices of some type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Multiplier {
+    /// What they must first be converted to.
+    pub input: DataType,
+    /// The least k of a product.
+    pub depth: u32,
 }
 
 /// The layouts in which a back end multiplies `a` (m × k) by `b` (k × n) into `acc` (m × n).
@@ -208,6 +224,8 @@ pub struct Requirements {
 pub struct Kernel {
     pub name: &'static str,
     pub requirements: Requirements,
+    /// What [`Op::LoadShared`] and [`Op::StoreShared`] can reach.
+    pub shared_bytes: u32,
     pub parameters: Vec<Parameter>,
     pub values: Vec<ValueInfo>,
     pub tiles: Vec<TileInfo>,

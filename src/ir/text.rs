@@ -63,6 +63,9 @@ impl Kernel {
             Op::Mma { acc, a, b } => format!("{} += mma {}, {}", t(acc), t(a), t(b)),
             Op::Load { dst, from } => format!("{} = {}", t(dst), place(from)),
             Op::Store { src, to } => format!("{} = {}", place(to), t(src)),
+            Op::LoadShared { dst, address, offset } => format!("{} = shared[{}+{offset}]", t(dst), v(address)),
+            Op::StoreShared { src, address, offset } => format!("shared[{}+{offset}] = {}", v(address), t(src)),
+            Op::Barrier => "barrier".into(),
             Op::Prefetch { at, shape } => format!("prefetch {} {}x{}", place(at), shape[0], shape[1]),
             Op::Hopper(op) => format!("{op:?}"),
         }

@@ -17,7 +17,6 @@ impl Writer<'_> {
                 self.directive(format_args!(".shared .align 1024 .b8 shared{}[{bytes}]", dst.0));
                 emit!(self, "mov.u32 {}, shared{}", Arg::Word(dst.0), dst.0);
             }
-            HopperOp::SyncGroup => emit!(self, "bar.sync 0"),
             HopperOp::SetRegisters(count) => {
                 let change = if count < self.kernel.requirements.registers { "dec" } else { "inc" };
                 emit!(self, "setmaxnreg.{change}.sync.aligned.u32 {count}");

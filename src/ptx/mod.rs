@@ -12,11 +12,11 @@ pub use lanes::{LANES, load_layout};
 pub use mma::mma_layouts;
 
 use crate::binary::{Binary, Format};
-use crate::error::Result;
+use crate::error::{Result, unsupported};
 use crate::ir::{Kernel, Op, Parameter, Requirements};
 use crate::target::Target;
 use std::fmt::Write;
-use writer::Writer;
+use writer::{Writer, emit};
 
 /// The PTX is its own listing.
 pub fn compile(_: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
@@ -56,6 +56,10 @@ fn lower(w: &mut Writer, op: Op) -> Result<()> {
         Op::Store { src, to } => w.store(src, to)?,
         // Only a hint, and a multiprocessor hides latency with its other warps.
         Op::Prefetch { .. } => {}
+        Op::Barrier => emit!(w, "bar.sync 0"),
+        Op::LoadShared { .. } | Op::StoreShared { .. } => {
+            unsupported!("only Xe copies whole registers to shared memory")
+        }
         Op::Hopper(op) => w.hopper(op)?,
     }
     Ok(())

@@ -116,12 +116,20 @@ impl Target {
         PRODUCTS.into_iter()
     }
 
+    /// Work-items in a subgroup of a generated kernel: on Xe, the dwords of a register.
+    pub fn subgroup_size(&self) -> u32 {
+        self.xe().map_or(32, |row| row.grf_bytes / 4)
+    }
+
     pub fn has_int64(&self) -> bool {
         self.xe().is_none_or(|row| row.has_int64)
             && (self.arch != Arch::XeHpc || self.stepping >= XE_HPC_INT64_STEPPING)
     }
 
     pub fn check(&self) -> Result<()> {
+        if self.has_systolic && self.xe().is_some_and(|row| row.dpas_flops_per_eu == 0) {
+            invalid!("has_systolic is set, but {} has no systolic array", self.arch);
+        }
         if !(1..=1 << 16).contains(&self.eu_count) {
             invalid!("eu_count is {}, but it must be from 1 to 65536", self.eu_count);
         }

@@ -31,6 +31,9 @@ pub struct XeGeneration {
     pub icache_bytes: u32,
     /// The most shared local memory that a work-group can have.
     pub slm_bytes: u32,
+    pub max_work_items: u32,
+    /// EUs run in pairs, from one instruction pointer: two threads of a group must take a `jmpi` together.
+    pub has_fused_eus: bool,
     /// f16 flop per clock per EU on the systolic array, or 0 where there is none.
     pub dpas_flops_per_eu: u32,
 
@@ -49,8 +52,6 @@ pub struct XeGeneration {
     /// The kernel loads its arguments and local ids from memory. Before, they are in its registers when it starts.
     pub loads_own_payload: bool,
 
-    /// Packing bytes or words out of dwords works only between matching subregisters.
-    pub restricts_subdword_regions: bool,
     /// A send may report that it has read its payload before it has read the last two registers, so only its
     /// completion makes them safe to overwrite. IGC and nGEN both work around this.
     pub has_send_read_erratum: bool,
@@ -66,6 +67,8 @@ const GEN9: XeGeneration = XeGeneration {
     eus_per_core: 8,
     icache_bytes: 48 << 10,
     slm_bytes: 64 << 10,
+    max_work_items: 256,
+    has_fused_eus: false,
     dpas_flops_per_eu: 0,
     has_int64: true,
     has_dword_multiply: true,
@@ -75,7 +78,6 @@ const GEN9: XeGeneration = XeGeneration {
     has_block_2d: false,
     has_block_offsets: false,
     loads_own_payload: false,
-    restricts_subdword_regions: false,
     has_send_read_erratum: false,
 };
 
@@ -87,6 +89,8 @@ const XE_LP: XeGeneration = XeGeneration {
     encoding: Encoding::XeLp,
     core_family: 18,
     eus_per_core: 16,
+    max_work_items: 512,
+    has_fused_eus: true,
     has_dp4a: true,
     ..GEN11
 };
@@ -120,6 +124,8 @@ const XE_HPC: XeGeneration = XeGeneration {
     eus_per_core: 8,
     icache_bytes: 80 << 10,
     slm_bytes: 128 << 10,
+    max_work_items: 1024,
+    has_fused_eus: false,
     dpas_flops_per_eu: 512,
     has_int64: true,
     has_block_2d: true,
@@ -133,7 +139,6 @@ const XE2: XeGeneration = XeGeneration {
     icache_bytes: 96 << 10,
     dpas_flops_per_eu: 256,
     has_block_offsets: true,
-    restricts_subdword_regions: true,
     has_send_read_erratum: false,
     ..XE_HPC
 };

@@ -12,7 +12,6 @@ use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-pub const PRODUCTS: [&str; 2] = ["pvc", "bmg"];
 /// After C. Its offset and padding guard the other sides.
 const GUARD_BYTES: usize = 256;
 
@@ -48,7 +47,9 @@ pub fn sample(count: u32) -> Vec<Case> {
 }
 
 /// Cases for each of the tests that run them or show them to an oracle.
-pub const CASE_COUNT: u32 = 400;
+pub fn case_count(product: &str) -> u32 {
+    if matches!(product, "pvc" | "bmg") { 400 } else { 120 }
+}
 
 pub fn cases() -> impl Strategy<Value = Case> {
     let inputs = select(vec![
@@ -210,6 +211,15 @@ impl Case {
     }
 }
 
+/// A product by name. Two more are XeHPC with no systolic array, and its stepping with no 64-bit integers.
+pub fn target(product: &str) -> Target {
+    match product {
+        "pvc_vg" => Target { release: 61, has_systolic: false, ..target("pvc") },
+        "pvc_a0" => Target { stepping: 3, ..target("pvc") },
+        _ => product.replace("nvl_", "nvl-").parse().unwrap(),
+    }
+}
+
 pub fn simulator(product: &str) -> Device {
-    Device::simulator(product.parse().unwrap()).unwrap()
+    Device::simulator(target(product)).unwrap()
 }

@@ -1,11 +1,12 @@
 //! A damaged kernel makes the simulator stop and name the instruction, so a passing test means something.
 
-use crate::case::{Case, PRODUCTS, simulator};
+use crate::case::{Case, simulator};
 use crate::oracles::code_range;
 use ngenrs::DataType::*;
 use ngenrs::runtime::Kernel;
 use ngenrs::{Error, gemm::Desc};
 
+const PRODUCTS: [&str; 2] = ["pvc", "bmg"];
 const SWSB_BITS: u128 = 0x3ff << 8;
 
 /// Runs `case` after `damage` has changed the first instruction whose text `is_victim` accepts, and returns the report.
@@ -60,8 +61,8 @@ fn a_moved_address_stops_the_simulator() {
             report(product, &Case::plain([Bf16; 3], 16, 32, 128), BLOCKS, |line| line.contains("mad"), widen);
         assert_names(&report_2d, &["2d block", "send"]);
 
-        // Doubling the shift that turns a column into bytes moves the last addresses out of the buffer.
-        let is_scaling = |line: &str| line.contains("shl (16") && line.contains("<2>:ud");
+        // One more in the shift that turns ldb into bytes moves B's later rows out of its buffer.
+        let is_scaling = |line: &str| line.contains("shl (1|") && line.contains(" r1.7<0;1,0>:uq");
         let double = |bits: u128| bits + (0x1_0001 << 96);
         let report_lanes = report(product, &Case::plain([Bf16; 3], 2, 32, 16), LANES, is_scaling, double);
         assert_names(&report_lanes, &["out of bounds", "send"]);

@@ -1,6 +1,6 @@
 //! Intel's assembler and Intel's driver judge the kernels that the other tests run.
 
-use crate::case::{CASE_COUNT, Case, sample};
+use crate::case::{Case, case_count, sample, target};
 use crate::common::tools;
 use crate::results::large_strategies;
 use ngenrs::gemm::Desc;
@@ -9,8 +9,12 @@ use object::{Object, ObjectSection};
 use std::{env, fs, ops::Range, path::Path, process::Command};
 
 fn kernels(product: &str) -> Vec<(Desc, Case)> {
-    let target = product.parse().unwrap();
-    sample(CASE_COUNT).into_iter().map(|case| (case.desc(&target), case)).chain(large_strategies(product)).collect()
+    let target = target(product);
+    sample(case_count(product))
+        .into_iter()
+        .map(|case| (case.desc(&target), case))
+        .chain(large_strategies(product))
+        .collect()
 }
 
 /// Where a zebin holds its machine code.
@@ -31,7 +35,7 @@ fn iga(program: &Path, platform: &str, mode: &[&str], input: &[u8]) -> Vec<u8> {
     fs::read(to).unwrap()
 }
 
-fn round_trip(product: &str, platform: &str) {
+pub fn round_trip(product: &str, platform: &str) {
     let Some(program) = tools::find("iga64") else { return };
     // Jumps are relative, so many kernels can go through as one.
     for batch in kernels(product).chunks(50) {
@@ -58,42 +62,26 @@ fn round_trip(product: &str, platform: &str) {
     }
 }
 
-#[test]
-fn xehpc_code_round_trips_through_iga() {
-    round_trip("pvc", "12p72");
-}
-
-#[test]
-fn xe2_code_round_trips_through_iga() {
-    round_trip("bmg", "2");
-}
-
 /// The driver is chosen when a process starts, so the test runs itself again under it. Nothing executes there.
-fn enqueue(test: &str, product: &str, shape: &str) {
+pub fn enqueue(test: &str, product: &str, shape: &str) {
     const UNDER_DRIVER: &str = "NGENRS_TEST_UNDER_DRIVER";
     if env::var_os(UNDER_DRIVER).is_none() {
         let Some(wrapper) = tools::find("with-intel-driver") else { return };
         let mut command = Command::new("timeout");
-        command.arg("300").arg(wrapper).args([product, shape]).arg(env::current_exe().unwrap());
+        command
+            .arg("300")
+            .arg(wrapper)
+            .args([&product.replace("nvl_", "nvl-"), shape])
+            .arg(env::current_exe().unwrap());
         let (out, _) = tools::run(command.args(["--exact", test]).env(UNDER_DRIVER, "1"));
         return assert!(out.contains("1 passed"), "{out}");
     }
     let device = Device::opencl(0).unwrap();
-    assert_eq!(device.target().arch, product.parse::<ngenrs::Target>().unwrap().arch);
+    assert_eq!(device.target().arch, target(product).arch);
     for (desc, case) in kernels(product) {
         let desc = Desc::new(*device.target(), *desc.problem(), *desc.strategy()).unwrap();
         let (kernel, buffers) = (Kernel::new(&device, &desc).unwrap(), case.buffers(&device));
         kernel.launch(&case.arguments(&buffers)).unwrap();
         device.finish().unwrap();
     }
-}
-
-#[test]
-fn the_pvc_driver_loads_and_enqueues_every_kernel() {
-    enqueue("oracles::the_pvc_driver_loads_and_enqueues_every_kernel", "pvc", "8x8x8");
-}
-
-#[test]
-fn the_bmg_driver_loads_and_enqueues_every_kernel() {
-    enqueue("oracles::the_bmg_driver_loads_and_enqueues_every_kernel", "bmg", "5x4x8");
 }

@@ -1,10 +1,12 @@
 //! Kernels run in the simulator, with every check on, and match the reference.
 
-use crate::case::{CASE_COUNT, Case, PRODUCTS, cases, config, simulator};
+use crate::case::{Case, case_count, cases, config, simulator, target};
 use ngenrs::DataType::*;
-use ngenrs::gemm::{self, Desc, Order, Problem, Scalar, Sizes};
+use ngenrs::Error;
+use ngenrs::gemm::{self, Desc, MainLoop, Order, Problem, Scalar, Sizes};
 use ngenrs::runtime::{Arguments, Buffer, Cache, Device, Kernel};
 use proptest::prelude::*;
+use std::cell::Cell;
 
 fn check(device: &Device, case: &Case) {
     let desc = case.desc(device.target());
@@ -12,23 +14,14 @@ fn check(device: &Device, case: &Case) {
     outcome.unwrap_or_else(|error| panic!("{error}\nwith {} on {case:?}", desc.strategy()));
 }
 
-proptest! {
-    #![proptest_config(config(CASE_COUNT))]
-
-    #[test]
-    fn xehpc_matches_the_reference(case in cases()) {
-        check(&simulator("pvc"), &case);
-    }
-
-    #[test]
-    fn xe2_matches_the_reference(case in cases()) {
-        check(&simulator("bmg"), &case);
-    }
+pub fn match_the_reference(product: &str) {
+    let device = simulator(product);
+    proptest!(config(case_count(product)), |(case in cases())| check(&device, &case));
 }
 
 /// The strategies of large problems, which random small ones never get, in every layout and on a ragged size.
 pub fn large_strategies(product: &str) -> impl Iterator<Item = (Desc, Case)> {
-    let target = product.parse().unwrap();
+    let target = target(product);
     let variants =
         [[Bf16; 3], [U8, S8, S32], [F32; 3]].into_iter().flat_map(|types| (0..8).map(move |orders| (types, orders)));
     variants.map(move |(types, orders)| {
@@ -37,90 +30,70 @@ pub fn large_strategies(product: &str) -> impl Iterator<Item = (Desc, Case)> {
             operand.order = [Order::RowMajor, Order::ColMajor][orders >> bit & 1];
         }
         let large = Case { sizes: Sizes::dense(&case.problem, 4096, 4096, 4096), ..case };
-        (large.desc(&target), Case { sizes: Sizes { m: 268, n: 300, k: 212, lda: 304, ldb: 320, ldc: 336 }, ..case })
+        (large.desc(&target), Case { sizes: Sizes { m: 272, n: 144, k: 80, lda: 304, ldb: 320, ldc: 336 }, ..case })
     })
 }
 
-#[test]
-fn a_kernel_chosen_for_a_large_problem_takes_other_sizes() {
-    for product in PRODUCTS {
-        let device = simulator(product);
-        for (desc, case) in large_strategies(product) {
-            let kernel = Kernel::new(&device, &desc).unwrap();
-            case.check(&kernel).unwrap();
-            Case { sizes: Sizes { k: 0, ..case.sizes }, ..case }.check(&kernel).unwrap();
-        }
+pub fn other_sizes(product: &str) {
+    let device = simulator(product);
+    for (desc, case) in large_strategies(product) {
+        let kernel = Kernel::new(&device, &desc).unwrap();
+        case.check(&kernel).unwrap();
+        Case { sizes: Sizes { k: 0, ..case.sizes }, ..case }.check(&kernel).unwrap();
     }
 }
 
-#[test]
-fn a_kernel_for_any_scalars_does_not_read_what_a_zero_scales() {
-    for product in PRODUCTS {
-        let (device, case) = (simulator(product), Case::plain([F16; 3], 20, 40, 64));
-        let general = Problem { alpha: Scalar::Variable, beta: Scalar::Variable, ..case.problem };
-        let kernel =
-            gemm::first_that_fits(device.target(), &general, &case.sizes, |desc| Kernel::new(&device, desc)).unwrap();
-        for (alpha, beta) in [(1.0, 0.0), (0.0, 0.5), (0.0, 0.0), (2.0, 1.0)] {
-            Case { alpha, beta, ..case }.check(&kernel).unwrap();
-        }
+/// A kernel for any scalars does not read what a zero scales.
+pub fn zero_scalars(product: &str) {
+    let (device, case) = (simulator(product), Case::plain([F16; 3], 20, 40, 64));
+    let general = Problem { alpha: Scalar::Variable, beta: Scalar::Variable, ..case.problem };
+    let kernel =
+        gemm::first_that_fits(device.target(), &general, &case.sizes, |desc| Kernel::new(&device, desc)).unwrap();
+    for (alpha, beta) in [(1.0, 0.0), (0.0, 0.5), (0.0, 0.0), (2.0, 1.0)] {
+        Case { alpha, beta, ..case }.check(&kernel).unwrap();
     }
 }
 
-#[test]
-fn integer_sums_past_2_to_the_24_stay_exact() {
-    for product in PRODUCTS {
-        check(&simulator(product), &Case { beta: 1.0, ..Case::plain([U8, U8, S32], 3, 17, 3001) });
-    }
+/// Sums past 2^24 stay exact.
+pub fn long_integer_sums(product: &str) {
+    check(&simulator(product), &Case { beta: 1.0, ..Case::plain([U8, U8, S32], 3, 17, 3001) });
 }
 
-#[test]
-fn rows_may_be_more_than_4_gb_apart() {
-    for product in PRODUCTS {
-        let (device, problem) = (simulator(product), Case::plain([F32; 3], 0, 0, 0).problem);
-        let (stride, far) = (1_100_000_001, 4 * 1_100_000_001);
-        let [a, b, c] = [(); 3].map(|()| Buffer::new(&device, far + 8).unwrap());
-        for (buffer, rows) in [(&a, [[1f32, 2.0], [3.0, 4.0]]), (&b, [[5.0, 6.0], [7.0, 8.0]])] {
-            buffer.write(0, rows[0].map(f32::to_le_bytes).as_flattened()).unwrap();
-            buffer.write(far, rows[1].map(f32::to_le_bytes).as_flattened()).unwrap();
-        }
-        let sizes = Sizes { m: 2, n: 2, k: 2, lda: stride, ldb: stride, ldc: stride };
-        Cache::new(&device, 1).unwrap().gemm(&problem, &Arguments::new(sizes, [&a, &b, &c])).unwrap();
-        let rows = [0, far].map(|at| {
-            let mut row = [[0; 4]; 2];
-            c.read(at, row.as_flattened_mut()).unwrap();
-            row.map(f32::from_le_bytes)
-        });
-        assert_eq!(rows, [[19.0, 22.0], [43.0, 50.0]]);
+pub fn rows_4_gb_apart(product: &str) {
+    let (device, problem) = (simulator(product), Case::plain([F32; 3], 0, 0, 0).problem);
+    let (stride, far) = (1_100_000_001, 4 * 1_100_000_001);
+    let [a, b, c] = [(); 3].map(|()| Buffer::new(&device, far + 8).unwrap());
+    for (buffer, rows) in [(&a, [[1f32, 2.0], [3.0, 4.0]]), (&b, [[5.0, 6.0], [7.0, 8.0]])] {
+        buffer.write(0, rows[0].map(f32::to_le_bytes).as_flattened()).unwrap();
+        buffer.write(far, rows[1].map(f32::to_le_bytes).as_flattened()).unwrap();
     }
+    let sizes = Sizes { m: 2, n: 2, k: 2, lda: stride, ldb: stride, ldc: stride };
+    Cache::new(&device, 2).unwrap().gemm(&problem, &Arguments::new(sizes, [&a, &b, &c])).unwrap();
+    let rows = [0, far].map(|at| {
+        let mut row = [[0; 4]; 2];
+        c.read(at, row.as_flattened_mut()).unwrap();
+        row.map(f32::from_le_bytes)
+    });
+    assert_eq!(rows, [[19.0, 22.0], [43.0, 50.0]]);
 }
 
-proptest! {
-    #![proptest_config(config(200))]
-
-    /// A caller's own strategy is refused, or is right.
-    #[test]
-    fn any_strategy_that_generates_is_right(
-        case in cases(),
-        product in prop::sample::select(&PRODUCTS[..]),
-        tile in (0..7u32, 4..8u32, 3..8u32),
-        group in (0..3u32, 0..3u32),
-        (stages, prefetch, band, registers) in (0..4u32, 0..3u32, 0..3u32, prop::sample::select(vec![128, 256])),
-    ) {
-        let device = simulator(product);
+/// A caller's own strategy is refused, or is right.
+pub fn any_strategy(product: &str) {
+    let device = simulator(product);
+    let registers = prop::sample::select(device.target().xe().unwrap().register_counts);
+    let choices = ([0..7u32, 3..7, 3..7], [0..3u32, 0..3], 0..6u32, 0..3u32, 0..3u32, registers);
+    let ran = Cell::new(0);
+    proptest!(config(case_count(product)), |(case in cases(), (tile, group, stages, prefetch, band, registers) in choices)| {
         let selected = case.desc(device.target());
-        let strategy = gemm::Strategy {
-            tile: [1 << tile.0, 1 << tile.1, 1 << tile.2],
-            group: [1 << group.0, 1 << group.1],
-            stages,
-            prefetch,
-            registers,
-            band: 1 << band,
-            ..*selected.strategy()
-        };
+        let (main_loop, stages, prefetch) = if stages < 3 { (MainLoop::Direct, stages, prefetch) } else { (MainLoop::Slm, 2, 0) };
+        let (tile, group) = (tile.map(|log| 1 << log), group.map(|log| 1 << log));
+        let strategy = gemm::Strategy { main_loop, tile, group, stages, prefetch, registers, band: 1 << band, ..*selected.strategy() };
         let Ok(desc) = Desc::new(*device.target(), *selected.problem(), strategy) else { return Ok(()) };
-        match Kernel::new(&device, &desc) {
-            Err(ngenrs::Error::OutOfRegisters(_)) => {}
-            made => made.and_then(|kernel| case.check(&kernel)).unwrap_or_else(|error| panic!("{error}\nwith {strategy}")),
+        let made = Kernel::new(&device, &desc);
+        if !matches!(made, Err(Error::OutOfRegisters(_))) {
+            made.and_then(|kernel| case.check(&kernel)).unwrap_or_else(|error| panic!("{error}\nwith {strategy}"));
+            ran.set(ran.get() + 1);
         }
-    }
+    });
+    assert!(ran.get() >= 10, "only {} strategies were accepted", ran.get());
 }

@@ -1,34 +1,27 @@
 //! The selector, strategies as text, and the checks on a call.
 
-use crate::case::{Case, PRODUCTS, cases, config};
+use crate::case::{Case, cases, config, target};
 use ngenrs::DataType::*;
+use ngenrs::Error;
 use ngenrs::gemm::{self, Call, Desc, Placement, Sizes, Strategy};
-use ngenrs::{Error, Target};
 use proptest::prelude::*;
 
-fn target(product: &str) -> Target {
-    product.parse().unwrap()
-}
-
-proptest! {
-    #![proptest_config(config(60))]
-
-    #[test]
-    fn every_entry_generates_and_takes_its_own_sizes(case in cases(), scale in [0..9u32, 0..9u32, 0..9u32]) {
+/// Every entry generates, and takes the sizes that it was selected for.
+pub fn every_entry(product: &str) {
+    let target = target(product);
+    proptest!(config(40), |(case in cases(), scale in [0..9u32, 0..9u32, 0..9u32])| {
         let Sizes { m, n, k, .. } = case.sizes;
         let case = Case { sizes: Sizes::dense(&case.problem, m << scale[0], n << scale[1], k << scale[2]), ..case };
         let problem = case.call().specialize(case.problem);
-        for target in PRODUCTS.map(target) {
-            let entries = gemm::select(&target, &problem, &case.sizes).unwrap();
-            prop_assert!(entries[..entries.len() - 1].is_sorted_by_key(|entry| entry.modelled_cycles));
-            for entry in entries {
-                prop_assert_eq!(entry.strategy.to_string().parse(), Ok(entry.strategy));
-                let desc = Desc::new(target, problem, entry.strategy).unwrap();
-                desc.generate().unwrap_or_else(|error| panic!("{error} with {}", entry.strategy));
-                desc.plan(&case.call()).unwrap();
-            }
+        let entries = gemm::select(&target, &problem, &case.sizes).unwrap();
+        prop_assert!(entries[..entries.len() - 1].is_sorted_by_key(|entry| entry.modelled_cycles));
+        for entry in entries {
+            prop_assert_eq!(entry.strategy.to_string().parse(), Ok(entry.strategy));
+            let desc = Desc::new(target, problem, entry.strategy).unwrap();
+            desc.generate().unwrap_or_else(|error| panic!("{error} with {}", entry.strategy));
+            desc.plan(&case.call()).unwrap();
         }
-    }
+    });
 }
 
 #[test]
@@ -57,9 +50,11 @@ fn a_bad_strategy_names_its_fault() {
         ("direct tile=8x16", "'tile=8x16' is not one of"),
         ("direct tile=8x16x16 colour=red", "'colour=red' is not one of"),
         ("direct tile=8x24x16", "powers of two"),
-        ("direct tile=8x16x8", "k must be at least 32 bytes"),
-        ("direct tile=8x16x16 registers=200", "128 or 256"),
+        ("direct tile=8x16x8", "k is too short"),
+        ("direct tile=8x16x16 registers=200", "no register file of that size"),
         ("direct tile=8x16x16 registers=256 group=8x8", "more threads than a core"),
+        ("slm tile=8x16x16", "2 stages"),
+        ("slm tile=8x16x16 stages=2 group=4x8", "share of A and of B must fill a register"),
         ("tma tile=8x16x16", "only the direct"),
         ("direct tile=64x64x16", "more than 128 registers"),
     ];

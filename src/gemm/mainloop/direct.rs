@@ -3,43 +3,17 @@
 //! Loads past an edge give zeros, so there is no remainder code. B is held in strips, and with `stages` each strip is
 //! loaded again as soon as it has been used, while the next is multiplied.
 
+use super::work::{CACHE_LINE_BYTES, Work};
 use crate::error::Result;
-use crate::gemm::backend::{self, Backend};
 use crate::gemm::interface::Gemm;
-use crate::gemm::{epilogue, schedule};
-use crate::ir::{Access, Builder, Builtin, Compare, MmaLayouts, Place, Tile, Value, View};
-use crate::layout::{Axis, corners};
-
-const CACHE_LINE_BYTES: u32 = 64;
+use crate::ir::{Access, Builder, Place, Tile, Value, View};
+use crate::layout::Axis;
 
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
-    let backend = backend::of(&gemm.target)?;
-    let ([m, n, k], group) = (gemm.strategy.tile, gemm.strategy.group);
+    let [_, n, k] = gemm.strategy.tile;
     // A strip is a cache line wide, and at least two DPAS.
     let strip = n.min((CACHE_LINE_BYTES / gemm.problem.b.dtype.bytes()).max(32));
-    let layouts = (backend.mma_layouts)(gemm.problem.a.dtype, [m, strip, k])?;
-    let subgroup = b.builtin(Builtin::SubgroupId);
-    schedule::for_each_tile(b, gemm, |b, group_origin| {
-        let (down, across) = (b.div(subgroup, group[1]), b.rem(subgroup, group[1]));
-        let origin = [b.mad(down, m, group_origin[0]), b.mad(across, n, group_origin[1])];
-        let room = [b.sub(gemm.m, origin[0]), b.sub(gemm.n, origin[1])];
-        let least_room = b.min(room[0], room[1]);
-        let inside = b.compare(least_room, Compare::Gt, 0);
-        b.when(inside, |b| Work { gemm, backend, layouts, strip, subgroup, group_origin, origin }.emit(b));
-    });
-    Ok(())
-}
-
-/// One subgroup's tile of C.
-struct Work<'a> {
-    gemm: &'a Gemm,
-    backend: &'a Backend,
-    layouts: MmaLayouts,
-    /// Columns in a strip of B, and in an accumulator.
-    strip: u32,
-    subgroup: Value,
-    group_origin: [Value; 2],
-    origin: [Value; 2],
+    Work::for_each(b, gemm, [strip, k], |b, work, accumulators| work.k_loop(b, accumulators))
 }
 
 /// The registers for one k step, in the layouts that they are loaded in.
@@ -58,30 +32,6 @@ struct Share {
 }
 
 impl Work<'_> {
-    fn emit(&self, b: &mut Builder) {
-        let gemm = self.gemm;
-        let accumulators: Vec<Tile> =
-            self.strips().map(|_| b.tile(gemm.problem.accumulator_type(), self.layouts.acc)).collect();
-        let clear = |b: &mut Builder| accumulators.iter().for_each(|&acc| b.fill(acc, 0));
-        let has_depth = b.compare(gemm.k, Compare::Gt, 0);
-        clear(b);
-        b.when(has_depth, |b| self.k_loop(b, &accumulators));
-
-        let shape = self.layouts.acc.shape();
-        let part_shape = [shape[0], shape[1].min(self.backend.subgroup_size)];
-        let mut parts = Vec::new();
-        for (col, &acc) in self.strips().zip(&accumulators) {
-            let place = Place::new(gemm.c, self.origin).moved([0, col]);
-            parts.extend(corners(shape, part_shape).map(|at| (b.part(acc, at, part_shape), place.moved(at))));
-        }
-        epilogue::emit(b, gemm, &parts, Builder::store);
-    }
-
-    /// The first column of each strip.
-    fn strips(&self) -> impl Iterator<Item = u32> + use<> {
-        (0..self.gemm.strategy.tile[1]).step_by(self.strip as usize)
-    }
-
     fn k_loop(&self, b: &mut Builder, accumulators: &[Tile]) {
         let (gemm, strategy) = (self.gemm, &self.gemm.strategy);
         let step = strategy.tile[2];
@@ -112,7 +62,7 @@ impl Work<'_> {
     }
 
     fn new_stage(&self, b: &mut Builder) -> Stage {
-        let mut tile = |view: View, wanted| b.tile(b[view].dtype, (self.backend.load_layout)(&b[view], wanted));
+        let mut tile = |view, wanted| self.tile_to_load(b, view, wanted);
         let a = tile(self.gemm.a, self.layouts.a);
         Stage { a, b_strips: self.strips().map(|_| tile(self.gemm.b, self.layouts.b)).collect() }
     }
@@ -132,10 +82,10 @@ impl Work<'_> {
 
     /// Multiplies a stage, and loads each of its tiles again from `refill` as soon as it is free.
     fn multiply(&self, b: &mut Builder, stage: &Stage, accumulators: &[Tile], refill: Option<(Value, u32)>) {
-        let a = b.converted(stage.a, b[stage.a].dtype, self.layouts.a);
+        let a = self.factor(b, stage.a, self.layouts.a);
         let strips_until_a_is_free = if a == stage.a { accumulators.len() } else { 1 };
         for (index, (col, &loaded)) in self.strips().zip(&stage.b_strips).enumerate() {
-            let strip = b.converted(loaded, b[loaded].dtype, self.layouts.b);
+            let strip = self.factor(b, loaded, self.layouts.b);
             b.mma(accumulators[index], a, strip);
             if let Some((k, depth)) = refill {
                 if index + 1 == strips_until_a_is_free {

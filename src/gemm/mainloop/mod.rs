@@ -1,7 +1,9 @@
 //! The main loops. Each walks its tiles with `schedule` and ends them with `epilogue`; the data path is its own.
 
 mod direct;
+pub(super) mod slm;
 pub(super) mod tma;
+mod work;
 
 use super::interface::Gemm;
 use super::{MainLoop, Strategy};
@@ -21,6 +23,7 @@ pub(super) fn workspace_bytes(strategy: &Strategy) -> u64 {
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
     match gemm.strategy.main_loop {
         MainLoop::Direct => direct::emit(b, gemm)?,
+        MainLoop::Slm => slm::emit(b, gemm)?,
         MainLoop::Tma => tma::emit(b, gemm),
     }
     Ok(())

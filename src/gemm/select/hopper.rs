@@ -40,6 +40,7 @@ pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'st
         (strategy.prefetch == 0, "prefetch must be 0"),
     ];
     first_broken(&common).or_else(|| match strategy.main_loop {
+        MainLoop::Slm => Some("the slm loop runs only on Xe"),
         MainLoop::Tma => broken_tma_rule(problem, strategy),
         MainLoop::Direct => broken_direct_rule(problem, strategy),
     })
@@ -208,7 +209,7 @@ impl Search<'_> {
             Machine { cores, launch_cycles: 5000.0, cache_bytes_per_clock: 52.0, memory_bytes_per_clock: 13.0 * cores };
         let group = match strategy.main_loop {
             MainLoop::Tma => self.tma_group(&strategy),
-            MainLoop::Direct => self.direct_group(&strategy),
+            _ => self.direct_group(&strategy),
         };
         Entry { strategy, modelled_cycles: cost::cycles(&machine, &group, self.problem, self.sizes, &strategy) }
     }

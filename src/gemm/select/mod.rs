@@ -4,7 +4,7 @@ mod cost;
 mod hopper;
 mod xe;
 
-use super::{Desc, Problem, Sizes, Strategy, backend};
+use super::{Desc, Problem, Sizes, Strategy};
 use crate::error::{Error, Result};
 use crate::target::Target;
 
@@ -20,15 +20,14 @@ pub struct Entry {
 
 /// Strategies that can run these sizes, the most promising first. The last fits any register file.
 pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<Entry>> {
-    backend::of(target)?;
     target.check()?;
     problem.check()?;
     sizes.spans(problem)?;
     let swapped = problem.is_swapped();
     let (problem, sizes) = if swapped { (problem.transposed(), sizes.transposed()) } else { (*problem, *sizes) };
 
-    let (mut entries, smallest) = match target.xe() {
-        Some(_) => xe::candidates(target, &problem, &sizes)?,
+    let (mut entries, smallest) = match xe::Space::new(target, &problem) {
+        Some(space) => space.candidates(&sizes),
         None => hopper::candidates(target, &problem, &sizes),
     };
     entries.sort_by(|a, b| a.modelled_cycles.total_cmp(&b.modelled_cycles));
@@ -63,8 +62,8 @@ pub fn first_that_fits<T>(
 pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> Result<()> {
     let (problem, seen) =
         if problem.is_swapped() { (problem.transposed(), strategy.transposed()) } else { (*problem, *strategy) };
-    let broken = match target.xe() {
-        Some(_) => xe::broken_rule(target, &problem, &seen),
+    let broken = match xe::Space::new(target, &problem) {
+        Some(space) => space.broken_rule(&seen),
         None => hopper::broken_rule(&problem, &seen),
     };
     match broken {

@@ -94,9 +94,9 @@ impl Assembler {
         }
     }
 
-    /// The next of the four 32-bit flags, in rotation: it must be used before three more are taken.
+    /// The next of the two or four 32-bit flags, in rotation: it must be used before two more are taken.
     pub fn flag(&mut self) -> Flag {
-        self.next_flag = (self.next_flag + 2) % 8;
+        self.next_flag = (self.next_flag + 2) % (self.generation.grf_bytes / 8) as u8;
         Flag(self.next_flag)
     }
 

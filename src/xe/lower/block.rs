@@ -5,6 +5,7 @@ use super::scope::Key;
 use crate::error::Result;
 use crate::ir::{Access, Matrix, Place, Tile, Value, View};
 use crate::layout::{Axis, Layout, corners};
+use crate::target::Target;
 use crate::xe::isa::message::{Operation, Transfer};
 use crate::xe::isa::{Block, BlockKind, Opcode, Operand, Type};
 
@@ -16,6 +17,10 @@ const PITCH: u32 = 4;
 const X: u32 = 5;
 const Y: u32 = 6;
 const SHAPE: u32 = 7;
+
+fn is_2d(target: &Target, matrix: &Matrix) -> bool {
+    matrix.access == Access::Block && target.xe().is_some_and(|generation| generation.has_block_2d)
+}
 
 /// Elements of the matrix in one of the block's. Only dwords can be transposed, so smaller elements go in bundles.
 fn bundle(matrix: &Matrix, block: &Block) -> u32 {
@@ -63,26 +68,32 @@ fn largest_block(matrix: &Matrix, layout: &Layout, is_store: bool) -> Option<Blo
     })
 }
 
-pub fn load_layout(matrix: &Matrix, wanted: Layout) -> Layout {
-    if matrix.access != Access::Block || largest_block(matrix, &wanted, false).is_some() {
+pub fn load_layout(target: &Target, matrix: &Matrix, wanted: Layout) -> Layout {
+    let (along, across) = (matrix.contiguous, matrix.contiguous.other());
+    let (shape, packed) = (wanted.shape(), 4 / matrix.dtype.bytes());
+    let has_dwords = packed == 1 || wanted.run(along).stride == 1 && wanted.run(along).size >= packed;
+    let loads_well = has_dwords || is_2d(target, matrix) && largest_block(matrix, &wanted, false).is_some();
+    if loads_well || matrix.access == Access::Element || shape[along] < packed {
         return wanted;
     }
-    // A transposing load does all of the job but for taking its bundles apart.
-    let (along, across, shape, packed) =
-        (matrix.contiguous, matrix.contiguous.other(), wanted.shape(), 4 / matrix.dtype.bytes());
-    let height = shape[across].min(Block::MAX_LOAD_HEIGHT);
-    match shape[along] / packed {
-        0 => wanted,
-        bundles => {
-            Layout::dense(&[(along, packed), (across, height), (along, bundles), (across, shape[across] / height)])
-        }
+    if wanted.run(along).stride == packed && wanted.run(across).stride == 1 {
+        // Lines as they are, to be interleaved.
+        return Layout::dense(&[(along, shape[along]), (across, shape[across])]);
     }
+    // Transposing whole dwords does all of the job but for taking them apart.
+    let height = shape[across].min(2 * target.subgroup_size());
+    Layout::dense(&[
+        (along, packed),
+        (across, height),
+        (along, shape[along] / packed),
+        (across, shape[across] / height),
+    ])
 }
 
 impl Lowering<'_> {
     pub(super) fn block_for(&self, tile: Tile, place: Place, is_store: bool) -> Option<Block> {
         let (matrix, info) = (&self.kernel[place.view], &self.kernel[tile]);
-        if matrix.access != Access::Block || !self.tile(tile).offset().is_multiple_of(GRF_BYTES) {
+        if !is_2d(self.target, matrix) || !self.tile(tile).offset().is_multiple_of(GRF_BYTES) {
             return None;
         }
         let spares_its_neighbours = |block: &Block| is_store || block.bytes() >= GRF_BYTES || info.storage == tile;
@@ -108,7 +119,7 @@ impl Lowering<'_> {
         let height = shape[along.other()].min(Block::MAX_LOAD_HEIGHT);
         let block = Block { kind: BlockKind::Plain, element_bytes, width, height, count: 1 };
         // It is only a hint: what blocks cannot do is dropped.
-        if matrix.access == Access::Block && block.is_legal(false) {
+        if is_2d(self.target, matrix) && block.is_legal(false) {
             for corner in corners(shape, along.pair(width, height)) {
                 self.send_block(Operation::Prefetch, &block, place.moved(corner), Operand::NULL, Operand::NULL)?;
             }
@@ -124,7 +135,7 @@ impl Lowering<'_> {
         dst: Operand,
         data: Operand,
     ) -> Result<()> {
-        let mut transfer = Transfer::block_2d(&self.asm.target, operation, *block)?;
+        let mut transfer = Transfer::block_2d(self.target, operation, *block)?;
         let matrix = &self.kernel[place.view];
         let along = matrix.contiguous;
         let constant = |axis: Axis| self.kernel[place.origin[axis]].constant;
@@ -191,14 +202,7 @@ impl Lowering<'_> {
         for (axis, field, bundle) in [(matrix.contiguous, X, bundle(matrix, block)), (matrix.contiguous.other(), Y, 1)]
         {
             let Some(value) = origin[axis] else { continue };
-            let mut start = self.value(value);
-            if bundle > 1 {
-                start = self.once(Key::Bundles(value, bundle), self.is_invariant(value), |this| {
-                    let bundles = this.asm.scalar(Type::D);
-                    this.asm.op(Opcode::Asr, 1, bundles, [start, Operand::number(bundle.ilog2())]);
-                    bundles
-                });
-            }
+            let start = self.in_units(value, bundle);
             self.asm.op(Opcode::Add, 1, header.at(field), [start, Operand::number(offset[axis])]);
         }
     }
@@ -209,7 +213,7 @@ impl Lowering<'_> {
             let (matrix, header) = (&this.kernel[view], this.asm.vector(Type::D, 8));
             let (along, bytes) = (matrix.contiguous, matrix.dtype.bytes());
             this.asm.op(Opcode::Mov, 8, header, [Operand::number(0)]);
-            this.asm.op(Opcode::Mov, 1, header.typed(Type::UQ), [this.value(matrix.address)]);
+            this.asm.op(Opcode::Mov, 2, header, [this.value(matrix.address).typed(Type::D).strided(1)]);
             for (field, size, scale) in [
                 (WIDTH, matrix.extent[along], bytes),
                 (HEIGHT, matrix.extent[along.other()], 1),

@@ -1,62 +1,95 @@
-//! Tile products: DPAS for 8- and 16-bit types, and `mad` for f32. Either way the lanes run along n.
+//! Tile products, on the best engine that a target has for a type. The lanes always run along n.
 
-use super::{Lowering, SUBGROUP_SIZE};
+use super::Lowering;
 use crate::error::{Result, unsupported};
-use crate::ir::{MmaLayouts, Tile};
+use crate::ir::{MmaLayouts, Multiplier, Tile};
 use crate::layout::Axis::{Col, Row};
 use crate::layout::Layout;
+use crate::target::Target;
 use crate::types::DataType;
-use crate::xe::isa::{Block, Inst, Opcode};
+use crate::xe::isa::{Block, Inst, Opcode, Operand, Type};
 
 /// Dwords of k that one DPAS sums, and the most rows that it computes.
 const DEPTH: u32 = 8;
 const ROWS: u32 = 8;
 
-/// DPAS fixes only the innermost modes. The outer ones are ordered as the largest 2D block loads leave them.
-pub fn mma_layouts(dtype: DataType, [m, n, k]: [u32; 3]) -> Result<MmaLayouts> {
-    let packed = 4 / dtype.bytes();
-    let step = DEPTH * packed;
-    if ![m, n, k].iter().all(|size| size.is_power_of_two()) || n < SUBGROUP_SIZE || k < step {
-        unsupported!("a {dtype} product of {m}x{n}x{k} needs powers of two, with n at least 16 and k at least {step}");
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Engine {
+    Systolic,
+    /// Four byte products to a lane.
+    Dp4a,
+    /// `mad`, on f32 or on words.
+    Mad,
+}
+
+impl Engine {
+    pub fn of(target: &Target, dtype: DataType) -> Self {
+        match dtype {
+            DataType::F16 | DataType::Bf16 | DataType::S8 | DataType::U8 if target.has_systolic => Self::Systolic,
+            DataType::S8 | DataType::U8 if target.xe().is_some_and(|generation| generation.has_dp4a) => Self::Dp4a,
+            _ => Self::Mad,
+        }
+    }
+
+    /// Without DPAS the depth is only enough to make a product worth its loads.
+    pub fn multiplier(self, dtype: DataType) -> Multiplier {
+        match self {
+            Self::Systolic => Multiplier { input: dtype, depth: DEPTH * self.packed(dtype) },
+            Self::Dp4a => Multiplier { input: dtype, depth: 16 },
+            Self::Mad => Multiplier { input: if dtype.is_float() { DataType::F32 } else { DataType::S16 }, depth: 4 },
+        }
+    }
+
+    pub fn lanes(self, target: &Target) -> u32 {
+        if self == Self::Systolic { target.subgroup_size() } else { 16 }
+    }
+
+    /// Elements of k in one lane.
+    fn packed(self, input: DataType) -> u32 {
+        if self == Self::Mad { 1 } else { 4 / input.bytes() }
+    }
+}
+
+/// The engines fix only the innermost modes. The outer ones are ordered as the largest 2D block loads leave them.
+pub fn mma_layouts(target: &Target, input: DataType, [m, n, k]: [u32; 3]) -> Result<MmaLayouts> {
+    let engine = Engine::of(target, input);
+    let (lanes, packed, least) = (engine.lanes(target), engine.packed(input), engine.multiplier(input));
+    if ![m, n, k].iter().all(|size| size.is_power_of_two()) || n < lanes || k < least.depth || least.input != input {
+        let (input, depth) = (least.input, least.depth);
+        unsupported!(
+            "a product of {m}x{n}x{k} needs {input}, and powers of two with n from {lanes} and k from {depth}"
+        );
     }
     let [a_lines, b_lines] = [m, k].map(|lines| lines.min(Block::MAX_LOAD_HEIGHT));
-    let (lanes, columns) = ((Col, SUBGROUP_SIZE), (Col, n / SUBGROUP_SIZE));
+    let (step, columns) = (k.min(DEPTH * 4 / input.bytes()), (Col, n / lanes));
     Ok(MmaLayouts {
         a: Layout::dense(&[(Col, step), (Row, a_lines), (Col, k / step), (Row, m / a_lines)]),
-        b: Layout::dense(&[(Row, packed), lanes, (Row, b_lines / packed), columns, (Row, k / b_lines)]),
-        acc: Layout::dense(&[lanes, (Row, m), columns]),
+        b: Layout::dense(&[(Row, packed), (Col, lanes), (Row, b_lines / packed), columns, (Row, k / b_lines)]),
+        acc: Layout::dense(&[(Col, lanes), (Row, m), columns]),
     })
 }
 
 impl Lowering<'_> {
     pub(super) fn mma(&mut self, acc: Tile, a: Tile, b: Tile) -> Result<()> {
         let layouts = MmaLayouts { a: self.kernel[a].layout, b: self.kernel[b].layout, acc: self.kernel[acc].layout };
-        let ([m, n], k, dtype) = (layouts.acc.shape(), layouts.a.shape()[Col], self.kernel[a].dtype);
-        if layouts != mma_layouts(dtype, [m, n, k])? {
+        let ([m, n], k, input) = (layouts.acc.shape(), layouts.a.shape()[Col], self.kernel[a].dtype);
+        if layouts != mma_layouts(self.target, input, [m, n, k])? {
             unsupported!("the tiles of a product must be in the back end's layouts");
         }
-        let is_systolic = dtype != DataType::F32;
-        let (rows, step) = if is_systolic { (m.min(ROWS), DEPTH * 4 / dtype.bytes()) } else { (1, 1) };
+        let engine = Engine::of(self.target, input);
+        let (lanes, packed) = (engine.lanes(self.target), engine.packed(input));
+        let (rows, step) = if engine == Engine::Systolic { (m.min(ROWS), DEPTH * packed) } else { (1, packed) };
         let (acc, a, b) = (self.tile(acc), self.tile(a), self.tile(b));
-        let row_slots: Vec<_> = (0..m)
-            .step_by(rows as usize)
-            .map(|row| [layouts.acc, layouts.a].map(|layout| layout.slot([row, 0])))
-            .collect();
+        let slots_of_row = |row| [layouts.acc, layouts.a].map(|layout| layout.slot([row, 0]));
+        let row_slots: Vec<_> = (0..m).step_by(rows as usize).map(slots_of_row).collect();
 
         for depth in (0..k).step_by(step as usize) {
             let a = a.at(layouts.a.slot([0, depth]));
             // Neighbours share their B, which the hardware then reads only once.
-            for col in (0..n).step_by(SUBGROUP_SIZE as usize) {
+            for col in (0..n).step_by(lanes as usize) {
                 let (acc, b) = (acc.at(layouts.acc.slot([0, col])), b.at(layouts.b.slot([depth, col])));
                 for &[acc_slot, a_slot] in &row_slots {
-                    let (acc, a) = (acc.at(acc_slot), a.at(a_slot));
-                    self.asm.push(match is_systolic {
-                        true => Inst {
-                            atomic: m > ROWS,
-                            ..Inst::new(Opcode::dpas(rows as u8), SUBGROUP_SIZE, acc, [acc, b, a])
-                        },
-                        false => Inst::new(Opcode::Mad, SUBGROUP_SIZE, acc, [acc, b, a.strided(0)]),
-                    });
+                    self.product(engine, [lanes, rows], m > ROWS, acc.at(acc_slot), a.at(a_slot), b)?;
                 }
             }
             // The next depth needs these sums, and a chain cannot wait for itself.
@@ -64,6 +97,29 @@ impl Lowering<'_> {
                 last.atomic = false;
             }
         }
+        Ok(())
+    }
+
+    fn product(
+        &mut self,
+        engine: Engine,
+        [lanes, rows]: [u32; 2],
+        chains: bool,
+        acc: Operand,
+        a: Operand,
+        b: Operand,
+    ) -> Result<()> {
+        let dwords = |bytes: Operand| bytes.typed(if bytes.ty == Type::B { Type::D } else { Type::UD });
+        let inst = match engine {
+            Engine::Systolic => Inst { atomic: chains, ..Inst::new(Opcode::dpas(rows as u8), lanes, acc, [acc, b, a]) },
+            Engine::Dp4a => Inst::new(Opcode::Dp4a, lanes, acc, [acc, dwords(b), dwords(a).strided(0)]),
+            Engine::Mad => Inst::new(Opcode::Mad, lanes, acc, [acc, b, a.strided(0)]),
+        };
+        // Not every generation has an integer `mad`.
+        if a.ty == Type::W {
+            return self.asm.emulate(inst);
+        }
+        self.asm.push(inst);
         Ok(())
     }
 }

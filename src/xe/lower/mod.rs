@@ -2,12 +2,14 @@
 
 mod block;
 mod gather;
+mod lanes;
 mod mma;
 mod scope;
+mod shared;
 mod tile;
 
 pub use block::load_layout;
-pub use mma::mma_layouts;
+pub use mma::{Engine, mma_layouts};
 
 use super::asm::{Assembler, GlobalAccess, Interface, Parameter, Payload, R0, Sources};
 use super::isa::{self, Condition, Flag, Inst, Message, Opcode, Operand, Predicate, Type};
@@ -17,17 +19,16 @@ use crate::ir::{self, BinaryOp, Builtin, Compare, Kernel, Op, Tile, Value};
 use crate::target::{Target, XeGeneration};
 use scope::{Memo, Scope};
 
-pub const SUBGROUP_SIZE: u32 = 16;
 /// Keeps denormals of f64, f32 and f16. Rounding stays at its default, to nearest even.
 const CR0_DENORMALS: u32 = 0x4c0;
 
 pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
     let Some(generation) = target.xe() else { unsupported!("{} is not an Xe target", target.arch) };
-    let interface = interface(generation, kernel);
+    let interface = interface(generation, target.subgroup_size(), kernel);
     interface.check(target, generation)?;
     let payload = interface.place(generation)?;
 
-    let mut lowering = Lowering::new(kernel, Assembler::new(target, generation), &interface, &payload);
+    let mut lowering = Lowering::new(target, kernel, Assembler::new(target, generation), &interface, &payload);
     lowering.asm.prologue(&interface, &payload)?;
     lowering.asm.op(Opcode::Or, 1, Operand::CR0, [Operand::CR0, Operand::number(CR0_DENORMALS)]);
     kernel.ops.iter().try_for_each(|op| lowering.op(op))?;
@@ -35,7 +36,7 @@ pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -
     lowering.asm.into_binary(&interface, &payload, &Sources::default(), listing)
 }
 
-fn interface(generation: &XeGeneration, kernel: &Kernel) -> Interface {
+fn interface(generation: &XeGeneration, simd: u32, kernel: &Kernel) -> Interface {
     let parameter = |parameter: &ir::Parameter| match parameter.is_pointer {
         true => Parameter::GlobalPointer(GlobalAccess::Stateless),
         false => Parameter::Scalar(parameter.dtype.into()),
@@ -43,13 +44,15 @@ fn interface(generation: &XeGeneration, kernel: &Kernel) -> Interface {
     let mut interface = Interface::new(generation, kernel.name);
     interface.parameters = kernel.parameters.iter().map(parameter).collect();
     interface.thread_number = true;
-    interface.environment.simd = SUBGROUP_SIZE;
+    interface.environment.simd = simd;
+    interface.environment.slm_bytes = kernel.shared_bytes;
     interface.environment.registers = kernel.requirements.registers;
-    interface.environment.work_group = Some([kernel.requirements.subgroups * SUBGROUP_SIZE, 1, 1]);
+    interface.environment.work_group = Some([kernel.requirements.subgroups * simd, 1, 1]);
     interface
 }
 
 struct Lowering<'a> {
+    target: &'a Target,
     kernel: &'a Kernel,
     asm: Assembler,
     interface: &'a Interface,
@@ -62,7 +65,13 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(kernel: &'a Kernel, mut asm: Assembler, interface: &'a Interface, payload: &'a Payload) -> Self {
+    fn new(
+        target: &'a Target,
+        kernel: &'a Kernel,
+        mut asm: Assembler,
+        interface: &'a Interface,
+        payload: &'a Payload,
+    ) -> Self {
         let value = |info: &ir::ValueInfo| match (Type::from(info.dtype), info.constant) {
             (ty, None) => asm.scalar(ty),
             (ty, Some(bits)) if ty.is_float() => Operand::immediate(ty, bits),
@@ -78,7 +87,7 @@ impl<'a> Lowering<'a> {
             let storage = storage.unwrap_or_else(|| asm.vector(tile.dtype.into(), tile.layout.span()));
             tiles.push(storage.typed(tile.dtype.into()).at(tile.first_slot));
         }
-        Self { kernel, asm, interface, payload, values, tiles, scopes: Vec::new(), memo: Memo::default() }
+        Self { target, kernel, asm, interface, payload, values, tiles, scopes: Vec::new(), memo: Memo::default() }
     }
 
     fn value(&self, value: Value) -> Operand {
@@ -104,7 +113,7 @@ impl<'a> Lowering<'a> {
                 self.values[dst.0 as usize] = id.typed(Type::D);
             }
             Op::Builtin { dst, which: Builtin::SubgroupId } => {
-                self.asm.thread_number(self.interface, self.payload, self.value(dst))?
+                self.asm.thread_number(self.interface, self.payload, self.value(dst).typed(Type::UD))?
             }
             Op::Binary { dst, op, a, b } => self.binary(op, 1, self.value(dst), self.value(a), self.value(b))?,
             Op::Move { dst, src } => self.asm.emov(1, self.value(dst), self.value(src))?,
@@ -122,6 +131,13 @@ impl<'a> Lowering<'a> {
             Op::Load { dst, from } => self.transfer(dst, from, false)?,
             Op::Store { src, to } => self.transfer(src, to, true)?,
             Op::Prefetch { at, shape } => self.prefetch(at, shape)?,
+            Op::LoadShared { dst, address, offset } => self.transfer_shared(dst, address, offset, false)?,
+            Op::StoreShared { src, address, offset } => self.transfer_shared(src, address, offset, true)?,
+            Op::Barrier => {
+                let temporary = self.asm.vector(Type::UD, 1);
+                self.asm.publish_slm(temporary, R0)?;
+                self.asm.wait_for_barrier(0);
+            }
             Op::Hopper(_) => unsupported!("the kernel has an operation that only Hopper can run"),
         }
         Ok(())
@@ -135,17 +151,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn binary(&mut self, op: BinaryOp, lanes: u32, dst: Operand, a: Operand, b: Operand) -> Result<()> {
-        let a = self.asm.in_register(a);
-        let b = if b.ty.bytes() == 8 || op == BinaryOp::Sub { self.asm.in_register(b) } else { b };
-        let plain = |opcode| Inst::new(opcode, 32, dst, [a, b]);
+        let plain = |opcode| Inst::new(opcode, 1, dst, [a, b]);
         let inst = match op {
             BinaryOp::Add => plain(Opcode::Add),
-            BinaryOp::Sub => Inst::new(Opcode::Add, 32, dst, [a, b.negated()]),
-            BinaryOp::Mul if dst.ty.is_float() => plain(Opcode::Mul),
-            BinaryOp::Mul if lanes == 1 => {
-                self.asm.emul(1, dst, a, b);
-                return Ok(());
-            }
+            BinaryOp::Sub => Inst::new(Opcode::Add, 1, dst, [a, self.asm.in_register(b).negated()]),
+            BinaryOp::Mul => plain(Opcode::Mul),
             BinaryOp::Min => plain(Opcode::Sel).with_condition(Condition::Lt, Flag::default()),
             BinaryOp::Max => plain(Opcode::Sel).with_condition(Condition::Ge, Flag::default()),
             BinaryOp::And => plain(Opcode::And),
@@ -154,12 +164,9 @@ impl<'a> Lowering<'a> {
             BinaryOp::Shl => plain(Opcode::Shl),
             BinaryOp::Shr if matches!(dst.ty, Type::D | Type::Q) => plain(Opcode::Asr),
             BinaryOp::Shr => plain(Opcode::Shr),
-            BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem => {
-                unsupported!("Xe has no lowering for this {op:?} of {:?}", dst.ty)
-            }
+            BinaryOp::Div | BinaryOp::Rem => unsupported!("on Xe, a divisor must be a constant power of two"),
         };
-        self.asm.split(lanes, inst);
-        Ok(())
+        self.asm.emulate_over(lanes, inst)
     }
 
     fn skip_unless(&mut self, a: Operand, condition: Condition, b: Operand) -> isa::Label {

@@ -4,7 +4,7 @@
 use super::Lowering;
 use crate::ir::{Value, View};
 use crate::layout::{Axis, Layout};
-use crate::xe::isa::{Condition, Inst, Label, Opcode, Operand, Predicate};
+use crate::xe::isa::{Condition, Inst, Label, Opcode, Operand, Predicate, Type};
 use std::mem;
 
 pub(super) struct Scope {
@@ -32,8 +32,9 @@ pub(super) enum Key {
         origin: [Option<Value>; 2],
         offset: [u32; 2],
     },
-    /// A coordinate, counted in bundles of this many elements.
-    Bundles(Value, u32),
+    /// A value divided by a power of two.
+    InUnits(Value, u32),
+    SharedAddress(Value),
     LaneIds,
     /// Each lane's coordinate in a message with this layout, whose lanes hold this many elements.
     LanePositions(Layout, u32, Axis),
@@ -124,6 +125,18 @@ impl Lowering<'_> {
             let operand = compute(this);
             this.memo.entries.push((key, operand, this.memo.hoisting_to.unwrap_or(this.scopes.len())));
             operand
+        })
+    }
+
+    /// A scalar register with `value`, an `s32`, divided by a power of two.
+    pub(super) fn in_units(&mut self, value: Value, unit: u32) -> Operand {
+        if unit == 1 {
+            return self.asm.in_register(self.value(value));
+        }
+        self.once(Key::InUnits(value, unit), self.is_invariant(value), |this| {
+            let units = this.asm.scalar(Type::D);
+            this.asm.eshr(1, units, this.value(value), Operand::number(unit.ilog2()));
+            units
         })
     }
 

@@ -4,7 +4,7 @@ use super::Lowering;
 use crate::error::{Result, unsupported};
 use crate::ir::{Source, Tile, Value};
 use crate::layout::{Axis, corners};
-use crate::xe::isa::{Opcode, Operand};
+use crate::xe::isa::{Inst, Opcode, Operand};
 
 impl Lowering<'_> {
     /// The elements of a tile that has no gaps, which instructions can treat as one long vector.
@@ -28,9 +28,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn accumulate(&mut self, dst: Tile, a: Source, b: Source) -> Result<()> {
-        let [a, b] = [a, b].map(|source| self.asm.in_register(self.source(source)));
-        self.asm.wide(Opcode::Mad, self.dense_lanes(dst)?, self.tile(dst), [self.tile(dst), a, b]);
-        Ok(())
+        let sources = [self.tile(dst), self.source(a), self.source(b)];
+        self.asm.emulate_over(self.dense_lanes(dst)?, Inst::new(Opcode::Mad, 1, self.tile(dst), sources))
     }
 
     pub(super) fn convert(&mut self, dst: Tile, src: Tile) -> Result<()> {

@@ -12,7 +12,7 @@ pub use shared::{SHARED_BYTES, SharedPlan};
 
 use crate::gemm::Strategy;
 use crate::gemm::interface::Gemm;
-use crate::ir::hopper::HopperOp::{InitBarriers, MakeMap, SetRegisters, SyncGroup};
+use crate::ir::hopper::HopperOp::{InitBarriers, MakeMap, SetRegisters};
 use crate::ir::hopper::{MBARRIER_BYTES, TENSOR_MAP_BYTES, WARPGROUP};
 use crate::ir::{Access, BinaryOp, Builder, Builtin, Compare, Parameter, Value, Variable, View};
 use crate::layout::Axis;
@@ -146,7 +146,7 @@ impl Group<'_> {
             b.hopper(InitBarriers { first: self.full, count: plan.stages, arrivals: fillers });
             b.hopper(InitBarriers { first: self.free, count: plan.stages, arrivals: plan.consumers });
         });
-        b.hopper(SyncGroup);
+        b.barrier();
     }
 
     /// Runs `body` for each k step of a tile, on the cursor's next stages.

@@ -1,0 +1,89 @@
+//! What the direct and SLM loops share: a subgroup's tile of C, from clearing its accumulators to their epilogue.
+
+use crate::error::Result;
+use crate::gemm::backend::{self, Backend};
+use crate::gemm::interface::Gemm;
+use crate::gemm::{MainLoop, epilogue, schedule};
+use crate::ir::{Builder, Builtin, Compare, MmaLayouts, Multiplier, Place, Tile, Value, View};
+use crate::layout::{Axis, Layout, corners};
+
+pub(super) const CACHE_LINE_BYTES: u32 = 64;
+
+pub(super) struct Work<'a> {
+    pub gemm: &'a Gemm,
+    backend: &'a Backend,
+    pub multiplier: Multiplier,
+    /// Of one product, whose accumulator is a strip of the tile's columns.
+    pub layouts: MmaLayouts,
+    pub subgroup: Value,
+    /// The subgroup's row and column in its work-group.
+    pub seat: [Value; 2],
+    /// The first row and column of the work-group's tile, and of the subgroup's.
+    pub group_origin: [Value; 2],
+    pub origin: [Value; 2],
+}
+
+impl Work<'_> {
+    /// Emits the kernel around `k_loop`, which sums a positive k into an accumulator for each strip, by products that
+    /// are `strip` wide and `depth` deep.
+    pub fn for_each(
+        b: &mut Builder,
+        gemm: &Gemm,
+        [strip, depth]: [u32; 2],
+        k_loop: impl FnOnce(&mut Builder, &Work, &[Tile]),
+    ) -> Result<()> {
+        let (target, backend) = (&gemm.target, backend::of(&gemm.target));
+        let ([m, n, _], group) = (gemm.strategy.tile, gemm.strategy.group);
+        let multiplier = (backend.multiplier)(target, gemm.problem.a.dtype);
+        let layouts = (backend.mma_layouts)(target, multiplier.input, [m, strip, depth])?;
+        let subgroup = b.builtin(Builtin::SubgroupId);
+        schedule::for_each_tile(b, gemm, |b, group_origin| {
+            let seat = [b.div(subgroup, group[1]), b.rem(subgroup, group[1])];
+            let origin = [b.mad(seat[0], m, group_origin[0]), b.mad(seat[1], n, group_origin[1])];
+            // A subgroup with nothing to store may leave, unless others need it at a barrier or run in step with it.
+            let is_alone =
+                gemm.strategy.main_loop == MainLoop::Direct && !target.xe().is_some_and(|xe| xe.has_fused_eus);
+            let corner = if is_alone { origin } else { group_origin };
+            let room = [b.sub(gemm.m, corner[0]), b.sub(gemm.n, corner[1])];
+            let least_room = b.min(room[0], room[1]);
+            let inside = b.compare(least_room, Compare::Gt, 0);
+            let work = Work { gemm, backend, multiplier, layouts, subgroup, seat, group_origin, origin };
+            b.when(inside, |b| work.tile(b, k_loop));
+        });
+        Ok(())
+    }
+
+    fn tile(&self, b: &mut Builder, k_loop: impl FnOnce(&mut Builder, &Work, &[Tile])) {
+        let (gemm, layout) = (self.gemm, self.layouts.acc);
+        let accumulators: Vec<Tile> = self.strips().map(|_| b.tile(gemm.problem.accumulator_type(), layout)).collect();
+        accumulators.iter().for_each(|&acc| b.fill(acc, 0));
+        let has_depth = b.compare(gemm.k, Compare::Gt, 0);
+        b.when(has_depth, |b| k_loop(b, self, &accumulators));
+
+        let shape = layout.shape();
+        let part_shape = [shape[0], shape[1].min(gemm.target.subgroup_size().max(layout.run(Axis::Col).size))];
+        let mut parts = Vec::new();
+        for (col, &acc) in self.strips().zip(&accumulators) {
+            let place = Place::new(gemm.c, self.origin).moved([0, col]);
+            parts.extend(corners(shape, part_shape).map(|at| (b.part(acc, at, part_shape), place.moved(at))));
+        }
+        epilogue::emit(b, gemm, &parts, Builder::store);
+    }
+
+    /// The first column of each strip.
+    pub fn strips(&self) -> impl Iterator<Item = u32> + use<> {
+        (0..self.gemm.strategy.tile[1]).step_by(self.layouts.acc.shape()[Axis::Col] as usize)
+    }
+
+    /// A new tile that `view` loads well into, and that [`Self::factor`] can bring into `wanted`.
+    pub fn tile_to_load(&self, b: &mut Builder, view: View, wanted: Layout) -> Tile {
+        b.tile(b[view].dtype, (self.backend.load_layout)(&self.gemm.target, &b[view], wanted))
+    }
+
+    /// `loaded` in `layout`, and in a type that can be multiplied.
+    pub fn factor(&self, b: &mut Builder, loaded: Tile, layout: Layout) -> Tile {
+        let dtype = b[loaded].dtype;
+        let arranged = b.converted(loaded, dtype, layout);
+        b.converted(arranged, (self.backend.multiplier)(&self.gemm.target, dtype).input, layout)
+    }
+}

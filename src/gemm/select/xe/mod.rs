@@ -1,0 +1,259 @@
+//! The strategies of Xe targets: which are legal, and which are worth ranking.
+
+mod model;
+
+use super::Entry;
+use crate::gemm::mainloop::slm;
+use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access};
+use crate::ir::{Access, Multiplier};
+use crate::layout::Axis;
+use crate::target::{Target, XeGeneration};
+use crate::xe::lower::Engine;
+
+/// A problem with a row-major C, on an Xe target.
+pub(super) struct Space<'a> {
+    target: &'a Target,
+    generation: &'static XeGeneration,
+    problem: &'a Problem,
+    engine: Engine,
+    multiplier: Multiplier,
+    /// Of an element of A or B in memory.
+    bytes: u32,
+}
+
+const SIMPLEST: Strategy = Strategy {
+    main_loop: MainLoop::Direct,
+    tile: [1, 16, 32],
+    group: [1, 1],
+    stages: 0,
+    prefetch: 0,
+    registers: 128,
+    band: 1,
+    persistent: 0,
+    access: [Access::Element; 3],
+};
+
+impl<'a> Space<'a> {
+    pub fn new(target: &'a Target, problem: &'a Problem) -> Option<Self> {
+        let (dtype, engine) = (problem.a.dtype, Engine::of(target, problem.a.dtype));
+        Some(Self {
+            target,
+            generation: target.xe()?,
+            problem,
+            engine,
+            multiplier: engine.multiplier(dtype),
+            bytes: dtype.bytes(),
+        })
+    }
+
+    pub fn broken_rule(&self, strategy: &Strategy) -> Option<&'static str> {
+        let Strategy { main_loop, tile: [m, n, k], group, registers, band, .. } = *strategy;
+        let threads = group[0] * group[1];
+        let is_short = self.problem.a.contiguous() == Axis::Row && m * self.bytes < 4 && main_loop == MainLoop::Direct;
+        let rules = [
+            (
+                main_loop != MainLoop::Tma && strategy.persistent == 0,
+                "only the direct and slm loops run here, and not persistent",
+            ),
+            (
+                [m, n, k, group[0], group[1], band].iter().all(|size| size.is_power_of_two()),
+                "tile, group and band sizes must be powers of two",
+            ),
+            (n >= self.engine.lanes(self.target), "the tile is narrower than one instruction on C's contiguous axis"),
+            (k >= self.least_k(), "the tile's k is too short for one product"),
+            (
+                !is_short || strategy.access[0] == Access::Element,
+                "a tile shorter than 4 bytes on an operand's contiguous axis needs element access",
+            ),
+            (self.generation.register_counts.contains(&registers), "there is no register file of that size"),
+            (threads <= self.threads_per_group(registers), "the group has more threads than a core"),
+        ];
+        let broken = rules.into_iter().find(|rule| !rule.0).map(|rule| rule.1);
+        broken.or_else(|| (main_loop == MainLoop::Slm).then(|| self.broken_slm_rule(strategy)).flatten())
+    }
+
+    fn broken_slm_rule(&self, strategy: &Strategy) -> Option<&'static str> {
+        let Strategy { tile: [m, n, _], stages, prefetch, .. } = *strategy;
+        let (grf_bytes, input_bytes) = (self.generation.grf_bytes, self.multiplier.input.bytes());
+        let least_share = self.shares(strategy).into_iter().min()?;
+        let rules = [
+            (stages == slm::STAGES && prefetch == 0, "the slm loop has 2 stages and no prefetch"),
+            (m.min(n) * self.multiplier.depth * input_bytes >= grf_bytes, "a product's factors must fill a register"),
+            (least_share * input_bytes >= grf_bytes, "each subgroup's share of A and of B must fill a register"),
+            (
+                self.slm_bytes(strategy) <= self.generation.slm_bytes,
+                "the group's operands do not fit shared local memory",
+            ),
+        ];
+        rules.into_iter().find(|rule| !rule.0).map(|rule| rule.1)
+    }
+
+    /// No message has fewer than eight lanes.
+    fn least_k(&self) -> u32 {
+        self.multiplier.depth.max(8)
+    }
+
+    fn threads_per_core(&self, registers: u32) -> u32 {
+        self.generation.eus_per_core * self.generation.threads_per_eu * 128 / registers.max(128)
+    }
+
+    fn threads_per_group(&self, registers: u32) -> u32 {
+        self.threads_per_core(registers).min(self.generation.max_work_items / self.target.subgroup_size())
+    }
+
+    /// The elements of A and of B that a subgroup loads from memory in a step.
+    fn shares(&self, strategy: &Strategy) -> [u32; 2] {
+        let Strategy { tile: [m, n, k], group, .. } = *strategy;
+        if strategy.main_loop == MainLoop::Slm { [m * k / group[1], n * k / group[0]] } else { [m * k, n * k] }
+    }
+
+    fn slm_bytes(&self, strategy: &Strategy) -> u32 {
+        let [height, width] = strategy.group_tile();
+        let stages = if strategy.main_loop == MainLoop::Slm { strategy.stages } else { 0 };
+        stages * (height + width) * strategy.tile[2] * self.multiplier.input.bytes()
+    }
+
+    fn is_2d(&self, access: Access) -> bool {
+        self.generation.has_block_2d && access == Access::Block
+    }
+
+    /// Whether operand 0 or 1 arrives in another layout than it is multiplied in.
+    fn reorders(&self, strategy: &Strategy, index: usize) -> bool {
+        let (access, along_k) = (
+            strategy.access[index],
+            [self.problem.a.contiguous() == Axis::Col, self.problem.b.contiguous() == Axis::Row],
+        );
+        let suits = match (index, self.engine) {
+            (0, _) => along_k[0],
+            (_, Engine::Mad) => !along_k[1],
+            _ => along_k[1] || self.is_2d(access),
+        };
+        self.bytes < 4 && access != Access::Element && !suits
+    }
+
+    /// An estimate, on the safe side; the allocator has the last word.
+    fn registers_needed(&self, strategy: &Strategy) -> u32 {
+        let Strategy { tile: [m, n, _], stages, access, .. } = *strategy;
+        let (grf_bytes, input_bytes) = (self.generation.grf_bytes, self.multiplier.input.bytes());
+        let registers = |elements: u32, bytes: u32| (elements * bytes).div_ceil(grf_bytes);
+        let shares = self.shares(strategy);
+        let loaded = shares.map(|share| registers(share, self.bytes));
+        let copies = [0, 1].map(|index| {
+            u32::from(self.reorders(strategy, index)) * loaded[index]
+                + u32::from(self.bytes != input_bytes) * registers(shares[index], input_bytes)
+        });
+        let fixed = 384 / grf_bytes;
+        let addressing = if self.is_2d(access[0]) && self.is_2d(access[1]) { 10 + stages * (2 + n / 8) } else { 30 };
+        let main_loop = match strategy.main_loop {
+            MainLoop::Slm => {
+                let factors = registers((m + n) * self.multiplier.depth, input_bytes) + 4;
+                loaded[0] + loaded[1] + factors.max(copies[0].max(copies[1])).max(12) + addressing.min(16)
+            }
+            _ => {
+                (loaded[0] + loaded[1]) * stages.max(1)
+                    + copies[0]
+                    + copies[1]
+                    + addressing
+                    + if addressing == 30 { 12 } else { 0 }
+            }
+        };
+        let part = registers(m * self.engine.lanes(self.target).max(if m == 1 { n } else { 0 }), 4);
+        let epilogue = part * 3 / 2 + if self.is_2d(access[2]) { 8 + part / 2 } else { 24 };
+        fixed + registers(m * n, 4) + main_loop.max(epilogue)
+    }
+
+    /// `strategy` with the smallest register file that it fits.
+    fn fitted(&self, strategy: Strategy) -> Option<Strategy> {
+        let needed = self.registers_needed(&strategy);
+        let &registers = self.generation.register_counts.iter().find(|&&registers| needed <= registers)?;
+        Some(Strategy { registers, ..strategy })
+    }
+
+    /// The best work-group for each tile and main loop, and the entry that always fits.
+    pub fn candidates(&self, sizes: &Sizes) -> (Vec<Entry>, Entry) {
+        let footprints = sizes.footprints(self.problem);
+        let access = [0, 1, 2].map(|index| {
+            let (footprint, alignment) = (&footprints[index], self.problem.operands()[index].alignment);
+            let is_ragged =
+                access::broken_chunk_rule(self.target, MainLoop::Direct, index, Access::Block, footprint).is_some();
+            access::best(self.target, &[Access::Block, Access::Dword][usize::from(is_ragged)..], footprint, alignment)
+        });
+        let in_blocks = self.is_2d(access[0]) && self.is_2d(access[1]);
+
+        // No tile needs to be twice as large as C.
+        let up_to = |first: u32, last: u32, extent: i64| {
+            (first.ilog2()..=last.ilog2())
+                .map(|log| 1 << log)
+                .filter(move |&size: &u32| size == first || i64::from(size) < 2 * extent)
+        };
+        let mut entries = Vec::with_capacity(32);
+        for m in up_to(1, 32, sizes.m).filter(|&m| m >= 8 || i64::from(m) >= sizes.m) {
+            for n in up_to(self.engine.lanes(self.target), 64, sizes.n) {
+                if let Some(direct) = self.direct([m, n], access, in_blocks, sizes) {
+                    entries.extend(self.best_group(sizes, direct.tile, |group| Some(Strategy { group, ..direct })));
+                }
+                // Loads by 2D block are cheap enough for each subgroup to do its own.
+                if !in_blocks && m >= 8 {
+                    let k = if self.engine == Engine::Mad { 16 } else { 64 / self.bytes };
+                    let shared =
+                        Strategy { main_loop: MainLoop::Slm, tile: [m, n, k], stages: slm::STAGES, access, ..SIMPLEST };
+                    entries.extend(self.best_group(sizes, shared.tile, |group| {
+                        self.fitted(Strategy { group, ..shared })
+                            .filter(|strategy| self.broken_slm_rule(strategy).is_none())
+                    }));
+                }
+            }
+        }
+        (entries, self.entry(sizes, Strategy { tile: [1, 16, self.least_k()], ..SIMPLEST }))
+    }
+
+    /// The deepest pipeline that fits the fewest registers around an m × n tile.
+    fn direct(&self, [m, n]: [u32; 2], mut access: [Access; 3], in_blocks: bool, sizes: &Sizes) -> Option<Strategy> {
+        if self.problem.a.contiguous() == Axis::Row && m * self.bytes < 4 {
+            access[0] = Access::Element;
+        }
+        // A cache line of k per step, unless that makes the loop's code long.
+        let is_short = if self.engine == Engine::Mad { in_blocks && m * n <= 256 } else { in_blocks || m * n <= 64 };
+        let k = if is_short { 64 / self.multiplier.input.bytes() } else { self.least_k() };
+        let steps = (sizes.k as u32).div_ceil(k);
+        let deepest = match self.engine {
+            _ if !in_blocks => 0,
+            Engine::Systolic if m <= 8 => 4,
+            Engine::Systolic => 2,
+            _ => 1,
+        };
+        let prefetch = if steps > 8 && (self.is_2d(access[0]) || self.is_2d(access[1])) { 3 } else { 0 };
+        let useful = deepest.min(1).min(steps / 2)..=deepest.min(steps / 2);
+        let depths = [4, 2, 1, 0].into_iter().filter(|stages| useful.contains(stages));
+        let fitting =
+            depths.filter_map(|stages| self.fitted(Strategy { tile: [m, n, k], stages, prefetch, access, ..SIMPLEST }));
+        fitting.min_by_key(|strategy| strategy.registers)
+    }
+
+    fn best_group(
+        &self,
+        sizes: &Sizes,
+        tile: [u32; 3],
+        with_group: impl Fn([u32; 2]) -> Option<Strategy>,
+    ) -> Option<Entry> {
+        let tiles = [(sizes.m as u32).div_ceil(tile[0]), (sizes.n as u32).div_ceil(tile[1])];
+        let along = |axis: usize| [1, 2, 4, 8, 16].into_iter().filter(move |&size| size == 1 || size < 2 * tiles[axis]);
+        let groups = along(0).flat_map(|rows| along(1).map(move |cols| [rows, cols]));
+        let mut best = groups
+            .filter(|group| group[0] * group[1] <= 32)
+            .filter_map(with_group)
+            .filter(|strategy| strategy.group[0] * strategy.group[1] <= self.threads_per_group(strategy.registers))
+            .map(|strategy| self.entry(sizes, strategy))
+            .min_by(|a, b| a.modelled_cycles.total_cmp(&b.modelled_cycles))?;
+        // Make the groups that run together a square, if there are more than those.
+        let [rows, cols] = [0, 1].map(|axis| tiles[axis].div_ceil(best.strategy.group[axis]));
+        if u64::from(rows) * u64::from(cols) > self.cores().into() {
+            best.strategy.band = 1 << self.cores().isqrt().min(rows).clamp(1, 64).ilog2();
+        }
+        Some(best)
+    }
+
+    fn cores(&self) -> u32 {
+        self.target.eu_count.div_ceil(self.generation.eus_per_core)
+    }
+}

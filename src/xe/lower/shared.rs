@@ -1,0 +1,63 @@
+//! Copies between tiles and shared local memory.
+
+use super::Lowering;
+use super::scope::Key;
+use crate::error::{Result, unsupported};
+use crate::ir::{Tile, Value};
+use crate::xe::isa::message::{Operation, Space, Transfer};
+use crate::xe::isa::{Opcode, Operand, Type};
+
+impl Lowering<'_> {
+    pub(super) fn transfer_shared(&mut self, tile: Tile, address: Value, offset: u32, is_store: bool) -> Result<()> {
+        let (generation, data) = (self.asm.generation, self.tile(tile).typed(Type::UB));
+        let bytes = self.dense_lanes(tile)? * self.kernel[tile].dtype.bytes();
+        if !(bytes | data.offset()).is_multiple_of(generation.grf_bytes) {
+            unsupported!("only whole registers go to and from shared memory, and this tile has {bytes} bytes");
+        }
+        let operation = if is_store { Operation::Store } else { Operation::Load };
+        // Where shared memory has no block message, each lane moves a dword.
+        let largest_block = Transfer::most_contiguous_bytes(generation, Space::Slm);
+        let step = 1 << (bytes | largest_block.max(64)).trailing_zeros();
+        let (mut transfer, lanes) = match largest_block {
+            0 => (Transfer::per_lane(self.target, operation, Space::Slm, 4)?, step / 4),
+            _ => Transfer::contiguous(self.target, operation, Space::Slm, step).map(|block| (block, block.lanes))?,
+        };
+
+        for done in (0..bytes).step_by(step as usize) {
+            let payload = if largest_block == 0 {
+                self.dword_addresses(address, offset + done, lanes)
+            } else if generation.has_block_offsets && offset + done <= i16::MAX as u32 {
+                transfer.access.offset = [(offset + done) as i32, 0];
+                self.once(Key::SharedAddress(address), false, |this| this.block_address(&transfer, address, 0))
+            } else {
+                transfer.access.offset = [0, 0];
+                self.block_address(&transfer, address, offset + done)
+            };
+            let [dst, src] = if is_store { [Operand::NULL, data.at(done)] } else { [data.at(done), Operand::NULL] };
+            self.send(transfer.message(lanes)?, lanes, dst, payload, src);
+        }
+        Ok(())
+    }
+
+    fn block_address(&mut self, transfer: &Transfer, address: Value, offset: u32) -> Operand {
+        let (addressing, payload) = (transfer.addressing, self.asm.vector(Type::D, 8));
+        if addressing.is_header {
+            self.asm.op(Opcode::Mov, 8, payload, [Operand::number(0)]);
+        }
+        let (units, field) = (self.in_units(address, addressing.unit_bytes), payload.at(addressing.offset_bytes / 4));
+        self.asm.op(Opcode::Add, 1, field, [units, Operand::number(offset / addressing.unit_bytes)]);
+        payload
+    }
+
+    fn dword_addresses(&mut self, address: Value, offset: u32, lanes: u32) -> Operand {
+        let first = self.once(Key::SharedAddress(address), false, |this| {
+            let (ids, first) = (this.lane_ids(), this.asm.vector(Type::D, 16));
+            this.asm.eshl(16, first, ids, Operand::number(2));
+            this.asm.eadd(16, first, first, this.value(address));
+            first
+        });
+        let addresses = self.asm.vector(Type::D, lanes);
+        self.asm.op(Opcode::Add, lanes, addresses, [first, Operand::number(offset)]);
+        addresses
+    }
+}
