@@ -44,13 +44,18 @@ pub fn on(gpu: &str, messages: &[&str], body: impl FnOnce(&Gpu)) {
     }
 }
 
-/// Makes a test of `$body` for each generation.
+/// The GPU that `GPU` names, if it names one.
+pub fn chosen_or(generation: &str) -> String {
+    env::var("GPU").unwrap_or(generation.into())
+}
+
+/// Makes a test of `$body` for each generation that the simulator runs.
 macro_rules! on_each_generation {
     ($body:ident) => {
         $crate::start::on_each_generation!($body: xehpg xehpc xe2 xe3);
     };
     ($body:ident: $($generation:ident)*) => {
-        $(#[test] fn $generation() { $body(stringify!($generation)) })*
+        $(#[test] fn $generation() { $body(&$crate::start::chosen_or(stringify!($generation))) })*
     };
 }
 pub(crate) use on_each_generation;

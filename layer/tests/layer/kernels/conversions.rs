@@ -6,6 +6,8 @@ use super::scalar::{Scalar, between};
 use half::{bf16, f16};
 use std::cmp::Ordering;
 
+pub const BFLOAT16: &str = "cl_intel_bfloat16_conversions";
+
 fn to_whole(value: f64) -> [f64; 4] {
     [value.round_ties_even(), value.trunc(), value.ceil(), value.floor()]
 }
@@ -138,6 +140,6 @@ pub fn cases() -> Vec<Case> {
             "r[0] = intel_convert_as_bfloat16_float(intel_convert_bfloat16_as_ushort(a));",
             |item| [bf16::from_f32(item.a).to_f32()],
         )
-        .needs("cl_intel_bfloat16_conversions"),
+        .needs(BFLOAT16),
     ]
 }

@@ -2,6 +2,9 @@
 
 use super::case::{Case, Item, case};
 
+pub const BIT_FIELDS: &str = "cl_khr_extended_bit_ops";
+pub const DOT_PRODUCTS: &str = "cl_khr_integer_dot_product";
+
 pub fn cases() -> Vec<Case> {
     [words(), longs(), narrow()].into_iter().flatten().collect()
 }
@@ -65,7 +68,7 @@ fn words() -> Vec<Case> {
                 [a.reverse_bits(), top >> (32 - width), (top as i32 >> (32 - width)) as u32, a & !mask | c << at & mask]
             },
         )
-        .needs("cl_khr_extended_bit_ops"),
+        .needs(BIT_FIELDS),
         // The dividends differ because IGC 2.40 takes a signed and an unsigned division of the same values for one.
         case(
             "word_division",
@@ -199,6 +202,6 @@ fn narrow() -> Vec<Case> {
                 [dot(signed, signed), dot(unsigned, unsigned).wrapping_add(c), dot(unsigned, signed).saturating_add(c)]
             },
         )
-        .needs("cl_khr_integer_dot_product"),
+        .needs(DOT_PRODUCTS),
     ]
 }

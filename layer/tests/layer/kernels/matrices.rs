@@ -4,6 +4,7 @@ use super::case::{Case, Item, case, case_on};
 use super::scalar::{Scalar, random};
 use half::{bf16, f16};
 
+pub const DPAS: &str = "cl_intel_subgroup_matrix_multiply_accumulate";
 pub const BLOCK_2D: &str = "cl_intel_subgroup_2d_block_io";
 /// The generations that have this are those whose systolic array takes 16 lanes, not 8.
 pub const WIDE_DPAS: &str = "cl_intel_subgroup_matrix_multiply_accumulate_tf32";
@@ -69,7 +70,7 @@ fn product(a: Element, b: Element, width: usize, split: bool) -> Case {
         [0, 1, 2, 3, 4, 5, 6, 7].map(|m| m as i32 - i as i32 + dot(m, i) + dot(m, i + 1))
     };
     let case = case_on(&format!("{form}dpas_{}_{}", a.name, b.name), word, &body, reference).simd(width);
-    if width == 8 { case } else { case.needs(WIDE_DPAS) }
+    case.needs(if width == 8 { DPAS } else { WIDE_DPAS })
 }
 
 pub fn cases() -> Vec<Case> {

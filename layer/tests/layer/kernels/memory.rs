@@ -3,6 +3,8 @@
 use super::case::{Case, GROUP, ITEMS, Item, case, case_on};
 use super::scalar::Scalar;
 
+pub const FLOAT_ATOMICS: &str = "cl_ext_float_atomics";
+
 fn sum(values: &[u32]) -> u32 {
     values.iter().fold(0, |sum, &value| sum.wrapping_add(value))
 }
@@ -158,7 +160,7 @@ fn atomics() -> Vec<Case> {
                 [if id == 0 { 0.5 + total } else { 0.5 }, 0.5 - total, a.iter().copied().fold(0.5, f32::max)]
             },
         )
-        .needs("cl_ext_float_atomics"),
+        .needs(FLOAT_ATOMICS),
         // The work-item that arrives last, in whichever group, adds up what all have published.
         case(
             "last_arriver",

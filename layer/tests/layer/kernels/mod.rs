@@ -24,11 +24,19 @@ fn simd_widths(gpu: &Gpu) -> Vec<usize> {
     bytes.as_chunks().0.iter().map(|&size| usize::from_ne_bytes(size)).collect()
 }
 
-/// What a generation lacks. Any other skipped kernel fails the test.
-fn excused(generation: &str) -> &'static [&'static str] {
-    match generation {
-        "xehpg" => &[floats::DOUBLE, matrices::BLOCK_2D, matrices::WIDE_DPAS],
-        _ => &["SIMD8"],
+/// What a GPU lacks. Any other skipped kernel fails the test.
+fn excused(gpu: &str) -> Vec<&'static str> {
+    use {conversions::BFLOAT16, floats::DOUBLE, integers::*, matrices::*, memory::FLOAT_ATOMICS, sub_groups::*};
+    let (simd8, no_dpas) = ([BLOCK_2D, WIDE_DPAS], [DPAS, BFLOAT16]);
+    let old_driver = [BIT_FIELDS, DOT_PRODUCTS, FLOAT_ATOMICS];
+    match gpu {
+        "gen9" | "skl" => [&simd8[..], &no_dpas, &old_driver, &[LOCAL_BLOCK_IO]].concat(),
+        "gen11" | "icllp" => [&simd8[..], &no_dpas, &old_driver, &[DOUBLE]].concat(),
+        "xelp" | "tgllp" | "dg1" => [&simd8[..], &no_dpas, &[DOUBLE]].concat(),
+        "xehp" | "xe_hp_sdv" => [&simd8[..], &old_driver].concat(),
+        "xehpg" | "dg2" => [&simd8[..], &[DOUBLE]].concat(),
+        "mtl" => [simd8, no_dpas].concat(),
+        _ => vec!["SIMD8"],
     }
 }
 

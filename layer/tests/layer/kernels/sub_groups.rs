@@ -3,6 +3,8 @@
 use super::case::{Case, Item, case, case_on};
 use half::f16;
 
+pub const LOCAL_BLOCK_IO: &str = "cl_intel_subgroup_local_block_io";
+
 fn sum(values: &[i32]) -> i32 {
     values.iter().fold(0, |sum, &value| sum.wrapping_add(value))
 }
@@ -103,6 +105,7 @@ fn block_io(width: usize) -> Case {
         },
     )
     .simd(width)
+    .needs(LOCAL_BLOCK_IO)
 }
 
 fn other_types() -> [Case; 2] {
