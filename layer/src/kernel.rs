@@ -3,7 +3,8 @@
 use crate::buffer::Buffer;
 use crate::driver::{Context, Opaque, driver, query, query_text};
 use crate::handles::Handles;
-use crate::memory::{Allocation, Kind, Span};
+use crate::memory::{Allocation, Kind, LARGEST_TYPE_BYTES, Span};
+use crate::parameters::Parameter;
 use crate::program::Program;
 use crate::status::{Result, check, fail};
 use ngenrs::sim;
@@ -19,17 +20,7 @@ pub struct Kernel {
     pub context: Context,
     pub program: Arc<Program>,
     pub name: String,
-    parameters: Vec<Parameter>,
     pub bindings: Mutex<Bindings>,
-}
-
-#[derive(Clone, PartialEq)]
-enum Parameter {
-    Pointer,
-    Local,
-    Value,
-    /// With its type's name.
-    Unsupported(String),
 }
 
 /// What the program has set. As the specification demands, none of it keeps memory alive.
@@ -67,7 +58,6 @@ impl Kernel {
             context: Context::retain(query!(clGetKernelInfo(handle, CL_KERNEL_CONTEXT))?)?,
             program,
             name: query_text!(clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME))?,
-            parameters: (0..count).map(|index| Parameter::query(handle, index)).collect::<Result<_>>()?,
             bindings: Mutex::new(bindings.unwrap_or_else(unset)),
         };
         Ok(KERNELS.insert(kernel.handle, Arc::new(kernel)))
@@ -95,21 +85,22 @@ impl Kernel {
             }
             // The specification forbids a size of 0, but Intel's driver takes it and oneDNN relies on that.
             Parameter::Local => Argument::Plain(sim::Arg::Local(size)),
+            Parameter::Image => fail!(CL_INVALID_OPERATION, "{}: the simulator has no images or samplers", what()),
+            Parameter::Unused => return self.bind_unused(index),
             Parameter::Value if value.is_null() => fail!(CL_INVALID_ARG_VALUE, "the value of {} is null", what()),
             // SAFETY: the caller's promise.
             Parameter::Value => {
                 Argument::Plain(sim::Arg::Value(unsafe { slice::from_raw_parts(value.cast(), size) }.into()))
-            }
-            Parameter::Unsupported(name) => {
-                fail!(CL_INVALID_OPERATION, "{} has the type {name}, which the simulator does not support", what())
             }
         };
         self.bind(index, size, argument)
     }
 
     pub fn set_pointer(&self, index: cl_uint, pointer: *const c_void) -> Result<()> {
-        if *self.parameter(index)? != Parameter::Pointer {
-            fail!(CL_INVALID_ARG_VALUE, "argument {index} of {} is not a global or constant pointer", self.name);
+        match self.parameter(index)? {
+            Parameter::Pointer => {}
+            Parameter::Unused => return self.bind_unused(index),
+            _ => fail!(CL_INVALID_ARG_VALUE, "argument {index} of {} is not a global or constant pointer", self.name),
         }
         let argument = if pointer.is_null() {
             Argument::Plain(sim::Arg::Null)
@@ -152,13 +143,16 @@ impl Kernel {
         Ok(Bound { args, reachable, memory })
     }
 
-    fn parameter(&self, index: cl_uint) -> Result<&Parameter> {
-        match self.parameters.get(index as usize) {
-            Some(parameter) => Ok(parameter),
-            None => {
-                fail!(CL_INVALID_ARG_INDEX, "{} has {} arguments, so none is {index}", self.name, self.parameters.len())
-            }
+    fn parameter(&self, index: cl_uint) -> Result<Parameter> {
+        let (name, count) = (&self.name, self.bindings.lock().arguments.len());
+        if index as usize >= count {
+            fail!(CL_INVALID_ARG_INDEX, "{name} has {count} arguments, so none is {index}");
         }
+        self.program.parameter(name, index)
+    }
+
+    fn bind_unused(&self, index: cl_uint) -> Result<()> {
+        self.bind(index, LARGEST_TYPE_BYTES, Argument::Plain(sim::Arg::Value(vec![0; LARGEST_TYPE_BYTES])))
     }
 
     /// The driver gets the argument too, with null for memory: it checks sizes, and its answers depend on them.
@@ -179,21 +173,5 @@ impl Drop for Kernel {
         KERNELS.forget(self.handle);
         // SAFETY: this is the reference that `adopt` took over.
         unsafe { driver!(clReleaseKernel(self.handle.get())) };
-    }
-}
-
-impl Parameter {
-    /// Intel's driver answers for every kernel, making up type names where the zebin has none.
-    fn query(kernel: cl_kernel, index: cl_uint) -> Result<Self> {
-        let type_name = query_text!(clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME))?;
-        let is_image = type_name.starts_with("image") && type_name.ends_with("_t");
-        Ok(match query!(clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER))? {
-            _ if is_image || type_name == "sampler_t" => Self::Unsupported(type_name),
-            // The zebin leaves this argument out, and the driver takes any value for it.
-            _ if type_name.is_empty() => Self::Value,
-            CL_KERNEL_ARG_ADDRESS_GLOBAL | CL_KERNEL_ARG_ADDRESS_CONSTANT => Self::Pointer,
-            CL_KERNEL_ARG_ADDRESS_LOCAL => Self::Local,
-            _ => Self::Value,
-        })
     }
 }

@@ -45,7 +45,7 @@ pub fn prepare(queue: &Queue, kernel: &Kernel, range: &Range) -> Result<Work> {
     if let Some(folder) = &settings.dump {
         dump::record(folder, &kernel.program.zebin()?, &kernel.name, &launch)?;
     }
-    let code = kernel.program.kernel(&kernel.name)?;
+    let code = kernel.program.loaded()?.kernel(&kernel.name)?;
     Ok(Box::new(move || {
         let _held_until_the_end = memory;
         run(&code, &launch)

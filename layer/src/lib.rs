@@ -13,6 +13,7 @@ mod handles;
 mod kernel;
 mod launch;
 mod memory;
+mod parameters;
 mod program;
 mod queue;
 mod rect;

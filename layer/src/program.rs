@@ -2,11 +2,12 @@
 
 use crate::driver::{Opaque, driver, query_all, query_text};
 use crate::handles::Handles;
-use crate::status::{Result, check};
+use crate::parameters::{self, Parameter, Parameters};
+use crate::status::{Result, check, fail};
 use ngenrs::sim;
 use opencl_sys::*;
 use parking_lot::Mutex;
-use std::{collections::HashMap, ptr, sync::Arc};
+use std::{ptr, sync::Arc};
 
 pub static PROGRAMS: Handles<Program> = Handles::new("program", CL_INVALID_PROGRAM);
 
@@ -21,8 +22,8 @@ pub struct Program {
 #[derive(Default)]
 struct Built {
     zebin: Option<Arc<[u8]>>,
+    parameters: Option<Parameters>,
     loaded: Option<sim::Program>,
-    kernels: HashMap<String, sim::Kernel>,
 }
 
 impl Program {
@@ -56,17 +57,20 @@ impl Program {
         Ok(built.zebin.clone().expect("it was just set"))
     }
 
-    pub fn kernel(&self, name: &str) -> Result<sim::Kernel> {
+    pub fn parameter(&self, kernel: &str, index: cl_uint) -> Result<Parameter> {
         let zebin = self.zebin()?;
-        let Built { loaded, kernels, .. } = &mut *self.built.lock();
-        if !kernels.contains_key(name) {
-            let program = match loaded {
-                Some(program) => program,
-                None => loaded.insert(sim::Program::load(&zebin)?),
-            };
-            kernels.insert(name.to_owned(), program.kernel(name)?);
+        let known = &mut self.built.lock().parameters;
+        *known = known.take().or_else(|| parameters::read(&zebin));
+        let Some(known) = known else { fail!(CL_INVALID_OPERATION, "the binary of {kernel} is not a zebin") };
+        Ok(*known.get(&(kernel.into(), index)).unwrap_or(&Parameter::Unused))
+    }
+
+    pub fn loaded(&self) -> Result<sim::Program> {
+        let zebin = self.zebin()?;
+        match &mut self.built.lock().loaded {
+            Some(program) => Ok(program.clone()),
+            empty => Ok(empty.insert(sim::Program::load(&zebin)?).clone()),
         }
-        Ok(kernels[name].clone())
     }
 
     /// The devices of a context are one GPU and its parts, so the first binary serves for all.

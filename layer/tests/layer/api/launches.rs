@@ -55,7 +55,8 @@ fn kernels_see_their_launch(generation: &str) {
     on(generation, &[], |gpu| {
         let program = gpu.build(SOURCE, "-cl-std=CL3.0");
         let geometry = kernel(program, "geometry");
-        check_geometry(gpu, geometry, &[0], &[2048], Some(&[1024]));
+        let largest = query!(clGetKernelWorkGroupInfo(geometry, gpu.device, CL_KERNEL_WORK_GROUP_SIZE) as usize);
+        check_geometry(gpu, geometry, &[0], &[2 * largest], Some(&[largest]));
         check_geometry(gpu, geometry, &[5, 60, 700], &[6, 10, 14], Some(&[3, 5, 7]));
         check_geometry(gpu, geometry, &[0, 0], &[32, 16], Some(&[16, 8]));
         check_geometry(gpu, geometry, &[1, 2], &[100, 21], None);

@@ -11,7 +11,7 @@ fn images_and_command_buffers() {
         "clCreateImage: CL_INVALID_OPERATION: the simulator has no images",
         "no samplers",
         "no pipes",
-        "argument 0 of paint has the type image2d_t",
+        "argument 0 of paint: the simulator has no images",
         "clCreateCommandBufferKHR is not supported",
         "clEnqueueNDCountKernelINTEL is not supported",
     ];

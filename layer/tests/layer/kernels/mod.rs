@@ -24,11 +24,11 @@ fn simd_widths(gpu: &Gpu) -> Vec<usize> {
     bytes.as_chunks().0.iter().map(|&size| usize::from_ne_bytes(size)).collect()
 }
 
-/// What a GPU lacks. Any other skipped kernel fails the test.
+/// What a GPU lacks, and the kernels that its driver cannot build. Any other skipped kernel fails the test.
 fn excused(gpu: &str) -> Vec<&'static str> {
     use {conversions::BFLOAT16, floats::DOUBLE, integers::*, matrices::*, memory::FLOAT_ATOMICS, sub_groups::*};
     let (simd8, no_dpas) = ([BLOCK_2D, WIDE_DPAS], [DPAS, BFLOAT16]);
-    let old_driver = [BIT_FIELDS, DOT_PRODUCTS, FLOAT_ATOMICS];
+    let old_driver = [BIT_FIELDS, DOT_PRODUCTS, FLOAT_ATOMICS, "split_barrier"];
     match gpu {
         "gen9" | "skl" => [&simd8[..], &no_dpas, &old_driver, &[LOCAL_BLOCK_IO]].concat(),
         "gen11" | "icllp" => [&simd8[..], &no_dpas, &old_driver, &[DOUBLE]].concat(),
@@ -58,6 +58,7 @@ fn match_the_host(generation: &str) {
             cases.retain(|case| wanted.split(',').any(|name| name == case.name));
         }
         let (widths, mut failures) = (simd_widths(gpu), Vec::new());
+        cases.retain(|case| !excused(generation).contains(&case.name.as_str()));
         cases.retain(|case| {
             let lacking = case.lacking(gpu, &widths);
             let unexcused = lacking.as_ref().filter(|lacking| !excused(generation).contains(&lacking.as_str()));
