@@ -57,6 +57,9 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// One element.
+    pub const SINGLE: Self = Self { modes: [[Mode { size: 0, stride: 0 }; MAX_MODES]; 2], counts: [0; 2] };
+
     /// From each axis's `(size, stride)` modes, fastest first.
     pub fn new(rows: &[(u32, u32)], cols: &[(u32, u32)]) -> Self {
         let mut layout = Self::default();

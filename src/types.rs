@@ -16,16 +16,19 @@ pub enum DataType {
     U16,
     S8,
     U8,
+    /// Only IR values have it.
+    Bool,
 }
 
 impl DataType {
+    /// Those that memory can hold.
     pub const ALL: [Self; 11] = {
         use DataType::*;
         [F32, F16, Bf16, S64, U64, S32, U32, S16, U16, S8, U8]
     };
 
     pub const fn name(self) -> &'static str {
-        ["f32", "f16", "bf16", "s64", "u64", "s32", "u32", "s16", "u16", "s8", "u8"][self as usize]
+        ["f32", "f16", "bf16", "s64", "u64", "s32", "u32", "s16", "u16", "s8", "u8", "bool"][self as usize]
     }
 
     pub const fn bytes(self) -> u32 {
@@ -33,12 +36,16 @@ impl DataType {
             Self::S64 | Self::U64 => 8,
             Self::F32 | Self::S32 | Self::U32 => 4,
             Self::F16 | Self::Bf16 | Self::S16 | Self::U16 => 2,
-            Self::S8 | Self::U8 => 1,
+            Self::S8 | Self::U8 | Self::Bool => 1,
         }
     }
 
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F16 | Self::Bf16)
+    }
+
+    pub const fn is_int(self) -> bool {
+        !self.is_float() && !matches!(self, Self::Bool)
     }
 
     pub const fn is_signed_int(self) -> bool {

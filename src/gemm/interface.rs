@@ -23,12 +23,12 @@ pub(super) struct Gemm {
 impl Gemm {
     /// Declares the arguments, in the caller's terms and in the order that a [`super::LaunchPlan`] fills them.
     pub fn declare(b: &mut Builder, target: Target, problem: Problem, strategy: Strategy) -> Self {
-        let mut declare = |name, dtype, is_pointer| b.parameter(Parameter { name, dtype, is_pointer });
-        let buffers = ["A", "B", "C"].map(|name| declare(name, DataType::U64, true));
-        let offsets = ["offset_A", "offset_B", "offset_C"].map(|name| declare(name, DataType::U64, false));
-        let strides = ["lda", "ldb", "ldc"].map(|name| declare(name, DataType::U64, false));
-        let [m, n, k] = ["m", "n", "k"].map(|name| declare(name, DataType::S32, false));
-        let [alpha, beta] = ["alpha", "beta"].map(|name| declare(name, DataType::F32, false));
+        let buffers = ["A", "B", "C"].map(|name| b.parameter(Parameter::pointer(name)));
+        let mut declare = |name, dtype| b.parameter(Parameter::scalar(name, dtype));
+        let offsets = ["offset_A", "offset_B", "offset_C"].map(|name| declare(name, DataType::U64));
+        let strides = ["lda", "ldb", "ldc"].map(|name| declare(name, DataType::U64));
+        let [m, n, k] = ["m", "n", "k"].map(|name| declare(name, DataType::S32));
+        let [alpha, beta] = ["alpha", "beta"].map(|name| declare(name, DataType::F32));
 
         let [matrix_a, matrix_b, matrix_c] = [0, 1, 2].map(|index| {
             let operand = problem.operands()[index];

@@ -22,7 +22,7 @@ pub(super) fn for_each_tile(b: &mut Builder, gemm: &Gemm, body: impl FnOnce(&mut
     let Strategy { band, persistent, .. } = gemm.strategy;
     let [height, width] = gemm.strategy.group_tile();
     let emit = |b: &mut Builder, first_row: Value, in_band: Value, thickness: Value| {
-        let (down, across) = (b.rem(in_band, thickness), b.div(in_band, thickness));
+        let (down, across) = (b.rem_index(in_band, thickness), b.div_index(in_band, thickness));
         let row = b.add(first_row, down);
         let origin = [b.mul(row, height), b.mul(across, width)];
         body(b, origin);
@@ -36,7 +36,7 @@ pub(super) fn for_each_tile(b: &mut Builder, gemm: &Gemm, body: impl FnOnce(&mut
     let (rows, cols) = (b.div_ceil(gemm.m, height), b.div_ceil(gemm.n, width));
     let (tiles, band_tiles) = (b.mul(rows, cols), b.mul(cols, band));
     b.repeat(x, tiles, persistent, |b, tile| {
-        let (whole_bands, in_band) = (b.div(tile, band_tiles), b.rem(tile, band_tiles));
+        let (whole_bands, in_band) = (b.div_index(tile, band_tiles), b.rem_index(tile, band_tiles));
         let first_row = b.mul(whole_bands, band);
         let rows_left = b.sub(rows, first_row);
         let thickness = b.min(rows_left, band);

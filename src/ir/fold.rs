@@ -18,10 +18,19 @@ pub(super) fn extend(dtype: DataType, bits: u64) -> i128 {
 }
 
 pub(super) fn truncate(dtype: DataType, bits: u64) -> u64 {
-    bits & (u64::MAX >> (64 - 8 * dtype.bytes()))
+    if dtype == DataType::Bool { u64::from(bits != 0) } else { bits & (u64::MAX >> (64 - 8 * dtype.bytes())) }
 }
 
-/// Simplifies `left op right` where `right` is constant. Division is defined only on operands that are not negative.
+/// The nearest value of a float type.
+pub(super) fn float_bits(dtype: DataType, number: f32) -> u64 {
+    match dtype {
+        DataType::F16 => half::f16::from_f32(number).to_bits().into(),
+        DataType::Bf16 => half::bf16::from_f32(number).to_bits().into(),
+        _ => number.to_bits().into(),
+    }
+}
+
+/// Simplifies `left op right` where `right` is constant.
 pub(super) fn binary(op: BinaryOp, dtype: DataType, left: Option<u64>, right: u64) -> Option<Folded> {
     let b = extend(dtype, right);
     if let Some(a) = left.map(|bits| extend(dtype, bits)) {
@@ -30,8 +39,9 @@ pub(super) fn binary(op: BinaryOp, dtype: DataType, left: Option<u64>, right: u6
             Add => a + b,
             Sub => a - b,
             Mul => a.wrapping_mul(b),
-            Div => a.checked_div(b)?,
-            Rem => a.checked_rem(b)?,
+            MulHigh => a.wrapping_mul(b) >> 32,
+            Div | DivIndex => a.checked_div(b)?,
+            Rem | RemIndex => a.checked_rem(b)?,
             Min => a.min(b),
             Max => a.max(b),
             And => a & b,
@@ -44,11 +54,11 @@ pub(super) fn binary(op: BinaryOp, dtype: DataType, left: Option<u64>, right: u6
     }
     let log2 = (b > 0 && right.is_power_of_two()).then(|| u64::from(right.ilog2()));
     match (op, b) {
-        (Add | Sub | Or | Xor | Shl | Shr, 0) | (Mul | Div, 1) => Some(Folded::Left),
-        (Mul | And, 0) | (Rem, 1) => Some(Folded::Constant(0)),
+        (Add | Sub | Or | Xor | Shl | Shr, 0) | (Mul | Div | DivIndex, 1) => Some(Folded::Left),
+        (Mul | And, 0) | (Rem | RemIndex, 1) => Some(Folded::Constant(0)),
         (Mul, _) => log2.map(|log2| Folded::Reduced(Shl, log2)),
-        (Div, _) => log2.map(|log2| Folded::Reduced(Shr, log2)),
-        (Rem, _) => log2.map(|_| Folded::Reduced(And, right - 1)),
+        (DivIndex, _) => log2.map(|log2| Folded::Reduced(Shr, log2)),
+        (RemIndex, _) => log2.map(|_| Folded::Reduced(And, right - 1)),
         _ => None,
     }
 }

@@ -29,8 +29,10 @@ impl fmt::Display for Kernel {
 impl Kernel {
     fn value_text(&self, value: Value) -> String {
         match self[value] {
-            ValueInfo { dtype: DataType::F32, constant: Some(bits) } => format!("{:?}", f32::from_bits(bits as u32)),
-            ValueInfo { dtype, constant: Some(bits) } => fold::extend(dtype, bits).to_string(),
+            ValueInfo { dtype: DataType::F32, constant: Some(bits), .. } => {
+                format!("{:?}", f32::from_bits(bits as u32))
+            }
+            ValueInfo { dtype, constant: Some(bits), .. } => fold::extend(dtype, bits).to_string(),
             _ => format!("%{}", value.0),
         }
     }
@@ -67,7 +69,7 @@ impl Kernel {
             Op::StoreShared { src, address, offset } => format!("shared[{}+{offset}] = {}", v(address), t(src)),
             Op::Barrier => "barrier".into(),
             Op::Prefetch { at, shape } => format!("prefetch {} {}x{}", place(at), shape[0], shape[1]),
-            Op::Hopper(op) => format!("{op:?}"),
+            _ => format!("{op:?}"),
         }
     }
 }

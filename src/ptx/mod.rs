@@ -30,7 +30,7 @@ pub fn compile(_: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Res
     }
     Ok(Binary {
         format: Format::Ptx,
-        kernel_name: kernel.name.into(),
+        kernel_name: kernel.name.clone(),
         instructions: writer.instructions,
         code_bytes: text.len(),
         bytes: text.into_bytes(),
@@ -40,7 +40,7 @@ pub fn compile(_: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Res
 fn lower(w: &mut Writer, op: Op) -> Result<()> {
     match op {
         Op::Argument { dst, index } => w.argument(dst, index),
-        Op::Builtin { dst, which } => w.builtin(dst, which),
+        Op::Builtin { dst, which } => w.builtin(dst, which)?,
         Op::Binary { dst, op, a, b } => w.binary(dst, op, a, b)?,
         Op::Move { dst, src } => w.copy(dst, src),
         Op::Loop { counter, start, end, step } => w.begin_loop(counter, start, end, step),
@@ -61,6 +61,7 @@ fn lower(w: &mut Writer, op: Op) -> Result<()> {
             unsupported!("only Xe copies whole registers to shared memory")
         }
         Op::Hopper(op) => w.hopper(op)?,
+        _ => unsupported!("the Hopper back end has no '{}' operation", op.name()),
     }
     Ok(())
 }
@@ -68,7 +69,7 @@ fn lower(w: &mut Writer, op: Op) -> Result<()> {
 fn write_entry(text: &mut String, writer: &Writer) -> std::fmt::Result {
     let Kernel { name, parameters, requirements: Requirements { subgroups, registers }, .. } = writer.kernel;
     write!(text, ".version 8.4\n.target sm_90a\n.address_size 64\n\n.visible .entry {name}(")?;
-    for (index, Parameter { name, dtype, is_pointer }) in parameters.iter().enumerate() {
+    for (index, Parameter { name, dtype, is_pointer, .. }) in parameters.iter().enumerate() {
         // OpenCL's driver knows a buffer argument by `.ptr`.
         let (comma, pointer) =
             (if index == 0 { "" } else { "," }, if *is_pointer { " .ptr .global .align 1" } else { "" });

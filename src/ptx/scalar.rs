@@ -24,11 +24,11 @@ pub(super) fn constant_zero_bits(kernel: &Kernel) -> Vec<u32> {
 
 impl Writer<'_> {
     pub fn argument(&mut self, dst: Value, index: u32) {
-        let (dst, parameter) = (self.value(dst), self.kernel.parameters[index as usize]);
+        let (dst, parameter) = (self.value(dst), &self.kernel.parameters[index as usize]);
         emit!(self, "ld.param.{} {dst}, [arg_{}]", parameter.dtype, parameter.name);
     }
 
-    pub fn builtin(&mut self, dst: Value, which: Builtin) {
+    pub fn builtin(&mut self, dst: Value, which: Builtin) -> Result<()> {
         let dst = self.value(dst);
         match which {
             Builtin::GroupId(axis) => emit!(self, "mov.u32 {dst}, %ctaid.{}", ["x", "y", "z"][usize::from(axis)]),
@@ -38,7 +38,9 @@ impl Writer<'_> {
                 // The shuffle shows the assembler that all lanes agree, so it can use its uniform registers.
                 emit!(self, "shfl.sync.idx.b32 {dst}, {warp}, 0, 31, -1");
             }
+            _ => unsupported!("the Hopper back end has no {which:?}"),
         }
+        Ok(())
     }
 
     pub fn binary(&mut self, dst: Value, op: BinaryOp, a: Value, b: Value) -> Result<()> {
@@ -55,15 +57,17 @@ impl Writer<'_> {
     pub fn arithmetic(&mut self, op: BinaryOp, dtype: DataType, dst: Arg, a: Arg, b: Arg) -> Result<()> {
         use BinaryOp::*;
         let bits = 8 * dtype.bytes();
-        let name = ["add", "sub", "mul", "div", "rem", "min", "max", "and", "or", "xor", "shl", "shr"][op as usize];
+        let name = op.name().trim_end_matches("_index");
         match (op, dtype.is_float()) {
             // With a rounding mode, the assembler may not fuse a product into a sum.
             (Add | Sub | Mul | Div, true) => emit!(self, "{name}.rn.{dtype} {dst}, {a}, {b}"),
             (Add | Sub | Min | Max, _) => emit!(self, "{name}.{dtype} {dst}, {a}, {b}"),
             (And | Or | Xor, _) => emit!(self, "{name}.b{bits} {dst}, {a}, {b}"),
-            (Rem | Shl | Shr, true) => unsupported!("{op:?} is not defined on {dtype}"),
+            (Shl | Shr | DivIndex | RemIndex, true) | (Div | Rem | MulHigh, _) => {
+                unsupported!("the Hopper back end has no '{name}' of {dtype}")
+            }
             (Mul, false) => emit!(self, "mul.lo.{dtype} {dst}, {a}, {b}"),
-            (Div | Rem, false) => emit!(self, "{name}.u{bits} {dst}, {a}, {b}"),
+            (DivIndex | RemIndex, false) => emit!(self, "{name}.u{bits} {dst}, {a}, {b}"),
             (Shl | Shr, false) => {
                 // The IR wraps a shift count, and PTX clamps it.
                 let count = match b {

@@ -12,7 +12,7 @@ const REGISTERS: u32 = 128;
 fn compile(body: impl FnOnce(&mut Builder, &dyn Fn(&mut Builder, DataType) -> Place)) -> Result<Binary> {
     let mut b = Builder::new("test", Requirements { subgroups: 2, registers: REGISTERS });
     let [address, stride, size] = [("memory", U64), ("stride", U64), ("size", S32)]
-        .map(|(name, dtype)| b.parameter(Parameter { name, dtype, is_pointer: name == "memory" }));
+        .map(|(name, dtype)| b.parameter(Parameter { is_pointer: name == "memory", ..Parameter::scalar(name, dtype) }));
     body(&mut b, &|b, dtype| {
         let matrix = Matrix { dtype, address, extent: [size; 2], contiguous: Axis::Col, stride, access: Access::Dword };
         Place::new(b.view(matrix), [b.s32(0); 2])
@@ -50,11 +50,13 @@ fn every_integer_operation_assembles() {
         let size = b[place.view].extent[0];
         for dtype in [S32, U32, S64, U64] {
             let operand = b.cast(dtype, size);
-            let result =
-                [Add, Mul, Div, Rem, Sub, Min, Max, And, Or, Xor, Shl, Shr].into_iter().fold(operand, |sum, op| {
+            let result = [Add, Mul, DivIndex, RemIndex, Sub, Min, Max, And, Or, Xor, Shl, Shr].into_iter().fold(
+                operand,
+                |sum, op| {
                     let sum = b.binary(op, sum, operand);
                     b.binary(op, sum, 3)
-                });
+                },
+            );
             let (tile, result) = (b.tile(S32, Layout::dense(&[(Axis::Col, 64)])), b.cast(S32, result));
             b.fill(tile, result);
             b.store(tile, place);

@@ -111,8 +111,8 @@ impl Work<'_> {
             let cuts_along = (block[along] * matrix.dtype.bytes() / CACHE_LINE_BYTES).clamp(1, subgroups);
             let cuts_across = (subgroups / cuts_along).min(block[across]);
             let shape = along.pair(block[along] / cuts_along, block[across] / cuts_across);
-            let above = b.div(self.subgroup, cuts_along);
-            let index = along.pair(b.rem(self.subgroup, cuts_along), b.rem(above, cuts_across));
+            let above = b.div_index(self.subgroup, cuts_along);
+            let index = along.pair(b.rem_index(self.subgroup, cuts_along), b.rem_index(above, cuts_across));
             let first = k_axis.pair(b.s32(0), self.group_origin[k_axis.other()]);
             let corner = Axis::BOTH.map(|axis| b.mad(index[axis], shape[axis], first[axis]));
             shares.push(Share { view, k_axis, corner, shape });

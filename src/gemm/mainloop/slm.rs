@@ -47,8 +47,8 @@ fn k_loop(b: &mut Builder, work: &Work, acc: Tile) {
     let end = b.add(gemm.k, step);
     b.repeat(0, end, step, |b, k| {
         let loaded = operands.each_ref().map(|operand| operand.load(b, work, k));
-        let iteration = b.div(k, step);
-        let parity = b.rem(iteration, STAGES);
+        let iteration = b.div_index(k, step);
+        let parity = b.rem_index(iteration, STAGES);
         let (filling, whole) = (b.mul(parity, set_bytes), b.s32(set_bytes));
         let full = b.sub(whole, filling);
 
@@ -80,7 +80,7 @@ impl Operand {
             shape[axis as usize] = shape[axis].max(limit.min(elements / shape[axis.other()]));
         }
         let cuts_along = block[along] / shape[along];
-        let index = along.pair(b.rem(work.subgroup, cuts_along), b.div(work.subgroup, cuts_along));
+        let index = along.pair(b.rem_index(work.subgroup, cuts_along), b.div_index(work.subgroup, cuts_along));
         let corner = Axis::BOTH.map(|axis| b.mul(index[axis], shape[axis]));
         let first_slot = b.slot(&image, corner);
         Self {

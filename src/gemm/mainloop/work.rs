@@ -38,7 +38,7 @@ impl Work<'_> {
         let layouts = (backend.mma_layouts)(target, multiplier.input, [m, strip, depth])?;
         let subgroup = b.builtin(Builtin::SubgroupId);
         schedule::for_each_tile(b, gemm, |b, group_origin| {
-            let seat = [b.div(subgroup, group[1]), b.rem(subgroup, group[1])];
+            let seat = [b.div_index(subgroup, group[1]), b.rem_index(subgroup, group[1])];
             let origin = [b.mad(seat[0], m, group_origin[0]), b.mad(seat[1], n, group_origin[1])];
             // A subgroup with nothing to store may leave, unless others need it at a barrier or run in step with it.
             let is_alone =

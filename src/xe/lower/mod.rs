@@ -41,7 +41,7 @@ fn interface(generation: &XeGeneration, simd: u32, kernel: &Kernel) -> Interface
         true => Parameter::GlobalPointer(GlobalAccess::Stateless),
         false => Parameter::Scalar(parameter.dtype.into()),
     };
-    let mut interface = Interface::new(generation, kernel.name);
+    let mut interface = Interface::new(generation, kernel.name.clone());
     interface.parameters = kernel.parameters.iter().map(parameter).collect();
     interface.thread_number = true;
     interface.environment.simd = simd;
@@ -139,6 +139,7 @@ impl<'a> Lowering<'a> {
                 self.asm.wait_for_barrier(0);
             }
             Op::Hopper(_) => unsupported!("the kernel has an operation that only Hopper can run"),
+            _ => unsupported!("the Xe back end has no '{}' operation", op.name()),
         }
         Ok(())
     }
@@ -164,7 +165,7 @@ impl<'a> Lowering<'a> {
             BinaryOp::Shl => plain(Opcode::Shl),
             BinaryOp::Shr if matches!(dst.ty, Type::D | Type::Q) => plain(Opcode::Asr),
             BinaryOp::Shr => plain(Opcode::Shr),
-            BinaryOp::Div | BinaryOp::Rem => unsupported!("on Xe, a divisor must be a constant power of two"),
+            _ => unsupported!("the Xe back end has no '{}' operation", op.name()),
         };
         self.asm.emulate_over(lanes, inst)
     }

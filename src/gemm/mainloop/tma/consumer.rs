@@ -25,7 +25,7 @@ impl Group<'_> {
         let ([a_panels, b_panels, _], [_, n, k]) = (self.plan.panels, self.gemm.strategy.tile);
         // In either order of A, a warpgroup's rows are one run of bytes.
         let own_rows = Panels { shape: [WARPGROUP * WGMMA_ROWS, k], ..a_panels };
-        let warpgroup = b.div(self.subgroup, WARPGROUP);
+        let warpgroup = b.div_index(self.subgroup, WARPGROUP);
         let acc = b.tile(self.gemm.problem.accumulator_type(), wgmma_layout(n));
         b.fill(acc, 0);
 

@@ -33,7 +33,7 @@ pub fn copies(strategy: &Strategy) -> bool {
 
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm) {
     let plan = SharedPlan::new(&gemm.problem, &gemm.strategy);
-    let workspace = b.parameter(Parameter { name: "workspace", dtype: DataType::U64, is_pointer: true });
+    let workspace = b.parameter(Parameter::pointer("workspace"));
     let group_id = b.builtin(Builtin::GroupId(0));
     let group_id = b.cast(DataType::U64, group_id);
     let slot = b.mad(group_id, SLOT_BYTES, workspace);

@@ -1,0 +1,183 @@
+//! Building tiles, views and the operations on them.
+
+use super::{Builder, Operand};
+use crate::ir::*;
+use crate::layout::Axis;
+
+impl Builder {
+    pub fn view(&mut self, matrix: Matrix) -> View {
+        let types = [matrix.address, matrix.stride, matrix.extent[0], matrix.extent[1]].map(|value| self[value].dtype);
+        let address = if types[0] == DataType::S32 { DataType::S32 } else { DataType::U64 };
+        let expected = [address, DataType::U64, DataType::S32, DataType::S32];
+        self.require(types == expected, "a view has a u64 address and stride, and s32 extents");
+        self.kernel.views.push(matrix);
+        View(self.views.len() as u32 - 1, self.owner)
+    }
+
+    fn new_tile(&mut self, info: TileInfo) -> Tile {
+        self.kernel.tiles.push(info);
+        Tile(self.tiles.len() as u32 - 1, self.owner)
+    }
+
+    /// New registers, whose contents are undefined. They hold nothing from one iteration to the next of a loop
+    /// that contains all their uses.
+    pub fn tile(&mut self, dtype: DataType, layout: Layout) -> Tile {
+        self.new_tile(TileInfo { dtype, layout, storage: Tile(self.tiles.len() as u32, self.owner), first_slot: 0 })
+    }
+
+    /// The part of `tile` at `corner`, on the same registers.
+    pub fn part(&mut self, tile: Tile, corner: [u32; 2], shape: [u32; 2]) -> Tile {
+        let whole = self[tile];
+        let fits = |axis: Axis| corner[axis].is_multiple_of(shape[axis]) && corner[axis] < whole.layout.shape()[axis];
+        let layout = whole.layout.part(shape).filter(|_| Axis::BOTH.into_iter().all(fits));
+        self.require(layout.is_some(), "a part must be one of equal pieces of its tile");
+        let first_slot = whole.first_slot + whole.layout.slot(corner);
+        self.new_tile(TileInfo { layout: layout.unwrap_or_default(), first_slot, ..whole })
+    }
+
+    /// The same registers, read as another type.
+    pub fn alias(&mut self, tile: Tile, dtype: DataType) -> Tile {
+        self.require(dtype.bytes() == self[tile].dtype.bytes(), "an alias keeps the element size");
+        self.new_tile(TileInfo { dtype, ..self[tile] })
+    }
+
+    pub fn fill(&mut self, dst: Tile, value: impl Operand) {
+        let value = value.value(self, self[dst].dtype);
+        self.require_elementwise(dst, [Source::Scalar(value)]);
+        self.push(Op::Fill { dst, value });
+    }
+
+    pub fn convert(&mut self, dst: Tile, src: Tile) {
+        self.push(Op::Convert { dst, src });
+    }
+
+    /// `src` in this type and layout: itself if it has them, else a new tile.
+    pub fn converted(&mut self, src: Tile, dtype: DataType, layout: Layout) -> Tile {
+        if (self[src].dtype, self[src].layout) == (dtype, layout) {
+            return src;
+        }
+        let dst = self.tile(dtype, layout);
+        self.convert(dst, src);
+        dst
+    }
+
+    fn require_elementwise<const N: usize>(&mut self, dst: Tile, sources: [Source; N]) {
+        let TileInfo { dtype, layout, .. } = self[dst];
+        let matches = sources.into_iter().all(|source| match source {
+            Source::Tile(tile) => (self[tile].dtype, self[tile].layout) == (dtype, layout),
+            Source::Scalar(value) => self[value].dtype == dtype,
+        });
+        self.require(matches, "element-wise operands must have one type and one layout");
+    }
+
+    pub fn map(&mut self, dst: Tile, op: BinaryOp, a: Source, b: Source) {
+        self.require_elementwise(dst, [a, b]);
+        self.push(Op::Map { dst, op, a, b });
+    }
+
+    pub fn accumulate(&mut self, dst: Tile, a: Source, b: Source) {
+        self.require_elementwise(dst, [a, b]);
+        self.push(Op::Accumulate { dst, a, b });
+    }
+
+    pub fn reduce_tile(&mut self, dst: Tile, op: BinaryOp, src: Tile) {
+        self.push(Op::ReduceTile { dst, op, src });
+    }
+
+    pub fn read_tile(&mut self, src: Tile, slot: u32, length: u32) -> Value {
+        self.define_vector(self[src].dtype, length, |dst| Op::ReadTile { dst, src, slot })
+    }
+
+    pub fn write_tile(&mut self, dst: Tile, slot: u32, src: Value) {
+        self.push(Op::WriteTile { dst, slot, src });
+    }
+
+    /// Replaces each of the tile's [`TileInfo::runs`] by what `each` makes of it and of its first slot.
+    pub fn update_tile(&mut self, tile: Tile, longest: u32, mut each: impl FnMut(&mut Self, Value, u32) -> Value) {
+        for (slot, length) in self[tile].runs(longest) {
+            let old = self.read_tile(tile, slot, length);
+            let new = each(self, old, slot);
+            let new = self.broadcast(new, length);
+            self.write_tile(tile, slot, new);
+        }
+    }
+
+    /// The rows and columns of the elements in a run of slots. One that they all share is a constant.
+    pub fn positions(&mut self, layout: &Layout, slot: u32, length: u32) -> [Value; 2] {
+        let lanes = self.iota(length);
+        Axis::BOTH.map(|axis| {
+            let (mut at, mut first, mut weight) = (self.s32(0), 0, 1);
+            for mode in layout.modes(axis) {
+                if slot / mode.stride == (slot + length - 1) / mode.stride {
+                    first += slot / mode.stride % mode.size * weight;
+                } else {
+                    let slots = self.add(lanes, slot % (mode.stride * mode.size));
+                    let steps = self.div_index(slots, mode.stride);
+                    let digit = self.rem_index(steps, mode.size);
+                    at = self.mad(digit, weight, at);
+                }
+                weight *= mode.size;
+            }
+            self.add(at, first)
+        })
+    }
+
+    pub fn mma(&mut self, acc: Tile, a: Tile, b: Tile) {
+        let [[m, n], [a_m, k], [b_k, b_n]] = [acc, a, b].map(|tile| self[tile].layout.shape());
+        self.require((m, k, n) == (a_m, b_k, b_n), "a product needs shapes m×n, m×k and k×n");
+        self.push(Op::Mma { acc, a, b });
+    }
+
+    fn require_place(&mut self, place: Place, dtype: DataType) {
+        self.require(self[place.view].dtype == dtype, "a tile and its view must have one type");
+        self.require(place.origin.iter().all(|&at| self[at].dtype == DataType::S32), "coordinates are s32");
+    }
+
+    pub fn load(&mut self, dst: Tile, from: Place) {
+        self.require_place(from, self[dst].dtype);
+        self.push(Op::Load { dst, from });
+    }
+
+    pub fn store(&mut self, src: Tile, to: Place) {
+        self.require_place(to, self[src].dtype);
+        self.push(Op::Store { src, to });
+    }
+
+    /// Returns the offset of new shared memory.
+    pub fn reserve_shared(&mut self, bytes: u32) -> u32 {
+        self.kernel.shared_bytes += bytes;
+        self.shared_bytes - bytes
+    }
+
+    pub fn load_shared(&mut self, dst: Tile, address: Value, offset: u32) {
+        self.require(self[address].dtype == DataType::S32, "shared addresses are s32");
+        self.push(Op::LoadShared { dst, address, offset });
+    }
+
+    pub fn store_shared(&mut self, src: Tile, address: Value, offset: u32) {
+        self.require(self[address].dtype == DataType::S32, "shared addresses are s32");
+        self.push(Op::StoreShared { src, address, offset });
+    }
+
+    pub fn barrier(&mut self) {
+        self.push(Op::Barrier);
+    }
+
+    /// [`Layout::slot`], for a position that is known only at run time.
+    pub fn slot(&mut self, layout: &Layout, at: [Value; 2]) -> Value {
+        let mut slot = self.s32(0);
+        for axis in Axis::BOTH {
+            let mut rest = at[axis];
+            for mode in layout.modes(axis) {
+                let digit = self.rem_index(rest, mode.size);
+                (slot, rest) = (self.mad(digit, mode.stride, slot), self.div_index(rest, mode.size));
+            }
+        }
+        slot
+    }
+
+    pub fn prefetch(&mut self, at: Place, shape: [u32; 2]) {
+        self.require_place(at, self[at.view].dtype);
+        self.push(Op::Prefetch { at, shape });
+    }
+}

@@ -1,0 +1,111 @@
+//! Tiles in registers, and the matrices in memory that they are parts of.
+
+use super::{MAX_LENGTH, Tile, Value, View};
+use crate::layout::{Axis, Layout, corners};
+use crate::types::DataType;
+
+/// A tile is a window on a storage, which its parts and aliases share.
+#[derive(Debug, Clone, Copy)]
+pub struct TileInfo {
+    pub dtype: DataType,
+    pub layout: Layout,
+    /// The tile that owns the registers.
+    pub storage: Tile,
+    pub first_slot: u32,
+}
+
+impl TileInfo {
+    /// Cuts the tile's slots into runs that vectors of at most `longest` can hold: each run's first slot and length.
+    pub fn runs(&self, longest: u32) -> Vec<(u32, u32)> {
+        let mut slots: Vec<u32> = corners(self.layout.shape(), [1, 1]).map(|at| self.layout.slot(at)).collect();
+        slots.sort_unstable();
+        slots.dedup();
+        let mut runs = Vec::new();
+        for mut rest in slots.chunk_by(|a, b| a + 1 == *b) {
+            while let Some(&slot) = rest.first() {
+                let fits = 1 << (rest.len() as u32).min(longest.clamp(1, MAX_LENGTH)).ilog2();
+                let length: u32 = 1 << ((self.first_slot + slot) | fits).trailing_zeros();
+                runs.push((slot, length));
+                rest = &rest[length as usize..];
+            }
+        }
+        runs
+    }
+}
+
+/// What the kernel's caller promises of a matrix in memory, which decides how it can be moved.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// It meets the rules of the engine that moves it: 2D block messages, or TMA's loads. For any other, its address,
+    /// its stride and its contiguous extent are multiples of 16 bytes.
+    Block,
+    /// Its address, its stride and its contiguous extent are multiples of four bytes.
+    Dword,
+    /// Its address is a multiple of the element size.
+    Element,
+}
+
+/// A matrix in memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Matrix {
+    pub dtype: DataType,
+    /// Of the first element: `u64` in global memory, `s32` in shared memory.
+    pub address: Value,
+    /// Rows and columns; `s32`, and positive wherever the matrix is touched.
+    pub extent: [Value; 2],
+    /// The axis along which elements are neighbours in memory.
+    pub contiguous: Axis,
+    /// Elements from one index of the other axis to the next; `u64`.
+    pub stride: Value,
+    pub access: Access,
+}
+
+impl Matrix {
+    pub fn transposed(self) -> Self {
+        Self { extent: [self.extent[1], self.extent[0]], contiguous: self.contiguous.other(), ..self }
+    }
+}
+
+/// A position in a view: a run-time origin (`s32`, not negative) plus a constant, kept apart so that accesses which
+/// share an origin can share its address arithmetic. Unless the access is [`Access::Element`], the contiguous
+/// coordinate is a whole number of dwords.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    pub view: View,
+    pub origin: [Value; 2],
+    pub offset: [u32; 2],
+}
+
+impl Place {
+    pub fn new(view: View, origin: [Value; 2]) -> Self {
+        Self { view, origin, offset: [0, 0] }
+    }
+
+    pub fn moved(self, by: [u32; 2]) -> Self {
+        Self { offset: [self.offset[0] + by[0], self.offset[1] + by[1]], ..self }
+    }
+}
+
+/// An input of an element-wise operation on tiles.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Tile(Tile),
+    Scalar(Value),
+}
+
+/// How a back end multiplies matrices of some type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Multiplier {
+    /// What they must first be converted to.
+    pub input: DataType,
+    /// The least k of a product.
+    pub depth: u32,
+}
+
+/// The layouts in which a back end multiplies `a` (m × k) by `b` (k × n) into `acc` (m × n).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct MmaLayouts {
+    pub a: Layout,
+    pub b: Layout,
+    pub acc: Layout,
+}
