@@ -2,6 +2,7 @@
 
 use super::container::Container;
 use super::exec::{AddressSpace, PRIVATE_BASE, Surface};
+use super::isa::Space;
 use super::ze_info::PayloadArgument;
 use super::{Arg, Buffer, KernelInfo, Launch};
 use crate::error::{Result, invalid, unsupported};
@@ -64,8 +65,9 @@ pub fn bind(container: &Container, info: &KernelInfo, launch: &Launch) -> Result
             "global_id_offset" => triple(launch.offset),
             "group_count" => triple(launch.group_counts()),
             "work_dimensions" => number(launch.work_dim.into()),
-            // A surface starts where its pointer does. The other two are read only where there is no payload heap.
-            "buffer_offset" | "indirect_data_pointer" | "scratch_pointer" => Vec::new(),
+            "scratch_pointer" => number(Space::SCRATCH_STATE_ADDRESS),
+            // A surface starts where its pointer does, and the payload's own address is not yet known.
+            "buffer_offset" | "indirect_data_pointer" => Vec::new(),
             kind => unsupported!("it needs the implicit argument '{kind}', which is not simulated"),
         };
         patch(&mut cross_thread, entry, &bytes);

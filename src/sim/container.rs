@@ -14,6 +14,7 @@ pub type Section<'a, 'file> = ElfSection64<'a, 'file, LittleEndian>;
 /// A kernel's code is at address 0, and the functions that kernels share are here.
 pub const FUNCTIONS_ADDRESS: u32 = 0x1000_0000;
 const FUNCTION_SECTIONS: [&str; 2] = [".text", ".text.Intel_Symbol_Table_Void_Program"];
+const NOTE_PRODUCT_FAMILY: u32 = 1;
 const NOTE_CORE_FAMILY: u32 = 2;
 const NOTE_PRODUCT_CONFIG: u32 = 6;
 
@@ -83,6 +84,14 @@ impl Container {
         let Some(section) = elf.section_by_name(&format!(".text.{}", kernel.name)) else {
             invalid!("the zebin has no code for kernel {}", kernel.name)
         };
+        if kernel.grf_count > self.generation.max_grf_count {
+            invalid!(
+                "kernel {} asks for {} registers, which {} does not have",
+                kernel.name,
+                kernel.grf_count,
+                self.generation.arch
+            );
+        }
         if section.size() >= FUNCTIONS_ADDRESS.into() {
             unsupported!("kernel {} has more than {FUNCTIONS_ADDRESS} bytes of code", kernel.name);
         }
@@ -150,13 +159,15 @@ fn generation(elf: &Elf) -> Result<&'static Generation> {
         }
     }
     let word = |kind| words.get(&kind).copied().filter(|&word| word != 0);
-    match (word(NOTE_PRODUCT_CONFIG), word(NOTE_CORE_FAMILY)) {
-        (Some(config), _) => {
-            let (major, minor) = (config >> 22, config >> 14 & 0xff);
-            let covers = |&(first, last): &(u32, u32)| (first..=last).contains(&(major * 100 + minor));
-            Generation::find(&format!("graphics IP {major}.{minor}"), |row| row.ip_versions.iter().any(covers))
-        }
-        (None, Some(family)) => Generation::find(&format!("core family {family:#x}"), |row| row.core_family == family),
-        (None, None) => invalid!("the zebin does not say which GPU it is for"),
+    if let Some(config) = word(NOTE_PRODUCT_CONFIG) {
+        let (major, minor) = (config >> 22, config >> 14 & 0xff);
+        let covers = |&(first, last): &(u32, u32)| (first..=last).contains(&(major * 100 + minor));
+        Generation::find(&format!("graphics IP {major}.{minor}"), |row| row.ip_versions.iter().any(covers))
+    } else if let Some(family) = word(NOTE_CORE_FAMILY) {
+        Generation::find(&format!("core family {family:#x}"), |row| row.core_family == family)
+    } else if let Some(family) = word(NOTE_PRODUCT_FAMILY) {
+        Generation::find(&format!("product family {family}"), |row| row.product_families.contains(&family))
+    } else {
+        invalid!("the zebin does not say which GPU it is for")
     }
 }

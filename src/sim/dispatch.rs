@@ -9,8 +9,9 @@ use rayon::prelude::*;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::{thread, time::Duration};
 
-/// Work-groups can count on running together only if the GPU holds them all, and the largest holds this many threads.
-const RESIDENT_THREADS: usize = 4096;
+/// Work-groups can count on running together only if the GPU holds them all. This is what the largest holds of threads
+/// with 256 registers, and takes about 150 MB.
+const RESIDENT_THREADS: usize = 2048;
 
 struct Dispatch<'a, 'k> {
     setup: &'a Setup<'k>,

@@ -21,7 +21,7 @@ impl From<&Buffer> for Arg {
     }
 }
 
-/// The rules that stop a kernel. Bounds, alignment and the limits of 2D blocks are always checked.
+/// The rules that stop a kernel. Bounds, alignment and the hardware's limits on 2D blocks are always checked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Checks {
     /// An instruction uses a register without waiting for an earlier one that is still reading or writing it.
@@ -30,13 +30,25 @@ pub struct Checks {
     pub uninitialized: bool,
     /// Two threads touch the same byte of shared local memory between barriers, and one of them writes it.
     pub slm_races: bool,
+    /// The two threads of a fused pair go different ways at a `jmpi`, which the hardware cannot do.
+    pub fused_jumps: bool,
+    /// A 2D block's surface is narrower than 64 bytes, or has a pitch that is aligned less than is published. oneDNN
+    /// relies on both, so the hardware takes them, but Intel promises nothing.
+    pub published_block_limits: bool,
     /// The most instructions that one hardware thread may execute.
     pub step_limit: u64,
 }
 
 impl Default for Checks {
     fn default() -> Self {
-        Self { scoreboard: true, uninitialized: true, slm_races: true, step_limit: 1 << 28 }
+        Self {
+            scoreboard: true,
+            uninitialized: true,
+            slm_races: true,
+            fused_jumps: true,
+            published_block_limits: true,
+            step_limit: 1 << 28,
+        }
     }
 }
 

@@ -18,7 +18,7 @@ mod ze_info;
 
 pub use buffer::Buffer;
 pub use exec::{Footprint, Touch, Unit, Usage};
-pub use generation::{Encoding, Generation};
+pub use generation::{BlockLimits, Delivery, Encoding, Generation, Scoreboarding};
 pub use launch::{Arg, Checks, Launch, Stats};
 pub use observer::{Event, Observer};
 pub use program::{Kernel, Program};

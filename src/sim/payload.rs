@@ -1,15 +1,16 @@
 //! Builds what each thread starts with, in registers and in memory, as Intel's driver and the GPU's walker do.
 //!
-//! `r0` comes first. If the walker can generate the local ids they follow, and the thread skips the code that would load
-//! them. Then comes the inline data, which is the start of the cross-thread data. The rest of that, and then each thread's
-//! local ids, are in a heap that `r0.0` points into (the driver's `hardware_commands_helper_xehp_and_later.inl`).
+//! `r0` comes first. Before XeHP the local ids and all the cross-thread data follow it. Later the local ids follow only if
+//! the walker can generate them, and then the thread skips the code that would load them. Next comes the inline data, which
+//! is the start of the cross-thread data. The rest of that, and then each thread's local ids, are in memory that `r0`
+//! points to (the driver's `hardware_commands_helper_xehp_and_later.inl`).
 
 use super::arguments::{self, Bound};
 use super::container::Container;
-use super::exec::{AddressSpace, Code, SCRATCH_SURFACE};
-use super::{Buffer, Generation, KernelInfo, Launch};
+use super::exec::{AddressSpace, Code, SCRATCH_OFFSET};
+use super::isa::Space;
+use super::{Buffer, Delivery, Generation, KernelInfo, Launch};
 use crate::error::{Result, invalid};
-use smallvec::SmallVec;
 
 /// The code that loads a payload reads whole registers, and so past its end.
 const HEAP_PADDING: usize = 256;
@@ -18,19 +19,12 @@ const MAX_THREADS: usize = 128;
 
 pub struct ThreadPayload {
     pub channels: u32,
-    registers: SmallVec<[u8; 512]>,
+    /// The first registers, but for the work-group's id.
+    pub registers: Vec<u8>,
 }
 
-impl ThreadPayload {
-    /// The first registers of this thread of a work-group.
-    pub fn registers(&self, group: [u32; 3]) -> SmallVec<[u8; 512]> {
-        let mut registers = SmallVec::from_slice(&self.registers);
-        for (dword, id) in [1, 6, 7].into_iter().zip(group) {
-            registers[4 * dword..][..4].copy_from_slice(&id.to_le_bytes());
-        }
-        registers
-    }
-}
+/// The dwords of `r0` that hold the work-group's id.
+pub const GROUP_ID_DWORDS: [usize; 3] = [1, 6, 7];
 
 /// The work-groups of one size.
 pub struct GroupShape {
@@ -61,23 +55,31 @@ impl Payloads {
             );
         }
         let mut payloads = Self { global: launch.global, local: launch.local, slm_bytes, shapes: Vec::new() };
-        // Nothing is at address 0, so that a thread that has lost its offset reads zeros rather than arguments.
-        let mut heap = vec![0; 64];
+        let per_shape = (cross_thread.len() + MAX_THREADS * 3 * 64).next_multiple_of(64);
+        // Nothing is at offset 0, so that a thread that has lost its offset reads zeros rather than arguments.
+        let (heap, mut offset) = (Buffer::new(64 + 8 * per_shape + HEAP_PADDING)?, 64);
         for corner in 0..8 {
             let size = std::array::from_fn(|axis| match launch.global[axis] % launch.local[axis] {
                 rest if rest != 0 && corner >> axis & 1 != 0 => rest,
                 _ => launch.local[axis],
             });
             if payloads.shapes.iter().all(|shape| shape.size != size) {
-                for entry in info.arguments.iter().filter(|entry| entry.kind == "local_size") {
-                    arguments::patch(&mut cross_thread, entry, &arguments::triple(size));
+                for entry in &info.arguments {
+                    match entry.kind.as_str() {
+                        "local_size" => arguments::patch(&mut cross_thread, entry, &arguments::triple(size)),
+                        "indirect_data_pointer" => arguments::patch(
+                            &mut cross_thread,
+                            entry,
+                            &(heap.as_ptr() as u64 + offset as u64).to_le_bytes(),
+                        ),
+                        _ => {}
+                    }
                 }
-                payloads.shapes.push(GroupShape::new(generation, info, code, size, &cross_thread, &mut heap)?);
+                payloads.shapes.push(GroupShape::new(info, code, size, &cross_thread, &heap, offset)?);
+                offset += per_shape;
             }
         }
-        let buffer = Buffer::new(heap.len() + HEAP_PADDING)?;
-        buffer.write(0, &heap)?;
-        memory.heap = memory.add(&buffer, 0, "the thread payloads".into());
+        memory.heap = memory.add(&heap, 0, "the thread payloads".into());
         Ok((payloads, memory))
     }
 
@@ -122,42 +124,49 @@ fn check_sizes(container: &Container, info: &KernelInfo, launch: &Launch) -> Res
 }
 
 impl GroupShape {
+    /// Writes what threads load into `heap`, from `offset` on.
     fn new(
-        generation: &Generation,
         info: &KernelInfo,
         code: &Code,
         size: [usize; 3],
         cross_thread: &[u8],
-        heap: &mut Vec<u8>,
+        heap: &Buffer,
+        offset: usize,
     ) -> Result<Self> {
+        let &Generation { grf_bytes, delivery, counted_barriers, .. } = code.generation;
         let items = size.iter().product::<usize>();
         let count = items.div_ceil(info.simd);
-        let channel_bytes = (2 * info.simd).next_multiple_of(generation.grf_bytes);
-        let channels = if info.simd == 1 {
-            info.local_id_bytes.min(1)
-        } else {
-            info.local_id_bytes.div_ceil(channel_bytes).min(3)
-        };
-        let is_generated = channels > 0 && walker_generates_ids(info, size, channels);
-        let (inline, rest) = cross_thread.split_at(info.inline_data_bytes.min(cross_thread.len()));
-        heap.resize(heap.len().next_multiple_of(64), 0);
-        let heap_offset = heap.len() as u32;
-        heap.extend(rest);
+        let channel_bytes = (2 * info.simd).next_multiple_of(grf_bytes);
+        let channels = info.local_id_bytes.div_ceil(channel_bytes).min(if info.simd == 1 { 1 } else { 3 });
+        let is_pushed = delivery == Delivery::Pushed;
+        let is_generated = !is_pushed && channels > 0 && walker_generates_ids(info, size, channels);
+        let inline_bytes = if is_pushed { cross_thread.len() } else { info.inline_data_bytes };
+        let (inline, rest) = cross_thread.split_at(inline_bytes.min(cross_thread.len()));
+        heap.write(offset, rest)?;
         let mut threads = Vec::new();
         for thread in 0..count {
+            let mut registers = vec![0; grf_bytes];
+            let mut set = |dword: usize, bytes: &[u8]| registers[4 * dword..][..bytes.len()].copy_from_slice(bytes);
+            // r0.2 has the thread's index and the number of threads, and r0.5 says where scratch memory is.
+            set(2, &[thread as u8, 0, 0, if counted_barriers { count as u8 } else { 0 }]);
+            set(5, &if is_pushed { SCRATCH_OFFSET as u32 } else { Space::SCRATCH_SURFACE << 10 }.to_le_bytes());
+            match delivery {
+                Delivery::Pushed => {}
+                Delivery::Heap => set(0, &(offset as u32).to_le_bytes()),
+                Delivery::Pointer => set(14, &(heap.as_ptr() as u64 + offset as u64).to_le_bytes()),
+            }
             let ids = local_ids(info, size, thread, channels, channel_bytes);
-            let mut registers = SmallVec::from_elem(0, generation.grf_bytes);
-            // r0.2 has the thread's index and the number of threads, r0.5 the offset of the scratch surface.
-            for (dword, value) in [(0, heap_offset), (2, (count << 24 | thread) as u32), (5, SCRATCH_SURFACE << 10)] {
-                registers[4 * dword..][..4].copy_from_slice(&value.to_le_bytes());
-            }
-            if is_generated {
-                registers.extend_from_slice(&ids);
+            if is_pushed || is_generated {
+                registers.extend(&ids);
             } else {
-                heap.extend(&ids);
+                heap.write(offset + rest.len() + thread * ids.len(), &ids)?;
             }
-            registers.extend_from_slice(inline);
-            registers.resize(registers.len() + info.inline_data_bytes - inline.len(), 0);
+            // The driver pushes a register of per-thread data even to a kernel that asks for none.
+            registers.resize(registers.len().max(if is_pushed { 2 * grf_bytes } else { 0 }), 0);
+            registers.extend(inline.iter().chain(&[0; 64]).take(inline_bytes));
+            if registers.len() > info.grf_count * grf_bytes {
+                invalid!("its arguments do not fit in its {} registers", info.grf_count);
+            }
             let lanes = if info.simd == 1 { 32 } else { info.simd.min(items - thread * info.simd) };
             threads.push(ThreadPayload { channels: u32::MAX >> (32 - lanes), registers });
         }

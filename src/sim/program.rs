@@ -3,7 +3,7 @@
 use super::container::{Container, FUNCTIONS_ADDRESS};
 use super::exec::{Code, Setup, Stop};
 use super::payload::Payloads;
-use super::{Generation, KernelInfo, Launch, Observer, Stats, dispatch, source_line};
+use super::{Generation, KernelInfo, Launch, Observer, Scoreboarding, Stats, dispatch, source_line};
 use crate::error::{Error, Result, invalid};
 use crate::target::Arch;
 use once_cell::sync::OnceCell;
@@ -86,7 +86,10 @@ impl Kernel {
                 Error::Unsupported(cause) => Error::Unsupported(named(cause)),
                 other => other,
             })?;
-        let setup = Setup { code: &self.code, info, memory: &memory, payloads: &payloads, checks: launch.checks };
+        let mut checks = launch.checks;
+        checks.scoreboard &= self.generation().scoreboarding != Scoreboarding::Hardware;
+        checks.fused_jumps &= self.generation().fused_eus && info.allows_fusion;
+        let setup = Setup { code: &self.code, info, memory: &memory, payloads: &payloads, checks };
         run(&setup).map_err(|stop| Error::Fault(self.report(&stop)))
     }
 

@@ -32,6 +32,8 @@ pub struct KernelInfo {
     pub simd: usize,
     pub slm_bytes: usize,
     pub barrier_count: usize,
+    /// The driver lets its threads run in fused pairs, where the GPU has them.
+    pub allows_fusion: bool,
     /// Local arguments are given as offsets in all the shared local memory, not from the end of `slm_bytes`.
     pub(super) driver_offsets_slm: bool,
     pub(super) inline_data_bytes: usize,
@@ -63,7 +65,7 @@ fn kernel(node: Node) -> Result<KernelInfo> {
         invalid!("a kernel has no execution_env")
     };
     let (grf_count, simd) = (environment.required("grf_count")?, environment.required("simd_size")?);
-    if !(16..=256).contains(&grf_count) || ![1, 8, 16, 32].contains(&simd) {
+    if !(16..=512).contains(&grf_count) || ![1, 8, 16, 32].contains(&simd) {
         invalid!("no kernel has {grf_count} registers and SIMD width {simd}");
     }
     let walk_order = match environment.triple("work_group_walk_order_dimensions")? {
@@ -77,6 +79,7 @@ fn kernel(node: Node) -> Result<KernelInfo> {
         grf_count,
         simd,
         slm_bytes: environment.size("slm_size")?,
+        allows_fusion: !environment.switch("require_disable_eufusion"),
         barrier_count: environment.size("barrier_count")?,
         driver_offsets_slm: environment.size("slm_alloc_mode")? == 1,
         inline_data_bytes: environment.size("inline_data_payload_size")?,

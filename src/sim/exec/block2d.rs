@@ -3,16 +3,17 @@
 //! The layout is that of vISA's `LSC_UNTYPED.md`. What lies outside the surface loads as zero and is not stored.
 
 use super::footprint::Usage;
+use super::group::Setup;
 use super::memory::Memory;
 use super::registers::Registers;
 use super::send::Transfer;
 use super::{Outcome, little_endian, trap};
-use crate::sim::Generation;
+use crate::sim::BlockLimits;
 use crate::sim::isa::{Block2d, Operation, Space};
 use std::ops::Range;
 
 const MAX_ROW_BYTES: usize = 64;
-const MAX_ROWS: usize = 32;
+const MAX_ROWS: usize = 64;
 const MAX_EXTENT: u64 = 1 << 24;
 
 /// The rows of all the blocks, as they are in memory.
@@ -56,16 +57,18 @@ impl Header {
         }
     }
 
-    /// The restrictions of `cl_intel_subgroup_2d_block_io`.
-    fn check_surface(&self, element_bytes: usize, pitch_alignment: u64) -> Outcome {
+    /// The restrictions of `cl_intel_subgroup_2d_block_io`, or the laxer ones that oneDNN's kernels show.
+    fn check_surface(&self, element_bytes: usize, limits: &BlockLimits, is_published: bool) -> Outcome {
         let &Self { base, surface_bytes, surface_rows, pitch, x_bytes, .. } = self;
         let unit = element_bytes.max(4);
-        if base % 64 != 0 {
-            trap!("illegal 2D block: the base address {base:#x} is not a multiple of 64");
+        let (least, pitch_alignment) =
+            if is_published { (64, limits.pitch_alignment[0]) } else { (4, limits.pitch_alignment[1]) };
+        if base % limits.base_alignment != 0 {
+            trap!("illegal 2D block: the base address {base:#x} is not a multiple of {}", limits.base_alignment);
         }
-        if !(64..=MAX_EXTENT).contains(&surface_bytes) || surface_bytes % unit as u64 != 0 {
+        if !(least..=MAX_EXTENT).contains(&surface_bytes) || surface_bytes % unit as u64 != 0 {
             trap!(
-                "illegal 2D block: the surface width of {surface_bytes} bytes is not a multiple of {unit} from 64 to 2^24"
+                "illegal 2D block: the surface width of {surface_bytes} bytes is not a multiple of {unit} from {least} to 2^24"
             );
         }
         if surface_rows > MAX_EXTENT {
@@ -84,26 +87,38 @@ impl Header {
     }
 
     /// The shapes that the hardware takes (IGC, `IsaVerification.cpp`).
-    fn check_shape(&self, block: &Block2d) -> Outcome {
+    fn check_shape(&self, block: &Block2d, limits: &BlockLimits, is_prefetch: bool) -> Outcome {
         let (&Self { width, height, count, .. }, size) = (self, block.element_bytes);
         let rule = match () {
+            _ if is_prefetch && width * count * size == limits.max_prefetched_bytes && height <= limits.max_rows => {
+                return Ok(());
+            }
             _ if width * count * size > MAX_ROW_BYTES => "a row of all its blocks has at most 64 bytes",
             _ if width * size % 4 != 0 => "a row of a block is a whole number of dwords",
-            _ if height > MAX_ROWS => "a block has at most 32 rows",
+            _ if height > limits.max_rows => "that is too many rows",
             _ if !count.is_power_of_two() || count > (8 / size).min(4) => {
                 "that is too many blocks of this element size"
             }
-            _ if block.store && (height > 8 || count > 1) => "a store has one block of at most 8 rows",
+            _ if block.store && (height > limits.max_stored_rows || count > 1) => {
+                "a store has one block of at most 8 rows"
+            }
             _ if block.store && (block.transpose || block.vnni) => "a store cannot transpose or pack",
             _ if block.transpose && (size < 4 || block.vnni) => "only dwords and qwords transpose",
-            _ if block.transpose && (count > 1 || width * size > 32) => {
-                "a transposed load has one block at most 32 bytes wide"
+            _ if block.transpose && (count > 1 || width * size > limits.max_transposed_bytes) => {
+                "that is too wide to transpose"
             }
             _ if block.vnni && size > 2 => "only bytes and words pack as VNNI",
             _ if block.vnni && height * size % 4 != 0 => "the rows of a VNNI block must fill whole dwords",
             _ => return Ok(()),
         };
         trap!("illegal 2D block: {count} x {height} rows x {width} elements of {size} bytes, but {rule}")
+    }
+
+    /// In registers, rows are padded to a power of two and blocks to whole registers. Returns the bytes of both.
+    fn pitches(&self, block: &Block2d, grf_bytes: usize) -> (usize, usize) {
+        let (along, across) = if block.transpose { (self.height, self.width) } else { (self.width, self.height) };
+        let row_pitch = along.next_power_of_two() * block.element_bytes;
+        (row_pitch, (row_pitch * across).next_multiple_of(grf_bytes))
     }
 
     /// The rows that are inside the surface, each with its address and those of its `row_bytes` that are inside.
@@ -118,11 +133,17 @@ impl Header {
     }
 }
 
+/// The bytes of registers that a header's blocks fill.
+pub fn register_bytes(block: &Block2d, header: &[u8], grf_bytes: usize) -> usize {
+    let header = Header::read(block, header);
+    header.pitches(block, grf_bytes).1 * header.count
+}
+
 pub fn execute(
     transfer: &Transfer,
     block: &Block2d,
     usage: &Usage,
-    generation: &Generation,
+    setup: &Setup,
     registers: &mut Registers,
     memory: &mut Memory,
     Scratch(rows): &mut Scratch,
@@ -130,17 +151,14 @@ pub fn execute(
     let payload = transfer.payload(0, 32)?;
     registers.require(payload.clone(), "the header of a 2D block")?;
     let header = Header::read(block, &registers.bytes[payload]);
-    header.check_surface(block.element_bytes, generation.block_pitch_alignment.unwrap_or(1).into())?;
-    header.check_shape(block)?;
+    let generation = setup.code.generation;
+    let Some(limits) = &generation.block_limits else { trap!("{} has no 2D blocks", generation.arch) };
+    header.check_surface(block.element_bytes, limits, setup.checks.published_block_limits)?;
+    header.check_shape(block, limits, !block.store && transfer.response.is_empty())?;
     let size = block.element_bytes;
     let row_bytes = header.width * size;
     let inside = header.rows_inside(row_bytes * header.count);
-    // In registers, rows are padded to a power of two, and blocks to whole registers.
-    let (row_pitch, row_count) = match block.transpose {
-        true => (header.height.next_power_of_two() * size, header.width),
-        false => (row_bytes.next_power_of_two(), header.height),
-    };
-    let block_pitch = (row_pitch * row_count).next_multiple_of(generation.grf_bytes);
+    let (row_pitch, block_pitch) = header.pitches(block, generation.grf_bytes);
     if block.store {
         let data = transfer.data(generation.grf_bytes, block_pitch)?.start;
         let is_tainted = registers.is_tainted(&usage.reads);

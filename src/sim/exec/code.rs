@@ -15,7 +15,7 @@ use crate::sim::isa::{self, Arf, Detail, Instruction, Opcode, Pipe, Place, Send,
 pub(super) enum Action {
     Nothing,
     Alu(Alu),
-    /// It reads `ce`, `tm0` or `ip`, which are brought up to date first.
+    /// It uses `ce`, `sr0`, `tm0` or `ip`, which stand for the thread's own state.
     AluOnState(Alu),
     /// Its operands are located when `a0` is known.
     IndirectAlu,
@@ -129,7 +129,10 @@ impl Code {
                 let is_state = |place| {
                     matches!(
                         place,
-                        Place::Arf { kind: Arf::ChannelEnable | Arf::Timestamp | Arf::InstructionPointer, .. }
+                        Place::Arf {
+                            kind: Arf::ChannelEnable | Arf::State | Arf::Timestamp | Arf::InstructionPointer,
+                            ..
+                        }
                     )
                 };
                 Ok((if any_operand(is_state) { Action::AluOnState(alu) } else { Action::Alu(alu) }, usage))

@@ -33,6 +33,13 @@ impl Flow {
         *self = Self { at, active: channels, called: channels, parked: SmallVec::new() };
     }
 
+    /// A kernel may write its own dispatch mask, to have more channels than work-items.
+    pub fn redispatch(&mut self, old: u32, new: u32) {
+        for channels in [&mut self.active, &mut self.called] {
+            *channels = (*channels | !old) & new;
+        }
+    }
+
     /// Goes to an instruction, and takes along the channels that wait there.
     #[inline]
     pub fn go(&mut self, to: usize) {
@@ -97,7 +104,11 @@ impl Flow {
         {
             registers.require(register..register + 4, "the branch target")?;
             let is_relative = matches!(inst.opcode, Opcode::Jmpi | Opcode::Call);
-            target = code.index_of(registers.dword(register).wrapping_add(if is_relative { address } else { 0 }));
+            target = code.index_of(registers.dword(register).wrapping_add(if is_relative {
+                address + inst.jump_origin(code.generation)
+            } else {
+                0
+            }));
         }
         match inst.opcode {
             Opcode::Jmpi => self.go(if chosen != 0 { valid(target)? } else { self.at + 1 }),

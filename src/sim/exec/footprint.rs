@@ -1,17 +1,16 @@
 //! The register bytes that an instruction reads and writes.
 
-use super::set_bits;
 use smallvec::SmallVec;
 use std::ops::Range;
 
 /// Registers are followed in lines of 64 bytes, whatever their size, so that a line's bytes are the bits of a `u64`.
 pub const LINE_BYTES: usize = 64;
 /// The lines of general registers. Those of architecture registers come after them.
-pub const GRF_LINES: usize = 256;
+pub const GRF_LINES: usize = 512;
 
-/// A set of lines of general registers.
+/// A set of lines of general registers, in which those 256 apart count as one.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct LineSet([u64; GRF_LINES / 64]);
+pub(super) struct LineSet([u64; 4]);
 
 impl LineSet {
     #[inline]
@@ -63,7 +62,7 @@ impl Footprint {
             let count = (end - start).min(LINE_BYTES - byte);
             let bytes = u64::MAX >> (LINE_BYTES - count) << byte;
             if line < GRF_LINES {
-                self.lines.0[line / 64] |= 1 << (line % 64);
+                self.lines.0[line / 64 % 4] |= 1 << (line % 64);
             }
             match self.spans.last_mut() {
                 Some(last) if last.lines() == (line..line + 1) => last.bytes |= bytes,
@@ -89,9 +88,9 @@ impl Footprint {
         })
     }
 
-    /// The 64-byte lines of general registers that it touches, in order.
+    /// The 64-byte lines of general registers that it touches. One may come more than once.
     pub fn grf_lines(&self) -> impl Iterator<Item = usize> {
-        self.lines.0.into_iter().enumerate().flat_map(|(word, bits)| set_bits(bits).map(move |bit| word * 64 + bit))
+        self.spans.iter().flat_map(Span::lines).filter(|&line| line < GRF_LINES)
     }
 }
 

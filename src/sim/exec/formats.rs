@@ -128,6 +128,7 @@ pub fn to_single(ty: Type, bits: u32) -> f32 {
         // It has no infinity, and one NaN for each sign.
         Type::HF8 if bits & 0x7f == 0x7f => f32::NAN,
         Type::HF8 => half_to_single(((bits & 0x80) << 8 | (bits & 0x7f) << 7) as u16) * 256.0,
+        Type::E2M1 => half_to_single(((bits & 8) << 12 | (bits & 7) << 9) as u16) * 16384.0,
         Type::BF => f32::from_bits(bits << 16),
         Type::TF32 => f32::from_bits(bits & !0x1fff),
         _ => f32::from_bits(bits),

@@ -1,6 +1,7 @@
 //! A work-group: its threads, what they share, and the order in which they run.
 
 use super::barrier::Barriers;
+use super::fusion::Pair;
 use super::memory::{AddressSpace, Local, Races, Touch};
 use super::systolic::Share;
 use super::thread::{Pause, Thread};
@@ -41,6 +42,7 @@ pub struct Shared {
     pub barriers: Barriers,
     /// For each thread, what its partner has given to their `dpasw`.
     pub shares: Vec<VecDeque<Share>>,
+    pub pairs: Vec<Pair>,
 }
 
 /// The thread that broke a rule.
@@ -74,12 +76,14 @@ impl<'k> Group<'k> {
         self.threads.truncate(count);
         self.threads.extend((self.threads.len()..count).map(|index| Thread::new(setup, index)));
         for (thread, payload) in self.threads.iter_mut().zip(&shape.threads) {
-            thread.start(setup, shape.entry, payload.channels, &payload.registers(id));
+            thread.start(setup, shape.entry, payload, id);
         }
         let shared = &mut self.shared;
         shared.id = id;
         shared.slm.reset(setup.payloads.slm_bytes, setup.checks.uninitialized);
         shared.barriers.reset(setup.info.barrier_count, count);
+        shared.pairs.clear();
+        shared.pairs.resize_with(if setup.checks.fused_jumps { count / 2 } else { 0 }, Pair::default);
         shared.shares.clear();
         shared.shares.resize_with(count, VecDeque::new);
         if setup.checks.slm_races && setup.payloads.slm_bytes > 0 {

@@ -9,6 +9,7 @@ mod code;
 mod flow;
 mod footprint;
 mod formats;
+mod fusion;
 mod group;
 mod memory;
 mod registers;
@@ -20,7 +21,7 @@ mod thread;
 pub use code::Code;
 pub use footprint::{Footprint, Usage};
 pub use group::{Group, Progress, Setup, Stop, Workspace};
-pub use memory::{AddressSpace, PRIVATE_BASE, SCRATCH_SURFACE, Surface, Touch};
+pub use memory::{AddressSpace, PRIVATE_BASE, SCRATCH_OFFSET, Surface, Touch};
 pub use scoreboard::Unit;
 
 /// Why a thread cannot go on. Boxed, so that results stay small where they are hot.

@@ -11,17 +11,20 @@ use std::ops::Range;
 pub const ACCUMULATORS: usize = GRF_LINES * LINE_BYTES;
 const FLAGS: usize = ACCUMULATORS + 16 * LINE_BYTES;
 pub const ADDRESS: usize = FLAGS + LINE_BYTES;
-const SCALAR: usize = ADDRESS + LINE_BYTES;
+pub const SCALAR: usize = ADDRESS + LINE_BYTES;
 /// From here on, registers start with defined values.
-pub const STATE: usize = SCALAR + LINE_BYTES;
+const STATE: usize = SCALAR + LINE_BYTES;
+/// `sr0.2`.
+pub const DISPATCH_MASK: usize = STATE + 8;
 pub const CONTROL: usize = STATE + LINE_BYTES;
 pub const CHANNEL_ENABLE: usize = CONTROL + LINE_BYTES;
 pub const TIMESTAMP: usize = CHANNEL_ENABLE + LINE_BYTES;
 pub const INSTRUCTION_POINTER: usize = TIMESTAMP + LINE_BYTES;
-const MESSAGE_CONTROL: usize = INSTRUCTION_POINTER + LINE_BYTES;
+/// Registers that hold what is written to them and do nothing.
+const INERT: usize = INSTRUCTION_POINTER + LINE_BYTES;
 /// No register, but room for the payload of a gathering send.
-const GATHERED: usize = MESSAGE_CONTROL + LINE_BYTES;
-const BYTES: usize = GATHERED + 16 * LINE_BYTES;
+const GATHERED: usize = INERT + LINE_BYTES;
+const BYTES: usize = GATHERED + 32 * LINE_BYTES;
 const LINES: usize = BYTES / LINE_BYTES;
 
 /// The size of a kernel's register file.
@@ -53,7 +56,8 @@ impl Shape {
                     Arf::ChannelEnable => (CHANNEL_ENABLE, 4, 1),
                     Arf::Timestamp => (TIMESTAMP, 32, 1),
                     Arf::InstructionPointer => (INSTRUCTION_POINTER, 8, 1),
-                    Arf::MessageControl => (MESSAGE_CONTROL, 32, 2),
+                    Arf::MessageControl => (INERT, 16, 2),
+                    Arf::Notification => (INERT + 48, 16, 1),
                     _ => trap!("register {}{register} is not simulated", kind.name()),
                 };
                 (base + usize::from(register) * stride + usize::from(byte), base + count * stride)
@@ -103,6 +107,8 @@ pub enum Source {
     Slm,
     #[default]
     PrivateMemory,
+    /// The hardware gives zeros past the end of a surface and of shared local memory, and oneDNN reads there.
+    PastTheEnd,
 }
 
 #[repr(C, align(64))]
@@ -236,6 +242,10 @@ impl Registers {
             Source::Register(byte) => format!("register {}", self.shape.name(byte.into())),
             Source::Slm => "shared local memory (a race, if another thread was to write it first)".into(),
             Source::PrivateMemory => "private or scratch memory".into(),
+            Source::PastTheEnd => {
+                return Trap::new(format_args!("{role} depends on an access out of bounds, by"))
+                    .involving(origin.instruction);
+            }
         };
         match origin.instruction == self.instruction && matches!(origin.source, Source::Register(_)) {
             true => Trap::new(format_args!("{role} is read from uninitialized {what}")),

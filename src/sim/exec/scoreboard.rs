@@ -13,8 +13,8 @@
 use super::footprint::{LineSet, Usage};
 use super::registers::Shape;
 use super::{Outcome, Trap};
-use crate::sim::Generation;
 use crate::sim::isa::{Arf, Detail, Format, Instruction, Opcode, Pipe, Pipes, Place, Target, Type};
+use crate::sim::{Generation, Scoreboarding};
 use std::{collections::VecDeque, ops::Deref};
 
 const PIPES: [Pipe; 5] = [Pipe::Float, Pipe::Int, Pipe::Long, Pipe::Math, Pipe::Scalar];
@@ -41,15 +41,19 @@ impl Unit {
         let reads_long = generation.long_integers && inst.sources().iter().any(|source| is_long(source.ty));
         let sets_scalar =
             matches!((inst.dst.place, inst.src[0].place), (Place::Arf { kind: Arf::Scalar, .. }, Place::Immediate(_)));
+        let keeps_type = inst.dst.ty == inst.src[0].ty && matches!(inst.dst.ty, Type::F | Type::HF | Type::BF);
+        let converts = inst.opcode == Opcode::Srnd || inst.opcode == Opcode::Mov && !keeps_type;
         match (inst.opcode.format(), inst.detail) {
             (Format::Bare | Format::Sync, _) => Self::None,
             (Format::Branch, _) => Self::InOrder(Pipe::Int),
             (Format::Systolic, _) => Self::Systolic,
             (_, Detail::Send(send)) => Self::Message(send.target),
             _ if inst.is_unordered_math(generation) => Self::UnorderedMath,
+            _ if generation.scoreboarding != Scoreboarding::Pipes => Self::InOrder(Pipe::Int),
             _ if inst.opcode == Opcode::Math => Self::InOrder(Pipe::Math),
             _ if sets_scalar => Self::InOrder(Pipe::Scalar),
             _ if is_long(inst.dst.ty) || reads_long => Self::InOrder(Pipe::Long),
+            _ if generation.integer_pipe_converts && converts => Self::InOrder(Pipe::Int),
             _ if inst.dst.ty.is_float() => Self::InOrder(Pipe::Float),
             _ => Self::InOrder(Pipe::Int),
         }
@@ -64,6 +68,7 @@ impl Instruction {
             None => return &[],
             Some((Pipes::All, _)) => return &PIPES,
             Some((Pipes::One(pipe), _)) => pipe,
+            _ if generation.scoreboarding == Scoreboarding::OnePipe => Pipe::Int,
             _ if any(&|ty| ty == Type::DF || generation.long_integers && ty.bits() == 64) => Pipe::Long,
             _ if any(&|ty| !ty.is_float()) || self.sources().is_empty() => Pipe::Int,
             _ => Pipe::Float,
@@ -210,16 +215,14 @@ impl<'k> Scoreboard<'k> {
 
     fn wait_token(&mut self, token: u8, complete: bool) {
         let flights = &mut self.unordered.flights;
-        let Some(owner) = flights.iter().position(|flight| flight.token == Some(token)) else { return };
-        let unit = flights[owner].unit;
+        let Some(last) = flights.iter().rposition(|flight| flight.token == Some(token)) else { return };
+        let unit = flights[last].unit;
         let mut index = 0;
         flights.retain_mut(|flight| {
+            let (is_owner, is_ahead) = (flight.token == Some(token), index <= last && flight.unit == unit);
             index += 1;
-            if index > owner + 1 || flight.unit != unit {
-                return true;
-            }
-            flight.reading = false;
-            !(complete && (index == owner + 1 || unit == Unit::Systolic))
+            flight.reading &= !is_owner && !is_ahead;
+            !(complete && (is_owner || is_ahead && unit == Unit::Systolic))
         });
         if complete {
             self.tokens &= !(1 << token);

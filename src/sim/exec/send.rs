@@ -1,11 +1,11 @@
 //! Executes gathers, scatters, block transfers and atomics.
 
-use super::footprint::{Footprint, Usage};
+use super::footprint::Usage;
 use super::memory::Memory;
-use super::registers::{ADDRESS, Origin, Registers, Shape, Source};
-use super::{Outcome, little_endian, set_bits, trap};
+use super::registers::{ADDRESS, Origin, Registers, SCALAR, Shape, Source};
+use super::{Outcome, block2d, little_endian, set_bits, trap};
 use crate::sim::Generation;
-use crate::sim::isa::{Access, Arf, Instruction, Message, Operation, Place, Send, Space};
+use crate::sim::isa::{Access, Addressing, Arf, Instruction, MAX_LANES, Message, Operation, Place, Send, Space};
 use std::ops::Range;
 
 /// A message and its registers.
@@ -21,7 +21,9 @@ pub struct Transfer {
 impl Transfer {
     /// Whether a `send` can be prepared only from a thread's registers.
     pub fn is_dynamic(inst: &Instruction, send: &Send) -> bool {
-        send.is_indirect() || matches!(inst.src[0].place, Place::Arf { kind: Arf::Scalar, .. })
+        // The length of what `sendg` loads as a 2D block is in the header.
+        let loads_block = send.general.is_some() && send.descriptor.is_some_and(|descriptor| descriptor & 0x3f == 3);
+        send.is_indirect() || loads_block || matches!(inst.src[0].place, Place::Arf { kind: Arf::Scalar, .. })
     }
 
     /// A gathering send's payload is copied together here.
@@ -30,34 +32,49 @@ impl Transfer {
         send: &Send,
         generation: &Generation,
         shape: Shape,
-        thread: Option<&mut Registers>,
+        mut thread: Option<&mut Registers>,
     ) -> Outcome<(Self, Usage)> {
-        let mut address = [0; 8];
-        if let Some(registers) = &thread {
-            for dword in send.extended_register.into_iter().chain(send.descriptor.is_none().then_some(0)) {
-                let start = ADDRESS + 4 * usize::from(dword);
-                registers.require(start..start + 4, "the message's descriptor")?;
-                address[usize::from(dword)] = registers.dword(start);
+        let read = |file: usize, bytes: usize, index: Option<u8>| match (&thread, index) {
+            (Some(registers), Some(index)) => {
+                let start = file + bytes * usize::from(index % (64 / bytes as u8));
+                registers.require(start..start + bytes, "the message's descriptor")?;
+                Outcome::Ok(Some(little_endian(&registers.bytes[start..start + bytes])))
             }
-        }
-        let (message, lengths) = send.message(generation, inst.lanes.into(), |dword| address[usize::from(dword)])?;
+            _ => Ok(None),
+        };
+        let descriptor =
+            read(ADDRESS, 4, send.descriptor.is_none().then_some(0))?.map(|dword| dword as u32).or(send.descriptor);
+        let extended = read(ADDRESS, 4, send.extended_register)?.map_or(send.extended, |dword| dword as u32);
+        let scalar = read(SCALAR, 8, send.general.and_then(|general| general.scalars[0]))?.unwrap_or(0);
+        let (message, (response_length, lengths)) =
+            send.message(generation, inst.lanes.into(), [descriptor.unwrap_or(0), extended], scalar)?;
         let locate = |place, length: usize| match length * shape.grf_bytes {
             bytes if bytes == 0 || place == Place::Null => Ok(0..0),
             bytes => shape.locate_grf(place, bytes).map(|start| start..start + bytes),
         };
-        let response = locate(inst.dst.place, lengths[0])?;
-        let mut usage = Usage { reads: Footprint::default(), writes: Footprint::of(response.start, response.len()) };
-        let sources = match (inst.src[0].place, thread) {
+        let mut usage = Usage::default();
+        let sources = match (inst.src[0].place, &mut thread) {
             (list @ Place::Arf { kind: Arf::Scalar, .. }, Some(registers)) => {
-                [registers.gather(shape.locate(list, lengths[1])?, lengths[1], &mut usage.reads)?, 0..0]
+                [registers.gather(shape.locate(list, lengths[0])?, lengths[0], &mut usage.reads)?, 0..0]
             }
             (place, _) => {
-                let sources = [locate(place, lengths[1])?, locate(inst.src[1].place, lengths[2])?];
+                let sources = [locate(place, lengths[0])?, locate(inst.src[1].place, lengths[1])?];
                 sources.iter().for_each(|source| usage.reads.add(source.start, source.len()));
                 sources
             }
         };
-        Ok((Self { message, end_of_thread: send.end_of_thread, response, sources }, usage))
+        let mut transfer = Self { message, end_of_thread: send.end_of_thread, response: 0..0, sources };
+        let response_bytes = match (response_length, &message, thread) {
+            (Some(length), ..) => length * shape.grf_bytes,
+            (None, Message::Access(access), _) => access.extent(access.elements.count_ones() as usize, shape.grf_bytes),
+            (None, Message::Block2d(block), Some(registers)) => {
+                block2d::register_bytes(block, &registers.bytes[transfer.payload(0, 32)?], shape.grf_bytes)
+            }
+            _ => 0,
+        };
+        transfer.response = locate(inst.dst.place, response_bytes.div_ceil(shape.grf_bytes))?;
+        usage.writes.add(transfer.response.start, transfer.response.len());
+        Ok((transfer, usage))
     }
 
     /// The registers of some bytes of the payload, which is the two sources one after the other.
@@ -84,6 +101,39 @@ impl Transfer {
         Ok(self.response.start)
     }
 
+    /// The address of each enabled lane. They are all read before any of them can be overwritten.
+    #[inline]
+    fn addresses(
+        &self,
+        access: &Access,
+        enabled: u32,
+        registers: &Registers,
+        is_checked: bool,
+    ) -> Outcome<[u64; MAX_LANES]> {
+        let Addressing { payload_byte, bytes, scale, is_signed, mut offset, has_header_base, .. } = access.addressing;
+        let start = self.payload(payload_byte, access.lanes * bytes)?.start;
+        if has_header_base {
+            offset += i64::from(registers.dword(self.payload(20, 4)?.start) & !0x3ff);
+        }
+        let mask = match access.space {
+            Space::Flat => u64::MAX,
+            // The hardware ignores the high bits. IGC sets bit 28, so that no local pointer is null.
+            Space::Slm => 0xff_ffff,
+            _ => 0xffff_ffff,
+        };
+        let mut addresses = [0; MAX_LANES];
+        for lane in set_bits(enabled) {
+            let range = start + lane * bytes..start + (lane + 1) * bytes;
+            if is_checked {
+                registers.require(range.clone(), "an address")?;
+            }
+            let index = little_endian(&registers.bytes[range]);
+            let index = if is_signed { index as i32 as u64 } else { index };
+            addresses[lane] = index.wrapping_mul(scale).wrapping_add_signed(offset) & mask;
+        }
+        Ok(addresses)
+    }
+
     pub fn access(
         &self,
         access: &Access,
@@ -92,108 +142,102 @@ impl Transfer {
         registers: &mut Registers,
         memory: &mut Memory,
     ) -> Outcome {
-        let &Access { operation, space, addressing, lanes, memory_bytes, register_bytes, elements, .. } = access;
-        let enabled = if access.is_block { 1 } else { enabled & super::lane_mask(lanes) };
+        let &Access { operation, space, memory_bytes, register_bytes, .. } = access;
+        let enabled = if access.is_block { 1 } else { enabled & super::lane_mask(access.lanes) };
         let is_prefetch = operation == Operation::Load && self.response.is_empty();
-        let addresses = self.payload(addressing.payload_byte, lanes * addressing.bytes)?;
-        // The lanes of each element start a register.
-        let stride = (lanes * register_bytes).next_multiple_of(registers.shape.grf_bytes);
-        let extent = |count: usize| count.checked_sub(1).map_or(0, |last| last * stride + lanes * register_bytes);
-        let element_count = elements.count_ones() as usize;
-        let data = match operation {
-            Operation::Store => self.payload(access.data_byte, extent(element_count))?.start,
-            Operation::Atomic(atomic) if atomic.operand_count() > 0 => {
-                self.payload(access.data_byte, extent(atomic.operand_count()))?.start
-            }
-            _ => 0,
-        };
-        let response = match operation == Operation::Store || self.response.is_empty() {
-            true => None,
-            false => Some(self.response(extent(element_count))?),
-        };
         let reads_undefined = !is_prefetch && registers.is_tainted(&usage.reads);
-        let mut origin = None;
-        let mut changes_shadow = registers.is_tainted(&usage.writes);
-        // The addresses are all read before any of them can be overwritten.
-        let mut targets = [0; 32];
-        let base = memory.base(space)?;
-        let address_mask = match space {
-            Space::Flat => u64::MAX,
-            // The hardware ignores the high bits. IGC sets bit 28, so that no local pointer is null.
-            Space::Slm => 0xff_ffff,
-            _ => 0xffff_ffff,
-        };
-        for lane in set_bits(enabled) {
-            let at = addresses.start + lane * addressing.bytes;
-            if reads_undefined {
-                registers.require(at..at + addressing.bytes, "an address")?;
-            }
-            let address = little_endian(&registers.bytes[at..at + addressing.bytes]).wrapping_mul(addressing.scale);
-            let address = address.wrapping_add_signed(addressing.offset.into());
-            targets[lane] = address & address_mask;
-            if base.wrapping_add(targets[lane]) & (addressing.alignment - 1) != 0 && !is_prefetch {
-                trap!(
-                    "misaligned access: address {:#x} of lane {lane} is not a multiple of {}",
-                    base.wrapping_add(targets[lane]),
-                    addressing.alignment
-                );
-            }
+        let addresses = self.addresses(access, enabled, registers, reads_undefined)?;
+        let (base, alignment) = (memory.base(space)?, access.addressing.alignment);
+        if let Some(lane) =
+            set_bits(enabled).find(|&lane| base.wrapping_add(addresses[lane]) & (alignment - 1) != 0 && !is_prefetch)
+        {
+            let address = base.wrapping_add(addresses[lane]);
+            trap!("misaligned access: address {address:#x} of lane {lane} is not a multiple of {alignment}");
         }
-        for (slot, element) in set_bits(elements).enumerate() {
-            for lane in set_bits(enabled) {
-                let address = targets[lane].wrapping_add((element * memory_bytes) as u64);
-                let offset = slot * stride + lane * register_bytes;
-                let mut undefined = false;
-                match (operation, response) {
-                    (Operation::Load, None) => memory.note(operation, space, address, memory_bytes),
-                    (Operation::Load, Some(response)) => {
-                        let range = response + offset..response + offset + memory_bytes;
-                        undefined = memory.read(
-                            space,
-                            address,
-                            &mut registers.bytes[range.clone()],
-                            &mut registers.shadow[range],
-                        )?;
-                    }
-                    (Operation::Store, _) => {
-                        let range = data + offset..data + offset + memory_bytes;
-                        if reads_undefined && !Memory::keeps_shadow(space, address) {
-                            registers.require(range.clone(), "the data that it stores")?;
-                        }
-                        memory.write(space, address, &registers.bytes[range.clone()], &registers.shadow[range])?;
-                    }
-                    (Operation::Atomic(atomic), _) => {
-                        let mut operands = [0; 2];
-                        for (index, operand) in operands[..atomic.operand_count()].iter_mut().enumerate() {
-                            let start = data + index * stride + offset;
-                            registers.require(start..start + memory_bytes, "an operand of the atomic")?;
-                            *operand = little_endian(&registers.bytes[start..start + memory_bytes]);
-                        }
-                        let (old, was_undefined) = memory.update(space, address, memory_bytes, atomic, operands)?;
-                        if let Some(start) = response.map(|response| response + offset) {
-                            registers.bytes[start..][..memory_bytes]
-                                .copy_from_slice(&old.to_le_bytes()[..memory_bytes]);
-                            registers.shadow[start..][..memory_bytes].fill(if was_undefined { 0xff } else { 0 });
-                            undefined = was_undefined;
-                        }
-                    }
+        let grf_bytes = registers.shape.grf_bytes;
+        let stride = access.extent(1, grf_bytes).next_multiple_of(grf_bytes);
+        let extent = access.extent(access.elements.count_ones() as usize, grf_bytes);
+        // Each element's address, and its offset in the registers.
+        let elements = set_bits(access.elements).enumerate().flat_map(|(slot, element)| {
+            let place = move |lane: usize| {
+                (addresses[lane].wrapping_add((element * memory_bytes) as u64), slot * stride + lane * register_bytes)
+            };
+            set_bits(enabled).map(place)
+        });
+        let mut response = Response { access, changes_shadow: registers.is_tainted(&usage.writes), source: None };
+        match operation {
+            Operation::Load if is_prefetch => {
+                elements.for_each(|(address, _)| memory.note(operation, space, address, memory_bytes))
+            }
+            Operation::Load => {
+                let start = self.response(extent)?;
+                for (address, offset) in elements {
+                    let range = start + offset..start + offset + memory_bytes;
+                    let source = memory.read(
+                        space,
+                        address,
+                        &mut registers.bytes[range.clone()],
+                        &mut registers.shadow[range],
+                    )?;
+                    response.finish_element(start + offset, source, registers);
                 }
-                let Some(start) = response.map(|response| response + offset) else { continue };
-                if memory_bytes < register_bytes {
-                    registers.bytes[start + memory_bytes..start + register_bytes].fill(0);
+            }
+            Operation::Store => {
+                let start = self.payload(access.data_byte, extent)?.start;
+                for (address, offset) in elements {
+                    let range = start + offset..start + offset + memory_bytes;
+                    if reads_undefined && !Memory::keeps_shadow(space, address) {
+                        registers.require(range.clone(), "the data that it stores")?;
+                    }
+                    memory.write(space, address, &registers.bytes[range.clone()], &registers.shadow[range])?;
                 }
-                if undefined {
-                    let source = if space == Space::Slm { Source::Slm } else { Source::PrivateMemory };
-                    (origin, changes_shadow) = (Some(Origin { instruction: registers.instruction, source }), true);
-                }
-                if changes_shadow {
-                    registers.shadow[start + if undefined { memory_bytes } else { 0 }..start + register_bytes].fill(0);
+            }
+            Operation::Atomic(atomic) => {
+                for (address, offset) in elements {
+                    let mut operands = [0; 2];
+                    for (index, operand) in operands[..atomic.operand_count()].iter_mut().enumerate() {
+                        let range = self.payload(access.data_byte + index * stride + offset, memory_bytes)?;
+                        registers.require(range.clone(), "an operand of the atomic")?;
+                        *operand = little_endian(&registers.bytes[range]);
+                    }
+                    let (old, is_undefined) = memory.update(access, address, atomic, operands)?;
+                    if !self.response.is_empty() {
+                        let start = self.response(extent)? + offset;
+                        registers.bytes[start..][..memory_bytes].copy_from_slice(&old.to_le_bytes()[..memory_bytes]);
+                        registers.shadow[start..][..memory_bytes].fill(if is_undefined { 0xff } else { 0 });
+                        response.finish_element(start, is_undefined.then_some(Source::Slm), registers);
+                    }
                 }
             }
         }
-        if changes_shadow {
-            registers.summarize(&usage.writes, origin);
+        if response.changes_shadow {
+            let instruction = registers.instruction;
+            registers.summarize(&usage.writes, response.source.map(|source| Origin { instruction, source }));
         }
         Ok(())
+    }
+}
+
+/// What is known so far of the values that a message returns.
+struct Response<'a> {
+    access: &'a Access,
+    changes_shadow: bool,
+    source: Option<Source>,
+}
+
+impl Response<'_> {
+    /// Extends an element with zeros. With a `source`, the element's own shadow has been written.
+    #[inline]
+    fn finish_element(&mut self, start: usize, source: Option<Source>, registers: &mut Registers) {
+        let (loaded, end) = (start + self.access.memory_bytes, start + self.access.register_bytes);
+        if loaded < end {
+            registers.bytes[loaded..end].fill(0);
+        }
+        if source.is_some() {
+            (self.source, self.changes_shadow) = (source, true);
+        }
+        if self.changes_shadow {
+            registers.shadow[if source.is_some() { loaded } else { start }..end].fill(0);
+        }
     }
 }

@@ -74,7 +74,7 @@ impl Systolic {
         let accumulates = |ty: Type| match a.ty {
             Type::HF | Type::BF => b.ty == a.ty && (ty == Type::F || ty == a.ty),
             Type::TF32 => b.ty == a.ty && ty == Type::F,
-            Type::BF8 | Type::HF8 => b.ty.bits() == 8 && matches!(ty, Type::F | Type::BF),
+            Type::BF8 | Type::HF8 | Type::E2M1 => b.ty.bits() == a.ty.bits() && matches!(ty, Type::F | Type::BF),
             _ => a.ty.bits().max(b.ty.bits()) <= 8 && matches!(ty, Type::D | Type::UD),
         };
         if !accumulates(inst.dst.ty) || c.place != Place::Null && !accumulates(c.ty) {
@@ -83,7 +83,6 @@ impl Systolic {
         let k = DEPTH * (32 / a.ty.bits().max(b.ty.bits())).min(8);
         let a_row_bytes = k * a.ty.bits() / 8;
         let a_bytes = match inst.opcode {
-            Opcode::Dpasw if !generation.fused_eus => trap!("{} has no dpasw", generation.arch),
             Opcode::Dpasw => (rows * a_row_bytes).div_ceil(2).next_multiple_of(shape.grf_bytes),
             _ => rows * a_row_bytes,
         };
@@ -226,7 +225,7 @@ impl Systolic {
         /// Expands a body once for each type, with `$count` elements in a dword and a `$convert` of its low bits.
         macro_rules! for_type {
             ($ty:expr, |$count:ident, $convert:ident| $body:expr) => {
-                for_type!($ty, $count, $convert, $body, [BF 2] [HF 2] [TF32 1] [BF8 4] [HF8 4] [B 4] [UB 4] [S4 8] [U4 8] [S2 16] [U2 16])
+                for_type!($ty, $count, $convert, $body, [BF 2] [HF 2] [TF32 1] [BF8 4] [HF8 4] [B 4] [UB 4] [E2M1 8] [S4 8] [U4 8] [S2 16] [U2 16])
             };
             ($ty:expr, $count:ident, $convert:ident, $body:expr, $([$name:ident $n:literal])*) => {
                 match $ty {

@@ -7,13 +7,14 @@ use super::flow::Flow;
 use super::footprint::Usage;
 use super::group::{Setup, Shared, Workspace};
 use super::memory::{Memory, Own};
-use super::registers::{CHANNEL_ENABLE, INSTRUCTION_POINTER, Registers, STATE, TIMESTAMP};
+use super::registers::{CHANNEL_ENABLE, DISPATCH_MASK, INSTRUCTION_POINTER, Registers, TIMESTAMP};
 use super::scoreboard::{Held, Scoreboard};
 use super::send::Transfer;
 use super::systolic::Systolic;
 use super::{Outcome, block2d, trap};
 use crate::sim::isa::{Message, Opcode, TokenUse};
 use crate::sim::observer::Event;
+use crate::sim::payload::{GROUP_ID_DWORDS, ThreadPayload};
 use std::sync::atomic::{Ordering, fence};
 
 /// A loop that touches the same addresses this many times running is taken to wait for another thread.
@@ -58,13 +59,16 @@ impl<'k> Thread<'k> {
         }
     }
 
-    /// Starts at an instruction, with some channels and the bytes of the first registers.
-    pub fn start(&mut self, setup: &Setup, entry: usize, channels: u32, payload: &[u8]) {
+    pub fn start(&mut self, setup: &Setup, entry: usize, payload: &ThreadPayload, group: [u32; 3]) {
+        let channels = payload.channels;
         let checked = setup.checks.uninitialized;
         self.registers.reset(checked);
-        self.registers.write(0, payload);
-        // sr0.2 is the dispatch mask. sr0.0, the thread's place on the chip, is 0: all see their own memory there.
-        self.registers.write(STATE + 8, &channels.to_le_bytes());
+        self.registers.write(0, &payload.registers);
+        for (dword, id) in GROUP_ID_DWORDS.into_iter().zip(group) {
+            self.registers.write(4 * dword, &id.to_le_bytes());
+        }
+        // sr0.0, the thread's place on the chip, stays 0: each thread sees its own private memory there.
+        self.registers.write(DISPATCH_MASK, &channels.to_le_bytes());
         self.flow.start(entry, channels);
         self.scoreboard.reset();
         self.own.private.reset(setup.info.private_bytes, checked);
@@ -117,7 +121,9 @@ impl<'k> Thread<'k> {
                 self.registers.write(CHANNEL_ENABLE, &self.flow.active.to_le_bytes());
                 self.registers.write(TIMESTAMP, &self.steps.to_le_bytes());
                 self.registers.write(INSTRUCTION_POINTER, &step.address.to_le_bytes());
+                let dispatched = self.registers.dword(DISPATCH_MASK);
                 alu.execute(inst, &step.usage, enabled, &mut self.registers, &mut workspace.alu);
+                self.flow.redispatch(dispatched, self.registers.dword(DISPATCH_MASK));
             }
             Action::IndirectAlu => {
                 let (predicate, unsure) = self.registers.predicate(inst);
@@ -152,6 +158,9 @@ impl<'k> Thread<'k> {
                 self.issue(step, setup, Held::Static(&step.usage), 1)?;
                 let from = self.flow.at;
                 self.flow.branch(inst, branch, setup.code, &mut self.registers)?;
+                if let Some(pair) = shared.pairs.get_mut(self.index / 2) {
+                    pair.branch(self.index, from, self.flow.at, inst.opcode == Opcode::Jmpi)?;
+                }
                 if self.flow.at != from + 1 {
                     self.scoreboard.drain_pipes();
                 }
@@ -200,7 +209,9 @@ impl<'k> Thread<'k> {
         if let Some((_, distance)) = step.inst.swsb.distance {
             self.scoreboard.wait_distance(step.awaited_pipes, distance);
         }
-        if let Some((usage, token)) = step.inst.swsb.token {
+        if let Some((usage, token)) = step.inst.swsb.token
+            && usage != TokenUse::Increment
+        {
             self.scoreboard.wait_tokens(1 << token, usage != TokenUse::Source);
         }
     }
@@ -213,7 +224,12 @@ impl<'k> Thread<'k> {
         self.wait(step);
         // With no lane it touches no register, but it still takes its place in its pipe.
         let usage = if enabled == 0 { Held::Static(setup.code.no_usage()) } else { usage };
-        let token = step.inst.swsb.token.filter(|token| token.0 == TokenUse::Set).map(|token| token.1);
+        let token = step
+            .inst
+            .swsb
+            .token
+            .filter(|token| matches!(token.0, TokenUse::Set | TokenUse::Increment))
+            .map(|token| token.1);
         self.scoreboard.issue(usage, step.address, step.unit, token, setup.code.shape)
     }
 
@@ -294,15 +310,9 @@ impl<'k> Thread<'k> {
         match &transfer.message {
             _ if enabled == 0 => {}
             Message::Access(access) => transfer.access(access, usage, enabled, registers, &mut memory)?,
-            Message::Block2d(block) => block2d::execute(
-                transfer,
-                block,
-                usage,
-                setup.code.generation,
-                registers,
-                &mut memory,
-                &mut workspace.block,
-            )?,
+            Message::Block2d(block) => {
+                block2d::execute(transfer, block, usage, setup, registers, &mut memory, &mut workspace.block)?
+            }
             Message::Fence => {
                 fence(Ordering::SeqCst);
                 registers.define(&usage.writes);

@@ -2,7 +2,7 @@
 
 use super::{Access, Addressing, Atomic, Message, Operation, Space, Target, field};
 use crate::error::{Result, invalid, unsupported};
-use crate::sim::generation::Generation;
+use crate::sim::generation::{Delivery, Generation};
 
 const BINDLESS: u32 = 252;
 const SCRATCH: u32 = 251;
@@ -22,18 +22,12 @@ pub fn decode(generation: &Generation, target: Target, descriptor: u32, extended
     let vector = ((1u32 << (1 << get(10, 2))) - 1) as u8;
     let kind = get(14, 5);
     let direction = if kind & 8 == 0 { Load } else { Store };
-    let access = match (target, kind) {
+    let mut access = match (target, kind) {
         (Target::Dc0, 7) => return Ok(Message::Fence),
         // A block of the thread's scratch memory, whose address is all in the descriptor.
         (Target::Dc0, 0x10..) => Access {
             space: Space::Scratch(None),
-            addressing: Addressing {
-                payload_byte: 0,
-                bytes: 0,
-                scale: 1,
-                offset: 32 * get(0, 12) as i32,
-                alignment: 1,
-            },
+            addressing: Addressing { offset: 32 * i64::from(get(0, 12)), ..Addressing::plain(0, 0, 1) },
             ..port.block(direction, 4, 32 << get(12, 2), 1, 1)
         },
         (Target::Dc0 | Target::ReadOnly, 0) | (Target::Dc0, 8) => port.block(direction, 4, owords()?, 16, 16),
@@ -73,6 +67,8 @@ pub fn decode(generation: &Generation, target: Target, descriptor: u32, extended
         }
         _ => unsupported!("message type {kind:#x} to {} is not simulated", target.name()),
     };
+    access.addressing.has_header_base =
+        generation.delivery == Delivery::Pushed && access.space == Space::Heap && get(19, 1) != 0;
     Ok(Message::Access(access))
 }
 
@@ -98,13 +94,14 @@ impl Port {
         Access {
             operation,
             space: self.space(address_bytes),
-            addressing: Addressing { payload_byte, bytes: address_bytes, scale, offset: 0, alignment },
+            addressing: Addressing { scale, ..Addressing::plain(payload_byte, address_bytes, alignment) },
             lanes: 1,
             is_block: true,
             memory_bytes: bytes,
             register_bytes: bytes,
             elements: 1,
             data_byte: self.grf_bytes,
+            is_bfloat: false,
         }
     }
 
@@ -120,13 +117,14 @@ impl Port {
         Access {
             operation,
             space: self.space(address_bytes),
-            addressing: Addressing { payload_byte, bytes: address_bytes, scale: 1, offset: 0, alignment: bytes as u64 },
+            addressing: Addressing::plain(payload_byte, address_bytes, bytes as u64),
             lanes,
             is_block: false,
             memory_bytes: bytes,
             register_bytes: bytes.max(4),
             elements,
             data_byte: payload_byte + lanes * address_bytes,
+            is_bfloat: false,
         }
     }
 

@@ -138,6 +138,7 @@ impl Instruction {
         });
         let token = self.swsb.token.map(|(usage, id)| match usage {
             TokenUse::Set => format!("${id}"),
+            TokenUse::Increment => format!("${id}.inc"),
             TokenUse::Source => format!("${id}.src"),
             TokenUse::Destination => format!("${id}.dst"),
         });

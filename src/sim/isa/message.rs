@@ -30,37 +30,70 @@ pub struct Send {
     pub src1_length: Option<u8>,
     pub end_of_thread: bool,
     pub serialize: bool,
+    /// With this, `descriptor` and `extended` are the halves of one descriptor, which has no lengths.
+    pub general: Option<General>,
 }
 
+/// What only `sendg` has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct General {
+    pub src0_length: u8,
+    /// The qwords of `s0` that complete the descriptor.
+    pub scalars: [Option<u8>; 2],
+}
+
+/// The registers in a message's destination, if the descriptor says, and in its two sources.
+pub type Lengths = (Option<usize>, [usize; 2]);
+
 impl Send {
-    /// Whether the message is known only when `a0` is.
+    /// Whether the message is known only when `a0` or `s0` is.
     pub fn is_indirect(&self) -> bool {
-        self.descriptor.is_none() || self.extended_register.is_some()
+        self.descriptor.is_none()
+            || self.extended_register.is_some()
+            || self.general.is_some_and(|general| general.scalars[0].is_some())
     }
 
-    /// The message, and the registers in its destination and two sources. `address` gives a dword of `a0`.
+    /// The message, given the descriptor and extended descriptor, and the first scalar of a `sendg`.
     pub fn message(
         &self,
         generation: &Generation,
         lanes: usize,
-        address: impl Fn(u8) -> u32,
-    ) -> Result<(Message, [usize; 3])> {
-        let descriptor = self.descriptor.unwrap_or_else(|| address(0));
-        let extended = self.extended_register.map_or(self.extended, &address);
-        let src1_length = self.src1_length.map_or(field(extended, 6, 5), u32::from);
-        let lengths = [field(descriptor, 20, 5), field(descriptor, 25, 4), src1_length].map(|length| length as usize);
-        let message = match self.target {
-            Target::Ugm | Target::Ugml | Target::Slm => {
-                lsc::decode(generation, self, lanes, descriptor, extended, lengths)?
-            }
-            Target::Tgm if field(descriptor, 0, 6) == lsc::FENCE => Message::Fence,
-            Target::Dc0 | Target::Dc1 | Target::ReadOnly => {
-                dataport::decode(generation, self.target, descriptor, extended)?
-            }
-            Target::Gateway if field(descriptor, 0, 4) == 4 => Message::Barrier,
-            Target::Gateway | Target::Dispatcher if self.end_of_thread => Message::EndOfThread,
-            target => unsupported!("message {descriptor:#x} to {} is not simulated", target.name()),
+        [descriptor, extended]: [u32; 2],
+        scalar: u64,
+    ) -> Result<(Message, Lengths)> {
+        let src1_length = self.src1_length.map_or(field(extended, 6, 5) as usize, usize::from);
+        let lengths = match self.general {
+            Some(general) => (None, [general.src0_length.into(), src1_length]),
+            None => (Some(field(descriptor, 20, 5) as usize), [field(descriptor, 25, 4) as usize, src1_length]),
         };
+        let is_general = self.general.is_some();
+        let mut message = match (self.target, field(descriptor, 0, 4)) {
+            (Target::Ugm | Target::Slm, _) if is_general => lsc::decode_general(
+                generation,
+                self.target,
+                lanes,
+                u64::from(extended) << 32 | u64::from(descriptor),
+                scalar,
+            )?,
+            (Target::Ugm | Target::Ugml | Target::Slm, _) => {
+                lsc::decode(generation, self, lanes, descriptor, extended)?
+            }
+            (Target::Tgm, _) if field(descriptor, 0, 6) == lsc::FENCE => Message::Fence,
+            (Target::Dc0 | Target::Dc1 | Target::ReadOnly, _) if !is_general => {
+                return Ok((dataport::decode(generation, self.target, descriptor, extended)?, lengths));
+            }
+            (Target::Gateway, 4) if is_general || !generation.counted_barriers => Message::GroupBarrier,
+            (Target::Gateway, 4) => Message::Barrier,
+            (Target::Gateway, 5) if is_general => Message::Barrier,
+            (Target::Gateway | Target::Dispatcher, _) if self.end_of_thread => Message::EndOfThread,
+            (target, _) => unsupported!("message {descriptor:#x} to {} is not simulated", target.name()),
+        };
+        // The load-store cache takes its data from the second source, however long the first is.
+        if let Message::Access(access) = &mut message
+            && src1_length > 0
+        {
+            access.data_byte = lengths.1[0] * generation.grf_bytes;
+        }
         Ok((message, lengths))
     }
 }
@@ -94,6 +127,18 @@ pub enum Space {
 }
 
 impl Space {
+    /// Where the state of the first scratch surface is said to be. Those of bindless surfaces start at 0.
+    pub const SCRATCH_STATE_ADDRESS: u64 = 1 << 40;
+    /// The index of the first scratch surface in the surface heap.
+    pub const SCRATCH_SURFACE: u32 = 1;
+
+    pub(super) fn from_state_address(address: u64) -> Self {
+        let index = |offset: u64| (offset >> 6).min(u32::MAX as u64 / 2) as u32;
+        match address.checked_sub(Self::SCRATCH_STATE_ADDRESS) {
+            Some(offset) => Self::Scratch(Some(Self::SCRATCH_SURFACE + index(offset))),
+            None => Self::Bindless(index(address)),
+        }
+    }
     pub(super) fn from_binding_table(index: u32) -> Self {
         match index {
             253 | 255 => Self::Heap,
@@ -150,8 +195,17 @@ pub struct Addressing {
     pub bytes: usize,
     /// The bytes of memory that one unit of an address stands for.
     pub scale: u64,
-    pub offset: i32,
+    pub is_signed: bool,
+    pub offset: i64,
+    /// The header's `r0.5` adds the offset of the thread's scratch memory.
+    pub has_header_base: bool,
     pub alignment: u64,
+}
+
+impl Addressing {
+    pub(super) fn plain(payload_byte: usize, bytes: usize, alignment: u64) -> Self {
+        Self { payload_byte, bytes, scale: 1, is_signed: false, offset: 0, has_header_base: false, alignment }
+    }
 }
 
 /// A gather, a scatter or an atomic. A block is one lane with one large element.
@@ -171,6 +225,16 @@ pub struct Access {
     pub elements: u8,
     /// Where the data to be written starts in the payload.
     pub data_byte: usize,
+    /// A float atomic on two bytes takes them as `bf` rather than `hf`.
+    pub is_bfloat: bool,
+}
+
+impl Access {
+    /// The bytes of registers from the first of `count` elements to the end of the last. Each starts a register.
+    pub fn extent(&self, count: usize, grf_bytes: usize) -> usize {
+        let bytes = self.lanes * self.register_bytes;
+        count.checked_sub(1).map_or(0, |last| last * bytes.next_multiple_of(grf_bytes) + bytes)
+    }
 }
 
 /// A 2D block message, whose surface and shape are in its payload.

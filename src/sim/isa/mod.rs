@@ -12,7 +12,7 @@ mod opcode;
 mod operand;
 
 pub use decode::{decode, instruction_bytes};
-pub use message::{Access, Addressing, Atomic, Block2d, Message, Operation, Send, Space, Target};
+pub use message::{Access, Addressing, Atomic, Block2d, General, Message, Operation, Send, Space, Target};
 pub use opcode::{Condition, Format, MathFunction, Opcode, SyncFunction};
 pub use operand::{Arf, Operand, Place, Region, Type};
 
@@ -36,6 +36,8 @@ pub struct Instruction {
     pub condition: Option<Condition>,
     pub saturate: bool,
     pub atomic: bool,
+    /// `Fwd`: a `dpas` hands its result straight to the next.
+    pub forward: bool,
     /// `AccWrEn`: the result also goes to the accumulator.
     pub write_accumulator: bool,
     pub swsb: Swsb,
@@ -58,7 +60,7 @@ pub enum Detail {
     None,
     Math(MathFunction),
     Sync(SyncFunction),
-    /// The truth table of `bfn`.
+    /// The truth table of `bfn`, or the function code of `shfl` and `lfsr`.
     Table(u8),
     Systolic {
         depth: u8,
@@ -123,6 +125,8 @@ pub enum Pipes {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TokenUse {
     Set,
+    /// Joins the token's owners, with no wait for them.
+    Increment,
     /// Waits until the token's owner has read its sources.
     Source,
     /// Waits until the token's owner is complete.

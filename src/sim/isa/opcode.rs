@@ -1,5 +1,8 @@
 //! Opcodes and function codes, each with its number and its name in Intel's syntax.
 
+use crate::target::Arch;
+use std::ops::RangeInclusive;
+
 /// An enum whose variants are a code and a name.
 macro_rules! codes {
     ($(#[$meta:meta])* $name:ident { $($(#[$mark:meta])* $variant:ident = $code:literal $text:literal,)* }) => {
@@ -37,6 +40,10 @@ codes! {
         Xor = 0x67 "xor", Shr = 0x68 "shr", Shl = 0x69 "shl", Bfn = 0x6b "bfn", Asr = 0x6c "asr", Ror = 0x6e "ror",
         Rol = 0x6f "rol", Cmp = 0x70 "cmp", Cmpn = 0x71 "cmpn", Csel = 0x72 "csel", Bfrev = 0x77 "bfrev",
         Bfe = 0x78 "bfe", Bfi1 = 0x79 "bfi1", Bfi2 = 0x7a "bfi2",
+        Sendg = 0x33 "sendg", Sendgc = 0x34 "sendgc", Sendgx = 0x35 "sendgx", Sendgxc = 0x36 "sendgxc",
+        Lfsr = 0x39 "lfsr", Shfl = 0x50 "shfl", Mullh = 0x5f "mullh",
+        // These ended with Gen11, and later opcodes have their numbers.
+        Wait = 0x80 "wait", Sends = 0x81 "sends", Sendsc = 0x82 "sendsc", Lrp = 0x83 "lrp",
     }
 }
 
@@ -51,7 +58,10 @@ codes! {
 codes! {
     MathFunction {
         Inv = 1 "inv", Log = 2 "log", Exp = 3 "exp", Sqrt = 4 "sqt", Rsqt = 5 "rsqt", Sin = 6 "sin", Cos = 7 "cos",
+        Fdiv = 9 "fdiv", Pow = 10 "pow", Idiv = 11 "idiv", Iqot = 12 "iqot", Irem = 13 "irem",
         Invm = 14 "invm", Rsqtm = 15 "rsqtm",
+        // On Xe3P these have the codes of `fdiv` and `pow`.
+        Tanh = 25 "tanh", Sigm = 26 "sigm",
     }
 }
 
@@ -80,16 +90,32 @@ impl Opcode {
         use Opcode::*;
         match self {
             Illegal | Nop => Format::Bare,
-            Sync => Format::Sync,
+            Sync | Wait => Format::Sync,
             Mov | Movi | Not | Frc | Rndu | Rndd | Rnde | Rndz | Lzd | Fbh | Fbl | Cbit | Bfrev => Format::Unary,
             Add | Mul | Avg | Mac | Mach | Macl | Addc | Subb | Srnd | Sel | And | Or | Xor | Shr | Shl | Asr | Ror
-            | Rol | Cmp | Cmpn | Bfi1 | Math => Format::Binary,
-            Add3 | Dp4a | Mad | Madm | Bfn | Csel | Bfe | Bfi2 => Format::Ternary,
+            | Rol | Cmp | Cmpn | Bfi1 | Math | Lfsr | Shfl | Mullh => Format::Binary,
+            Add3 | Dp4a | Mad | Madm | Bfn | Csel | Bfe | Bfi2 | Lrp => Format::Ternary,
             Dpas | Dpasw => Format::Systolic,
-            Send | Sendc => Format::Send,
+            Send | Sendc | Sends | Sendsc | Sendg | Sendgc | Sendgx | Sendgxc => Format::Send,
             Jmpi | Brd | If | Brc | Else | Endif | While | Break | Cont | Halt | Calla | Call | Ret | Goto | Join => {
                 Format::Branch
             }
+        }
+    }
+
+    /// The generations that have it.
+    pub fn generations(self) -> RangeInclusive<Arch> {
+        use Opcode::*;
+        match self {
+            Lrp => Arch::Gen9..=Arch::Gen9,
+            Wait | Sends | Sendsc => Arch::Gen9..=Arch::Gen11,
+            Rol | Ror => Arch::Gen11..=Arch::Xe3p,
+            Sync | Dp4a => Arch::XeLp..=Arch::Xe3p,
+            Add3 | Bfn | Dpas => Arch::XeHp..=Arch::Xe3p,
+            Dpasw => Arch::XeHp..=Arch::XeHpg,
+            Macl | Srnd => Arch::XeHpc..=Arch::Xe3p,
+            Sendg | Sendgc | Sendgx | Sendgxc | Lfsr | Shfl | Mullh => Arch::Xe3p..=Arch::Xe3p,
+            _ => Arch::Gen9..=Arch::Xe3p,
         }
     }
 
@@ -101,5 +127,20 @@ impl Opcode {
     /// Whether a source's negate bit means bitwise complement.
     pub fn is_logic(self) -> bool {
         matches!(self, Self::Not | Self::And | Self::Or | Self::Xor)
+    }
+}
+
+impl MathFunction {
+    pub(super) fn of(arch: Arch, code: u32) -> Option<Self> {
+        match code {
+            9 | 10 if arch == Arch::Xe3p => Self::from_code(code + 16),
+            9 | 10 if arch > Arch::Gen11 => None,
+            11..=13 if arch > Arch::XeHp => None,
+            _ => Self::from_code(code),
+        }
+    }
+
+    pub fn source_count(self) -> u8 {
+        if (Self::Fdiv as u8..=Self::Invm as u8).contains(&(self as u8)) { 2 } else { 1 }
     }
 }

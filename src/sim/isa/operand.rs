@@ -9,6 +9,7 @@ codes! {
         UB = 0 "ub", UW = 1 "uw", #[default] UD = 2 "ud", UQ = 3 "uq", B = 4 "b", W = 5 "w", D = 6 "d", Q = 7 "q",
         BF8 = 8 "bf8", HF = 9 "hf", F = 10 "f", DF = 11 "df", HF8 = 12 "hf8", BF = 13 "bf", TF32 = 14 "tf32",
         UV = 16 "uv", V = 17 "v", VF = 18 "vf", U4 = 19 "u4", S4 = 20 "s4", U2 = 21 "u2", S2 = 22 "s2",
+        E2M1 = 23 "e2m1",
     }
 }
 
@@ -18,7 +19,7 @@ impl Type {
         use Type::*;
         match self {
             U2 | S2 => 2,
-            U4 | S4 => 4,
+            U4 | S4 | E2M1 => 4,
             UB | B | BF8 | HF8 => 8,
             UW | W | HF | BF | UV | V => 16,
             UD | D | F | TF32 | VF => 32,
@@ -31,21 +32,12 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::BF8 | Self::HF8 | Self::HF | Self::BF | Self::F | Self::TF32 | Self::DF | Self::VF)
+        use Type::*;
+        matches!(self, E2M1 | BF8 | HF8 | HF | BF | F | TF32 | DF | VF)
     }
 
     pub fn is_signed_integer(self) -> bool {
         matches!(self, Self::S2 | Self::S4 | Self::B | Self::W | Self::D | Self::Q | Self::V)
-    }
-
-    /// The unsigned integer of the same size.
-    pub fn raw(self) -> Self {
-        match self.bits() {
-            64 => Self::UQ,
-            32 => Self::UD,
-            16 => Self::UW,
-            _ => Self::UB,
-        }
     }
 }
 

@@ -6,7 +6,10 @@ use crate::sim::isa::{Condition, Detail, Instruction, MathFunction, Opcode, Type
 
 pub fn has(opcode: Opcode) -> bool {
     use Opcode::*;
-    matches!(opcode, Mov | Sel | Csel | Cmp | Cmpn | Add | Mul | Mad | Math | Frc | Rndu | Rndd | Rnde | Rndz | Srnd)
+    matches!(
+        opcode,
+        Mov | Sel | Csel | Cmp | Cmpn | Add | Mul | Mad | Math | Frc | Rndu | Rndd | Rnde | Rndz | Srnd | Lrp
+    )
 }
 
 /// Computes the bits of every lane of `result`, and returns the flags.
@@ -47,6 +50,7 @@ pub fn evaluate(
             Opcode::Mul => (a * source(1)).into(),
             Opcode::Mad if dst == Type::DF => Exact::fused(source(1), source(2), a),
             Opcode::Mad => sum(a, source(1) * source(2), rounding),
+            Opcode::Lrp => (a * source(1) + (1.0 - a) * source(2)).into(),
             Opcode::Frc => Exact::sum(a, -a.floor()),
             Opcode::Rndu => a.ceil().into(),
             Opcode::Rndd => a.floor().into(),
@@ -118,6 +122,10 @@ fn math(detail: Detail, a: f64, b: impl Fn() -> f64) -> Exact {
         MathFunction::Rsqt => a.sqrt().recip().into(),
         MathFunction::Sin => a.sin().into(),
         MathFunction::Cos => a.cos().into(),
+        MathFunction::Tanh => a.tanh().into(),
+        MathFunction::Sigm => (1.0 + (-a).exp()).recip().into(),
+        MathFunction::Pow => a.abs().powf(b()).into(),
+        MathFunction::Fdiv | MathFunction::Idiv | MathFunction::Iqot | MathFunction::Irem => (a / b()).into(),
         MathFunction::Invm => Exact(a / b(), (-a / b()).mul_add(b(), a) * b().signum()),
         MathFunction::Rsqtm => Exact(a.sqrt(), (-a.sqrt()).mul_add(a.sqrt(), a)),
     }

@@ -2,14 +2,14 @@
 
 use super::{Alu, Values, holds, range, widened};
 use crate::sim::exec::{formats, lanes_where};
-use crate::sim::isa::{Condition, Detail, Instruction, Opcode, Type};
+use crate::sim::isa::{Condition, Detail, Instruction, MathFunction, Opcode, Type};
 
 pub fn has(opcode: Opcode) -> bool {
     use Opcode::*;
-    !matches!(opcode, Math | Frc | Rndu | Rndd | Rnde | Rndz | Srnd)
+    !matches!(opcode, Math | Frc | Rndu | Rndd | Rnde | Rndz | Srnd | Lrp | Lfsr | Shfl)
 }
 
-/// Computes every lane of `result`, and of `carry` where the accumulator gets another value. Returns the flags.
+/// Computes every lane of `result`, and of `carry` where a second destination gets another value. Returns the flags.
 pub fn evaluate(
     alu: &Alu,
     inst: &Instruction,
@@ -68,6 +68,20 @@ pub fn evaluate(
         Opcode::Mach => {
             each!(carry, |a, b, low| low.wrapping_add(a.wrapping_mul(b >> 16) << 16));
             result.iter_mut().zip(&*carry).for_each(|(out, product)| *out = product >> 32);
+        }
+        Opcode::Mullh => {
+            each!(result, |a, b, _| a.wrapping_mul(b));
+            each!(carry, |a, b, _| a.wrapping_mul(b) >> 32);
+        }
+        Opcode::Math => {
+            // Division by zero gives the largest value of the dividend's sign.
+            let (least, greatest) = range(a_type);
+            let limit = |a: i64| (if a < 0 { least } else { greatest }) as i64;
+            each!(result, |a, b, _| a.checked_div(b).unwrap_or(limit(a)));
+            each!(carry, |a, b, _| a.checked_rem(b).unwrap_or(limit(a)));
+            if inst.detail == Detail::Math(MathFunction::Irem) {
+                result.copy_from_slice(carry);
+            }
         }
         Opcode::Addc => {
             each!(result, |a, b, _| a.wrapping_add(b));

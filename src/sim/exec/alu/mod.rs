@@ -6,12 +6,14 @@ mod lanes;
 mod single;
 mod undefined;
 
-use super::footprint::Usage;
+use super::footprint::{Footprint, Usage};
 use super::formats::Control;
 use super::registers::{ACCUMULATORS, CONTROL, Registers};
 use super::{Outcome, lane_mask, set_bits, trap};
-use crate::sim::isa::{Arf, Condition, Instruction, MAX_LANES, Opcode, Operand, Place, Region, Type};
-use crate::sim::{Generation, generation::Encoding};
+use crate::sim::Generation;
+use crate::sim::isa::{
+    Arf, Condition, Detail, Instruction, MAX_LANES, MathFunction, Opcode, Operand, Place, Region, Type,
+};
 pub use lanes::Context;
 use lanes::{Layout, Location, Values};
 
@@ -33,8 +35,8 @@ pub struct Alu {
     dst: Location,
     src: [Location; 3],
     source_count: usize,
-    /// The accumulator, where the instruction writes it besides its destination.
-    accumulator: Option<Box<Location>>,
+    /// A second destination: the accumulator, or the registers after the first.
+    second: Option<Box<Location>>,
     /// The condition goes to a flag, rather than choosing between sources.
     sets_flag: bool,
 }
@@ -44,7 +46,7 @@ pub struct Alu {
 pub struct Scratch {
     sources: [Values; 3],
     result: Values,
-    /// What goes to the accumulator.
+    /// What goes to the second destination.
     carry: Values,
     shadow: Values,
     singles: [[f32; MAX_LANES]; 3],
@@ -65,8 +67,7 @@ impl Alu {
             Opcode::Movi => (opcode, src[0].region) = (Opcode::Mov, Region { vertical: None, ..Region::default() }),
             _ => {}
         }
-        // Where there is no `macl`, it is `mach` with no accumulator write.
-        if opcode == Opcode::Mach && generation.encoding == Encoding::Narrow && !inst.write_accumulator {
+        if opcode == Opcode::Mach && generation.mach_as_macl && !inst.write_accumulator {
             opcode = Opcode::Macl;
         }
         if matches!(inst.dst.place, Place::Arf { kind: Arf::InstructionPointer, .. }) {
@@ -75,7 +76,16 @@ impl Alu {
         if inst.dst.region.vertical == Some(0) && inst.lanes > 1 && inst.dst.place != Place::Null {
             trap!("a destination's stride cannot be 0");
         }
-        let writes_accumulator = inst.write_accumulator || matches!(opcode, Opcode::Mach | Opcode::Addc | Opcode::Subb);
+        let second = match (opcode, inst.detail, inst.dst.place) {
+            (Opcode::Mullh, _, Place::Grf { register, byte })
+            | (_, Detail::Math(MathFunction::Idiv), Place::Grf { register, byte }) => {
+                let bytes = context.lanes * inst.dst.ty.bytes() * usize::from(inst.dst.region.vertical.unwrap_or(1));
+                let register = register + bytes.div_ceil(generation.grf_bytes) as u16;
+                Some(Operand { place: Place::Grf { register, byte }, ..inst.dst })
+            }
+            (Opcode::Mach | Opcode::Addc | Opcode::Subb, ..) => Some(accumulator),
+            _ => inst.write_accumulator.then_some(accumulator),
+        };
         let mut alu = Self {
             opcode,
             path: Path::Integer,
@@ -83,16 +93,19 @@ impl Alu {
             dst: Location::new(&inst.dst, context, &mut usage.writes)?,
             src: Default::default(),
             source_count,
-            accumulator: match writes_accumulator {
-                true => Some(Box::new(Location::new(&accumulator, context, &mut usage.writes)?)),
-                false => None,
-            },
+            second: second
+                .map(|second| Location::new(&second, context, &mut usage.writes).map(Box::new))
+                .transpose()?,
             sets_flag: inst.condition.is_some() && !matches!(opcode, Opcode::Sel | Opcode::Csel),
         };
         for (location, operand) in alu.src.iter_mut().zip(&src[..source_count]) {
             *location = Location::new(operand, context, &mut usage.reads)?;
         }
         alu.choose_path(inst)?;
+        // A result that goes nowhere cannot be wrong. Workarounds read registers so, on purpose with no wait.
+        if usage.writes.spans.is_empty() && !alu.sets_flag {
+            usage.reads = Footprint::default();
+        }
         Ok((alu, usage))
     }
 
@@ -116,8 +129,14 @@ impl Alu {
             trap!("{} needs a condition", self.opcode.name());
         }
         let is_float = self.sources().iter().any(|source| source.ty.is_float()) || self.dst.ty.is_float() && !compares;
-        if !(if is_float { float::has(self.opcode) } else { integer::has(self.opcode) }) {
-            trap!("{} does not take operands of these types", self.opcode.name());
+        let divides_integers =
+            matches!(inst.detail, Detail::Math(MathFunction::Idiv | MathFunction::Iqot | MathFunction::Irem));
+        if !(if is_float {
+            float::has(self.opcode) && !divides_integers
+        } else {
+            integer::has(self.opcode) || divides_integers
+        }) {
+            trap!("{} on operands of these types is not simulated", self.opcode.name());
         }
         if is_float {
             self.path = if single::has(self, inst) { Path::Single } else { Path::Float };
@@ -163,7 +182,7 @@ impl Alu {
             registers.define(&usage.writes);
         } else if taint.is_some() || registers.is_tainted(&usage.writes) {
             let shadow = if taint.is_some() { &scratch.shadow } else { &[0; MAX_LANES] };
-            for location in [&self.dst].into_iter().chain(self.accumulator.as_deref()) {
+            for location in [&self.dst].into_iter().chain(self.second.as_deref()) {
                 location.write(&mut registers.shadow, written | unsure, &shadow[..self.lanes]);
             }
             registers.summarize(&usage.writes, origin);
@@ -195,9 +214,11 @@ impl Alu {
             _ => float::evaluate(self, inst, control, predicate, sources, result),
         };
         self.write_result(&self.dst, written, result, registers);
-        if let Some(accumulator) = &self.accumulator {
-            let has_own_value = matches!(self.opcode, Opcode::Mach | Opcode::Addc | Opcode::Subb);
-            self.write_result(accumulator, written, if has_own_value { carry } else { result }, registers);
+        if let Some(second) = &self.second {
+            let has_own_value =
+                matches!(self.opcode, Opcode::Mach | Opcode::Addc | Opcode::Subb | Opcode::Mullh | Opcode::Math)
+                    && self.path == Path::Integer;
+            self.write_result(second, written, if has_own_value { carry } else { result }, registers);
         }
         flags
     }

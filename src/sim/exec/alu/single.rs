@@ -18,7 +18,7 @@ pub fn has(alu: &Alu, inst: &Instruction) -> bool {
         Opcode::Add | Opcode::Mul | Opcode::Mad => alu.dst.ty == Type::F && alu.sources().iter().all(is_float),
         _ => false,
     };
-    fits && is_float(&alu.dst) && !inst.saturate && !alu.sets_flag && alu.accumulator.is_none()
+    fits && is_float(&alu.dst) && !inst.saturate && !alu.sets_flag && alu.second.is_none()
 }
 
 #[inline]

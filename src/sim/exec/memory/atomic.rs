@@ -1,12 +1,14 @@
 //! What the atomic operations compute.
 
 use crate::sim::exec::formats::{self, Exact, Rounding};
-use crate::sim::isa::{Atomic, Type};
+use crate::sim::isa::{Access, Atomic, Type};
 
-/// The value that replaces `old`. All are `bytes` wide, with zeros above.
-pub fn apply(operation: Atomic, bytes: usize, old: u64, [a, b]: [u64; 2]) -> u64 {
+/// The value that replaces `old`. All have the size of an element, with zeros above.
+pub fn apply(operation: Atomic, access: &Access, old: u64, [a, b]: [u64; 2]) -> u64 {
+    let bytes = access.memory_bytes;
     let signed = |value: u64| (value << (64 - 8 * bytes)) as i64;
     let ty = match bytes {
+        2 if access.is_bfloat => Type::BF,
         2 => Type::HF,
         4 => Type::F,
         _ => Type::DF,

@@ -4,8 +4,9 @@ mod atomic;
 mod races;
 mod space;
 
+use super::registers::Source;
 use super::{Outcome, little_endian, trap};
-use crate::sim::isa::{Atomic, Operation, Space};
+use crate::sim::isa::{Access, Atomic, Operation, Space};
 pub use races::Races;
 pub use space::{AddressSpace, Surface};
 use std::ops::Range;
@@ -13,8 +14,8 @@ use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 /// Where each thread sees its own private memory. No host address is this high.
 pub const PRIVATE_BASE: u64 = 1 << 52;
-/// The index of the first scratch surface in the surface heap.
-pub const SCRATCH_SURFACE: u32 = 1;
+/// Where each thread sees its own scratch memory in the heap, on generations that have no scratch surface.
+pub const SCRATCH_OFFSET: u64 = 1 << 30;
 
 /// One access, as an observer sees it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -135,6 +136,9 @@ impl Memory<'_> {
     }
 
     fn reach_further(&mut self, space: Space, address: u64, length: usize) -> Outcome<Target<'_>> {
+        if space == Space::Heap && address >= SCRATCH_OFFSET {
+            return self.own.scratch[0].reach(address - SCRATCH_OFFSET, length, "scratch memory");
+        }
         if let Some(surface) = self.surface(space)? {
             let start = surface.base.wrapping_add(address);
             if address > surface.length || length as u64 > surface.length - address {
@@ -143,7 +147,7 @@ impl Memory<'_> {
             return Ok(Target::Host(start as *mut u8));
         }
         match space {
-            Space::Scratch(index) => match index.map_or(0, |index| index.wrapping_sub(SCRATCH_SURFACE)) {
+            Space::Scratch(index) => match index.map_or(0, |index| index.wrapping_sub(Space::SCRATCH_SURFACE)) {
                 slot @ (0 | 1) => self.own.scratch[slot as usize].reach(address, length, "scratch memory"),
                 _ => trap!("access out of bounds: the message names a surface that is not the thread's scratch memory"),
             },
@@ -165,28 +169,57 @@ impl Memory<'_> {
         }
     }
 
-    /// Fills `data`. Where memory has undefined bits it fills `shadow` too, and says so.
+    /// Fills `data`. If any bit of that is undefined it fills `shadow` too, and says why.
     #[inline]
-    pub fn read(&mut self, space: Space, address: u64, data: &mut [u8], shadow: &mut [u8]) -> Outcome<bool> {
-        let mut undefined = false;
-        match self.reach(Operation::Load, space, address, data.len())? {
+    pub fn read(&mut self, space: Space, address: u64, data: &mut [u8], shadow: &mut [u8]) -> Outcome<Option<Source>> {
+        let mut undefined = None;
+        match self.reach(Operation::Load, space, address, data.len()) {
             // SAFETY: the bytes are inside a buffer that the address space keeps alive.
-            Target::Host(source) => unsafe { copy(source, data.as_mut_ptr(), data.len()) },
-            Target::Local(bytes, marks) => {
+            Ok(Target::Host(source)) => unsafe { copy(source, data.as_mut_ptr(), data.len()) },
+            Ok(Target::Local(bytes, marks)) => {
                 data.copy_from_slice(bytes);
-                undefined = marks.iter().fold(0, |any, mark| any | mark) != 0;
-                if undefined {
+                if marks.iter().fold(0, |any, mark| any | mark) != 0 {
                     shadow.copy_from_slice(marks);
+                    undefined = Some(if space == Space::Slm { Source::Slm } else { Source::PrivateMemory });
                 }
+                self.check_race(space, address, data.len(), false)?;
             }
+            Err(trap) => return self.read_past_end(space, address, data, shadow).unwrap_or(Err(trap)),
         }
-        self.check_race(space, address, data.len(), false)?;
         Ok(undefined)
+    }
+
+    /// `None` where the hardware would not give zeros.
+    #[cold]
+    fn read_past_end(
+        &mut self,
+        space: Space,
+        address: u64,
+        data: &mut [u8],
+        shadow: &mut [u8],
+    ) -> Option<Outcome<Option<Source>>> {
+        let limit = match space {
+            Space::Slm => self.slm.limit as u64,
+            Space::Bound(_) | Space::Bindless(_) => self.surface(space).ok()??.length,
+            _ => return None,
+        };
+        let inside = limit.saturating_sub(address) as usize;
+        data[inside..].fill(0);
+        shadow[..inside].fill(0);
+        shadow[inside..].fill(self.slm.unwritten);
+        let read =
+            if inside > 0 { self.read(space, address, &mut data[..inside], &mut shadow[..inside]) } else { Ok(None) };
+        Some(read.map(|_| Some(Source::PastTheEnd)))
     }
 
     /// Whether an address is in memory that remembers undefined bits.
     pub fn keeps_shadow(space: Space, address: u64) -> bool {
-        matches!(space, Space::Slm | Space::Scratch(_)) || space == Space::Flat && address >> 32 == PRIVATE_BASE >> 32
+        match space {
+            Space::Slm | Space::Scratch(_) => true,
+            Space::Flat => address >> 32 == PRIVATE_BASE >> 32,
+            Space::Heap => address >= SCRATCH_OFFSET,
+            Space::Bound(_) | Space::Bindless(_) => false,
+        }
     }
 
     #[inline]
@@ -209,13 +242,13 @@ impl Memory<'_> {
     /// Performs an atomic operation on 2, 4 or 8 bytes. Returns the old value, and whether that was undefined.
     pub fn update(
         &mut self,
-        space: Space,
+        access: &Access,
         address: u64,
-        bytes: usize,
         atomic: Atomic,
         operands: [u64; 2],
     ) -> Outcome<(u64, bool)> {
-        let apply = |old| atomic::apply(atomic, bytes, old, operands);
+        let (space, bytes) = (access.space, access.memory_bytes);
+        let apply = |old| atomic::apply(atomic, access, old, operands);
         macro_rules! update {
             ($atomic:ty, $pointer:expr) => {{
                 // SAFETY: the bytes are inside a live buffer, and aligned.

@@ -1,10 +1,14 @@
 //! Expands an 8-byte compacted instruction to the 16 bytes that it stands for.
 
-mod tables;
+mod gen9;
+mod narrow;
+mod wide;
 
 use super::{Format, Opcode, Type, field, signed};
 use crate::error::{Result, invalid};
-pub use tables::{XE_HP, XE_HPC, XE2};
+pub use gen9::{GEN9, GEN11};
+pub use narrow::{XE_HP, XE_LP};
+pub use wide::{XE_HPC, XE2, XE3P};
 
 /// Runs of bits, each a start and a length, from least significant to most.
 type Pieces = &'static [(u32, u32)];
@@ -21,7 +25,7 @@ impl Table {
     fn expand(&self, compacted: u64) -> u128 {
         let index =
             self.index.iter().rev().fold(0, |index, &(low, count)| index << count | field(compacted, low, count));
-        let mut entry = self.entries[index as usize];
+        let mut entry = self.entries.get(index as usize).copied().unwrap_or(0);
         let mut bits = 0;
         for &(low, count) in self.fields {
             bits |= u128::from(field(entry, 0, count)) << low;
@@ -31,43 +35,63 @@ impl Table {
     }
 }
 
-/// One generation's tables.
+/// Fields that are copied: where each starts in the compacted form, its length, and where it starts in the full one.
+type Moves = &'static [(u32, u32, u32)];
+
+#[derive(Debug)]
+struct Form {
+    moves: Moves,
+    tables: &'static [Table],
+}
+
+#[derive(Debug)]
+enum Immediate {
+    /// 13 bits, extended by their sign.
+    Signed,
+    /// 12 bits, whose place depends on the type.
+    Typed,
+}
+
+/// One generation's forms.
 #[derive(Debug)]
 pub struct Compaction {
-    swsb_bits: u32,
-    dst_register: u32,
-    /// Control, types, subregisters and the two sources' regions.
-    basic: [Table; 5],
-    /// Control and sources.
-    ternary: [Table; 2],
-    ternary_subregisters: Table,
+    basic: Form,
+    /// What replaces `basic` for one source.
+    unary: Option<Form>,
+    ternary: Option<Form>,
     /// What replaces `ternary` for `dpas`.
-    systolic: Option<[Table; 2]>,
+    systolic: Option<Form>,
+    immediate: Immediate,
 }
 
 impl Compaction {
     pub(super) fn expand(&self, opcode: Opcode, compacted: u64) -> Result<u128> {
-        let moved = |from, count, to: u32| u128::from(field(compacted, from, count)) << to;
-        let looked_up = |tables: &[Table]| tables.iter().fold(0, |bits, table| bits | table.expand(compacted));
-        let registers = moved(self.dst_register, 8, 56) | moved(40, 8, 72) | moved(56, 8, 104);
-        let common = moved(0, 7, 0) | moved(8, self.swsb_bits, 8) | registers;
-        match opcode.format() {
-            format @ (Format::Ternary | Format::Systolic) => {
-                let tables = self.systolic.as_ref().filter(|_| format == Format::Systolic).unwrap_or(&self.ternary);
-                Ok(common | moved(48, 8, 120) | looked_up(tables) | self.ternary_subregisters.expand(compacted))
+        let form = match (opcode.format(), &self.immediate) {
+            (Format::Unary | Format::Sync, _) => Some(self.unary.as_ref().unwrap_or(&self.basic)),
+            (Format::Binary, _) => Some(&self.basic),
+            (Format::Branch, Immediate::Signed) if opcode == Opcode::Jmpi => Some(&self.basic),
+            (Format::Ternary, _) => self.ternary.as_ref(),
+            (Format::Systolic, _) => self.systolic.as_ref().or(self.ternary.as_ref()),
+            _ => None,
+        };
+        let Some(form) = form else { invalid!("{} has no compacted form", opcode.name()) };
+        let moved = form
+            .moves
+            .iter()
+            .fold(0, |bits, &(from, count, to)| bits | u128::from(field(compacted, from, count)) << to);
+        let bits = form.tables.iter().fold(moved, |bits, table| bits | table.expand(compacted));
+        let immediate = match self.immediate {
+            _ if matches!(opcode.format(), Format::Ternary | Format::Systolic) => return Ok(bits),
+            Immediate::Signed if field(bits, 41, 2) == 3 || field(bits, 89, 2) == 3 => {
+                signed(field(compacted, 35, 5) << 8 | field(compacted, 56, 8), 13) as u32
             }
-            Format::Unary | Format::Binary | Format::Sync => {
-                let bits = common | looked_up(&self.basic);
-                let type_at = match field(bits, 46, 2) {
-                    0 => return Ok(bits),
-                    1 => 40,
-                    _ => 88,
-                };
-                let immediate = immediate(field(bits, type_at, 4), field(compacted, 52, 12))?;
-                Ok(bits & (u128::MAX >> 32) | u128::from(immediate) << 96)
+            Immediate::Typed if field(bits, 46, 2) != 0 => {
+                let type_at = if field(bits, 47, 1) == 0 { 40 } else { 88 };
+                immediate(field(bits, type_at, 4), field(compacted, 52, 12))?
             }
-            _ => invalid!("{} has no compacted form", opcode.name()),
-        }
+            _ => return Ok(bits),
+        };
+        Ok(bits & (u128::MAX >> 32) | u128::from(immediate) << 96)
     }
 }
 
