@@ -10,7 +10,7 @@ pub static BELOW: OnceLock<cl_icd_dispatch> = OnceLock::new();
 /// Calls a function of the driver. It is as unsafe as that function.
 macro_rules! driver {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::driver::BELOW.get().and_then(|below| below.$function).expect("the loader has OpenCL 3.0")($($argument),*)
+        $crate::driver::BELOW.get().and_then(|below| below.$function).expect("the loader has it")($($argument),*)
     };
 }
 

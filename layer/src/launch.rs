@@ -88,7 +88,7 @@ fn local_size(queue: &Queue, kernel: &Kernel, range: &Range) -> Result<[usize; 3
     if !is_uniform && !kernel.program.allows_non_uniform()? {
         fail!(
             CL_INVALID_WORK_GROUP_SIZE,
-            "the local size {local:?} does not divide the global size {:?}, and {name} was built for uniform work-groups",
+            "the local size {local:?} does not divide the global size {:?}, and {name} needs uniform work-groups",
             range.global
         );
     }

@@ -33,8 +33,8 @@ struct Case {
     bool has(Extra extra) const { return extras & extra; }
 
     std::string name() const {
-        std::string text = type_name(source) + ":" + type_name(weights) + ":" + type_name(destination) + "," + transposes;
-        text += "," + (batch > 1 ? std::to_string(batch) + "x" : "");
+        std::string text = type_name(source) + ":" + type_name(weights) + ":" + type_name(destination);
+        text += std::string(",") + transposes + "," + (batch > 1 ? std::to_string(batch) + "x" : "");
         text += std::to_string(m) + "x" + std::to_string(n) + "x" + std::to_string(k);
         if (group) text += ",group" + std::to_string(group);
         unsigned bit = 1;

@@ -45,7 +45,9 @@ macro_rules! query {
 macro_rules! enqueue {
     ($function:ident($($argument:expr),*)) => { $crate::gpu::enqueue!($function($($argument),*) after []) };
     ($function:ident($($argument:expr),*) after $waits:expr) => {
-        $crate::gpu::with_events(&$waits, |count, waits, event| $crate::gpu::cl!($function($($argument,)* count, waits, event)))
+        $crate::gpu::with_events(&$waits, |count, waits, event| {
+            $crate::gpu::cl!($function($($argument,)* count, waits, event))
+        })
     };
 }
 

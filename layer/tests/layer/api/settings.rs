@@ -28,7 +28,10 @@ fn the_dump_has_each_zebin_and_launch_once() {
     let expected = [32, 64].map(|size| {
         let args = json!([{ "buffer": 256, "offset": 0 }, { "value": [2, 1, 0, 0] }]);
         let (global, local, offset) = ([size, 1, 1], [16, 1, 1], [0; 3]);
-        json!({ "zebin": zebin, "kernel": "add", "work_dim": 1, "offset": offset, "global": global, "local": local, "args": args })
+        json!({
+            "zebin": zebin, "kernel": "add", "args": args,
+            "work_dim": 1, "offset": offset, "global": global, "local": local,
+        })
     });
     assert_eq!(launches, expected);
     assert_eq!(fs::read_dir(&dump).unwrap().count(), 2);

@@ -143,8 +143,10 @@ fn narrow() -> Vec<Case> {
     vec![
         case(
             "byte_arithmetic",
-            "r[0] = a + b; r[1] = a * b + c; r[2] = add_sat(a, b); r[3] = sub_sat((uchar)a, (uchar)b); r[4] = a >> (b & 7);
-             r[5] = mul_hi(a, b); r[6] = rotate(a, b); r[7] = max(a, c); r[8] = (uchar)a / ((uchar)b | 1); r[9] = clz(a);",
+            "r[0] = a + b; r[1] = a * b + c; r[2] = add_sat(a, b); r[3] = sub_sat((uchar)a, (uchar)b);
+             r[4] = a >> (b & 7);
+             r[5] = mul_hi(a, b); r[6] = rotate(a, b); r[7] = max(a, c); r[8] = (uchar)a / ((uchar)b | 1);
+             r[9] = clz(a);",
             |Item::<i8> { a, b, c, .. }| {
                 [
                     a.wrapping_add(b),
@@ -187,7 +189,8 @@ fn narrow() -> Vec<Case> {
                 let [x, y, picks] = [a, b, c].map(u32::to_le_bytes);
                 let pack = |byte: &dyn Fn(usize) -> u8| u32::from_le_bytes([0, 1, 2, 3].map(byte));
                 let shuffled = pack(&|at| [x, y].as_flattened()[usize::from(picks[at] % 8)]);
-                [a.swap_bytes(), pack(&|at| x[at].saturating_add(y[at])), pack(&|at| x[at].wrapping_mul(y[at])), shuffled]
+                let sums = pack(&|at| x[at].saturating_add(y[at]));
+                [a.swap_bytes(), sums, pack(&|at| x[at].wrapping_mul(y[at])), shuffled]
             },
         ),
         case(

@@ -125,7 +125,8 @@ fn blocks() -> [Case; 7] {
         case(
             "write_32b_8r16x1c",
             "uint block[8]; for (int j = 0; j < 8; j++) block[j] = a + j;
-             intel_sub_group_2d_block_write_32b_8r16x1c(out, 57 * 4, 29, 256, (int2)(i / 16 % 4 * 16, i / 64 * 8), block);",
+             const int2 corner = (int2)(i / 16 % 4 * 16, i / 64 * 8);
+             intel_sub_group_2d_block_write_32b_8r16x1c(out, 57 * 4, 29, 256, corner, block);",
             |Item::<u32> { i, input, .. }| {
                 [0, 1, 2, 3, 4, 5, 6, 7].map(|result| match ((8 * i + result) % 64, i / 8) {
                     (x @ ..57, y @ ..29) => input[y / 8 * 64 + x].wrapping_add(y as u32 % 8),

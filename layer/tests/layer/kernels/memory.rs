@@ -17,7 +17,8 @@ fn accesses() -> Vec<Case> {
     vec![
         case(
             "unaligned_vectors",
-            "vstore3(vload3(0, in + a), 0, r); vstore16(vload16(0, in + i + b), 0, r + 3); vstore2(vload2(c, in), 0, r + 19);",
+            "vstore3(vload3(0, in + a), 0, r); vstore16(vload16(0, in + i + b), 0, r + 3);
+             vstore2(vload2(c, in), 0, r + 19);",
             |Item::<u8> { a, b, c, i, input }| {
                 [&input[a.into()..][..3], &input[i + usize::from(b)..][..16], &input[2 * usize::from(c)..][..2]]
                     .concat()
@@ -79,7 +80,8 @@ fn barriers() -> Vec<Case> {
         ),
         case(
             "work_group_functions",
-            "r[0] = work_group_reduce_add(a); r[1] = work_group_scan_exclusive_add(a); r[2] = work_group_broadcast(a, 41);",
+            "r[0] = work_group_reduce_add(a); r[1] = work_group_scan_exclusive_add(a);
+             r[2] = work_group_broadcast(a, 41);",
             |item: Item<u32>| {
                 let (a, id) = item.peers(GROUP);
                 [sum(a), sum(&a[..id]), a[41]]
@@ -135,10 +137,12 @@ fn atomics() -> Vec<Case> {
         word_atomics("global", "volatile global uint *cell = r - 9 * id;"),
         case(
             "long_atomics",
-            "r[1] = b; r[2] = atom_xchg(r + 1, c); r[3] = atom_cmpxchg(r + 1, a & 1 ? c : ~c, a); r[4] = atom_max(r + 1, b);
+            "r[1] = b; r[2] = atom_xchg(r + 1, c); r[3] = atom_cmpxchg(r + 1, a & 1 ? c : ~c, a);
+             r[4] = atom_max(r + 1, b);
              atom_add(out, a);",
             |Item::<i64> { a, b, c, i, input }| {
-                let total = input[..if i == 0 { ITEMS } else { 0 }].iter().fold(i64::UNWRITTEN, |sum, &a| sum.wrapping_add(a));
+                let total =
+                    input[..if i == 0 { ITEMS } else { 0 }].iter().fold(i64::UNWRITTEN, |sum, &a| sum.wrapping_add(a));
                 let swapped = if a & 1 == 1 { a } else { c };
                 [total, swapped.max(b), b, c, swapped]
             },

@@ -59,7 +59,8 @@ macro_rules! floats {
 
             fn from_random(bits: u64) -> Self {
                 let (more, choice) = (random(bits), (bits >> 8) as usize);
-                let edges = [Self::from_bits(0), Self::from_bits(1), Self::MIN_POSITIVE, Self::MAX, Self::INFINITY, Self::NAN];
+                let [zero, least] = [0, 1].map(Self::from_bits);
+                let edges = [zero, least, Self::MIN_POSITIVE, Self::MAX, Self::INFINITY, Self::NAN];
                 match bits % 8 {
                     0 if more % 2 == 0 => edges[choice % 6],
                     0 => -edges[choice % 6],
@@ -72,7 +73,8 @@ macro_rules! floats {
             }
 
             fn matches(self, expected: Self, ulps: Option<u64>) -> bool {
-                let rank = |value: Self| i128::from(value.to_bits() << 1 >> 1) * if value.is_sign_negative() { -1 } else { 1 };
+                let sign = |value: Self| if value.is_sign_negative() { -1 } else { 1 };
+                let rank = |value: Self| sign(value) * i128::from(value.to_bits() << 1 >> 1);
                 match ulps {
                     _ if self.is_nan() || expected.is_nan() => self.is_nan() && expected.is_nan(),
                     Some(ulps) => rank(self).abs_diff(rank(expected)) <= ulps.into(),

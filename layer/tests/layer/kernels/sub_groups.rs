@@ -38,7 +38,8 @@ fn scans(width: usize) -> Case {
         "scans",
         "r[0] = sub_group_reduce_add(a); r[1] = sub_group_reduce_min(a); r[2] = sub_group_reduce_max((uint)a);
          r[3] = sub_group_scan_inclusive_add(a); r[4] = sub_group_scan_exclusive_max(a);
-         r[5] = sub_group_clustered_reduce_add(a, 4); r[6] = !!sub_group_any(a % 16 == 1) + 2 * !!sub_group_all(a % 16);",
+         r[5] = sub_group_clustered_reduce_add(a, 4);
+         r[6] = !!sub_group_any(a % 16 == 1) + 2 * !!sub_group_all(a % 16);",
         move |item: Item<i32>| {
             let (a, lane) = item.peers(width);
             [
@@ -89,7 +90,8 @@ fn block_io(width: usize) -> Case {
          const uchar4 bytes = intel_sub_group_block_read_uc4((global const uchar *)(in + first));
          intel_sub_group_block_write2(own, words.wz);
          sub_group_barrier(CLK_LOCAL_MEM_FENCE);
-         const uint8 all = (uint8)(words, as_uint(shorts), as_uint(bytes), own[LANE ^ 1], intel_sub_group_block_read2(own).y);
+         const uint2 read_back = (uint2)(own[LANE ^ 1], intel_sub_group_block_read2(own).y);
+         const uint8 all = (uint8)(words, as_uint(shorts), as_uint(bytes), read_back);
          intel_sub_group_block_write8(out + 8 * first, all);",
         move |Item::<u32> { i, input, .. }| {
             let words = &input[i / width * width..];
@@ -112,7 +114,8 @@ fn other_types() -> [Case; 2] {
     [
         case(
             "long_and_byte_lanes",
-            "r[0] = sub_group_shuffle(a, b % 16); r[1] = sub_group_scan_inclusive_add(a); r[2] = sub_group_reduce_max(a);
+            "r[0] = sub_group_shuffle(a, b % 16); r[1] = sub_group_scan_inclusive_add(a);
+             r[2] = sub_group_reduce_max(a);
              r[3] = sub_group_shuffle((uchar)a, c % 16); r[4] = sub_group_reduce_add((ushort)a);",
             |item: Item<u64>| {
                 let (a, lane) = item.peers(16);
