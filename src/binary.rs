@@ -28,4 +28,6 @@ pub struct Binary {
     pub instructions: usize,
     /// The machine code alone; all the text, for PTX.
     pub code_bytes: usize,
+    /// On Xe, the most registers that the payload and the generator's own values take at once. 0 for PTX.
+    pub peak_regs: u32,
 }

@@ -29,6 +29,7 @@ pub fn compile(_: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Res
         listing.push_str(&text);
     }
     Ok(Binary {
+        peak_regs: 0,
         format: Format::Ptx,
         kernel_name: kernel.name.clone(),
         instructions: writer.instructions,

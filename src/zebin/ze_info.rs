@@ -34,6 +34,8 @@ pub struct Environment {
     pub global_atomics: bool,
     pub stateless_writes: bool,
     pub preemption: bool,
+    /// Asks the driver not to run threads in fused pairs.
+    pub forbids_fusion: bool,
     pub arbitration: Arbitration,
 }
 
@@ -53,6 +55,7 @@ pub enum Role {
     LocalSize,
     /// Three dwords: the work-items in a full group.
     EnqueuedLocalSize,
+    GroupCount,
     /// The address of the data that is not inline.
     IndirectData,
     Scratch,
@@ -153,6 +156,7 @@ impl Metadata<'_> {
             ("has_global_atomics", environment.global_atomics),
             ("has_no_stateless_write", !environment.stateless_writes),
             ("disable_mid_thread_preemption", !environment.preemption),
+            ("require_disable_eufusion", environment.forbids_fusion),
         ];
         for (key, _) in switches.into_iter().filter(|row| row.1) {
             writeln!(text, "      {key}: true")?;
@@ -177,6 +181,7 @@ fn write_argument(text: &mut String, argument: &Argument) -> fmt::Result {
         Role::GlobalPointer(index) => ("arg_bypointer", Some(index), Some(("stateless", "global"))),
         Role::Surface { index, .. } => ("arg_bypointer", Some(index), Some(("stateful", "global"))),
         Role::LocalPointer(index) => ("arg_bypointer", Some(index), Some(("slm", "local"))),
+        Role::GroupCount => ("group_count", None, None),
         Role::LocalSize => ("local_size", None, None),
         Role::EnqueuedLocalSize => ("enqueued_local_size", None, None),
         Role::IndirectData => ("indirect_data_pointer", None, None),

@@ -11,7 +11,9 @@ pub fn find(name: &str) -> Option<PathBuf> {
     }
     assert!(env::var_os("CI").is_none(), "the oracle {name} is missing: run scripts/get-tools");
     // Straight to the stream, because the test harness hides `eprintln!` of a passing test.
-    writeln!(std::io::stderr(), "SKIPPED: the oracle {name} is missing: run scripts/get-tools").unwrap();
+    std::io::stderr()
+        .write_all(format!("SKIPPED: the oracle {name} is missing: run scripts/get-tools\n").as_bytes())
+        .unwrap();
     None
 }
 

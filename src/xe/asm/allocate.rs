@@ -30,6 +30,21 @@ struct Life {
     size: u32,
 }
 
+/// The most registers that are live at once, with scalars packed.
+pub(super) fn peak(code: &[Inst], virtual_bytes: &[u32], labels: u32, grf_bytes: u32) -> u32 {
+    if virtual_bytes.is_empty() {
+        return 0;
+    }
+    let mut changes = vec![0; code.len() + 1];
+    for life in lives(code, virtual_bytes.len(), labels) {
+        let bytes = i64::from(virtual_bytes[life.number as usize]);
+        changes[life.first as usize] += bytes;
+        changes[life.last as usize + 1] -= bytes;
+    }
+    let live = changes.iter().scan(0, |live, change| Some(*live + change).inspect(|&sum| *live = sum));
+    (live.max().unwrap_or(0) as u32).div_ceil(grf_bytes)
+}
+
 pub(super) fn allocate(
     code: &mut [Inst],
     virtual_bytes: &[u32],

@@ -50,6 +50,7 @@ pub struct Interface {
     /// How many dimensions of local ids the kernel reads.
     pub local_ids: u32,
     pub local_size: bool,
+    pub group_count: bool,
     /// The last group of a dimension may be smaller, and the local size is that of a full one.
     pub nonuniform_groups: bool,
     /// The kernel reads the thread's number within its group.
@@ -89,6 +90,7 @@ impl Interface {
             global_atomics: false,
             stateless_writes: true,
             preemption: true,
+            forbids_fusion: false,
             arbitration: Arbitration::Default,
         };
         Self {
@@ -97,6 +99,7 @@ impl Interface {
             environment,
             local_ids: 0,
             local_size: false,
+            group_count: false,
             nonuniform_groups: false,
             thread_number: false,
         }
@@ -180,6 +183,9 @@ impl Interface {
             };
             payload.places.push(place);
         }
+        if self.group_count {
+            payload.append(Role::GroupCount, Type::UD, 3)?;
+        }
         if self.local_size || counts_threads_itself && self.environment.work_group.is_none() {
             payload.append(
                 if self.nonuniform_groups { Role::EnqueuedLocalSize } else { Role::LocalSize },
@@ -255,6 +261,11 @@ impl Payload {
     pub fn local_size(&self, dimension: u32) -> Option<Operand> {
         let sizes = self.arguments.last().filter(|last| matches!(last.role, Role::LocalSize | Role::EnqueuedLocalSize));
         sizes.filter(|_| dimension < 3).map(|sizes| self.at(Type::UD, sizes.offset + 4 * dimension))
+    }
+
+    pub fn group_count(&self, dimension: u32) -> Option<Operand> {
+        let counts = self.arguments.iter().find(|argument| matches!(argument.role, Role::GroupCount));
+        counts.filter(|_| dimension < 3).map(|counts| self.at(Type::UD, counts.offset + 4 * dimension))
     }
 
     pub fn group_id(dimension: u32) -> Option<Operand> {

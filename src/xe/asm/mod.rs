@@ -17,7 +17,7 @@ pub use registers::{Bundle, Holding, RegisterAllocator};
 pub use sources::Sources;
 pub use thread::{Barrier, BarrierRole};
 
-use super::isa::{Condition, File, Flag, Inst, Label, Opcode, Operand, Predicate, Type};
+use super::isa::{File, Flag, Inst, Label, Opcode, Operand, Predicate, Type};
 use crate::error::Result;
 use crate::target::{Target, XeGeneration};
 
@@ -149,10 +149,7 @@ impl Assembler {
         self.op(Opcode::Jmpi(label), 1, Operand::NULL, []);
     }
 
-    /// Compares two scalars, and jumps if the outcome is `predicate`.
-    pub fn branch(&mut self, predicate: Predicate, a: Operand, condition: Condition, b: Operand, label: Label) {
-        let (a, flag) = (self.in_register(a), self.flag());
-        self.push(Inst::new(Opcode::Cmp, 1, Operand::NULL.typed(a.ty), [a, b]).with_condition(condition, flag));
+    pub fn jump_if(&mut self, predicate: Predicate, flag: Flag, label: Label) {
         self.push(Inst::new(Opcode::Jmpi(label), 1, Operand::NULL, []).predicated(predicate, flag));
     }
 
@@ -164,6 +161,11 @@ impl Assembler {
         let register = self.scalar(if operand.ty == Type::W || operand.ty == Type::UW { Type::D } else { operand.ty });
         self.op(Opcode::Mov, 1, register, [operand]);
         register
+    }
+
+    /// The most registers that the virtual ones take at once.
+    fn peak_virtual_registers(&self) -> u32 {
+        allocate::peak(&self.code, &self.virtual_bytes, self.labels, self.generation.grf_bytes)
     }
 
     /// Places the virtual registers, and adds the scoreboard.

@@ -30,6 +30,7 @@ impl Assembler {
             slm_bytes: required.slm_bytes.next_multiple_of(Argument::SLM_ALIGNMENT),
             ..required
         };
+        let peak_regs = payload.registers() + self.peak_virtual_registers();
         let mut code = self.finish(RegisterFile { total: environment.registers, reserved: payload.registers() })?;
         let entry = entry.map_or(0, |label| align(&mut code, Opcode::Label(label)));
 
@@ -58,6 +59,7 @@ impl Assembler {
             bytes: container.write()?,
             instructions: bytes.len() / INSTRUCTION_BYTES,
             code_bytes: bytes.len(),
+            peak_regs,
         })
     }
 }

@@ -80,7 +80,7 @@ impl Lowering<'_> {
     }
 
     fn in_bounds(&mut self, lanes: u32, room: [Operand; 2], corner: [u32; 2]) -> Flag {
-        let flag = self.asm.flag();
+        let flag = self.new_flag();
         let [rows, cols] = Axis::BOTH.map(|axis| {
             let sources = [room[axis], Operand::immediate(Type::W, corner[axis].into())];
             Inst::new(Cmp, lanes, Operand::NULL.typed(Type::W), sources).with_condition(Condition::Gt, flag)

@@ -31,7 +31,7 @@ impl Lowering<'_> {
     pub(super) fn pattern(&self, tile: Tile, view: View) -> Result<Pattern> {
         let (matrix, whole, elements) = (&self.kernel[view], &self.kernel[tile].layout, self.dense_lanes(tile)?);
         let (along, bytes, generation) = (matrix.contiguous, matrix.dtype.bytes(), self.asm.generation);
-        let (run, across, most_lanes) = (whole.run(along), whole.run(along.other()), generation.grf_bytes / 2);
+        let (run, across, most_lanes) = (whole.run(along), whole.run(along.other()), self.most_lanes());
         let aligned_elements = match matrix.access {
             Access::Block if !generation.has_block_2d => 16,
             Access::Block | Access::Dword => 4,
@@ -60,12 +60,22 @@ impl Lowering<'_> {
 
     pub(super) fn lane_ids(&mut self) -> Operand {
         self.once(Key::LaneIds, true, |this| {
-            let most = this.asm.generation.grf_bytes / 2;
+            let most = this.most_lanes();
             let ids = this.asm.vector(Type::UW, most);
             this.asm.op(Mov, 8, ids, [Operand::immediate(Type::UV, 0x7654_3210)]);
             this.asm.op(Mov, 8, ids.at(8), [Operand::immediate(Type::UV, 0xfedc_ba98)]);
             this.asm.eadd(most - 16, ids.at(16), ids, Operand::number(16));
             ids
+        })
+    }
+
+    /// The lane ids times `factor`, placed so that they can be added to `ty`.
+    pub(super) fn lane_multiples(&mut self, factor: u32, ty: Type) -> Operand {
+        self.once(Key::LaneMultiples(factor, ty), true, |this| {
+            let (ids, lanes) = (this.lane_ids(), this.most_lanes());
+            let multiples = this.asm.vector(ty, lanes).piece(Type::UD, 0);
+            this.asm.emul(lanes, multiples, ids, Operand::number(factor));
+            multiples
         })
     }
 

@@ -1,22 +1,27 @@
-//! Lowers the tile IR to Xe instructions, in one walk over its operations.
+//! Lowers the IR's core operations to Xe instructions, in one walk over them.
 
 mod block;
 mod gather;
 mod lanes;
+mod mask;
+mod memory;
 mod mma;
 mod scope;
 mod shared;
 mod tile;
+mod value;
 
 pub use block::load_layout;
 pub use mma::{Engine, mma_layouts};
 
 use super::asm::{Assembler, GlobalAccess, Interface, Parameter, Payload, R0, Sources};
-use super::isa::{self, Condition, Flag, Inst, Message, Opcode, Operand, Predicate, Type};
+use super::isa::message::Operation;
+use super::isa::{Flag, Inst, Message, Opcode, Operand, Type};
 use crate::binary::Binary;
-use crate::error::{Result, unsupported};
-use crate::ir::{self, BinaryOp, Builtin, Compare, Kernel, Op, Tile, Value};
+use crate::error::{Result, invalid, unsupported};
+use crate::ir::{self, Builtin, Kernel, Op, Tile, Value};
 use crate::target::{Target, XeGeneration};
+use mask::Deferred;
 use scope::{Memo, Scope};
 
 /// Keeps denormals of f64, f32 and f16. Rounding stays at its default, to nearest even.
@@ -24,40 +29,87 @@ const CR0_DENORMALS: u32 = 0x4c0;
 
 pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
     let Some(generation) = target.xe() else { unsupported!("{} is not an Xe target", target.arch) };
-    let interface = interface(generation, target.subgroup_size(), kernel);
+    let interface = interface(target, generation, kernel);
     interface.check(target, generation)?;
     let payload = interface.place(generation)?;
 
-    let mut lowering = Lowering::new(target, kernel, Assembler::new(target, generation), &interface, &payload);
-    lowering.asm.prologue(&interface, &payload)?;
-    lowering.asm.op(Opcode::Or, 1, Operand::CR0, [Operand::CR0, Operand::number(CR0_DENORMALS)]);
-    kernel.ops.iter().try_for_each(|op| lowering.op(op))?;
-    lowering.asm.epilogue(&interface, &payload, R0);
-    lowering.asm.into_binary(&interface, &payload, &Sources::default(), listing)
+    let mut asm = Assembler::new(target, generation);
+    asm.always_emulates_int64 = kernel.options.force_emulate64;
+    asm.prologue(&interface, &payload)?;
+    asm.op(Opcode::Or, 1, Operand::CR0, [Operand::CR0, Operand::number(CR0_DENORMALS)]);
+    Lowering::new(target, kernel, &mut asm, Inputs::Launch(&interface, &payload)).run()?;
+    asm.epilogue(&interface, &payload, R0);
+    asm.into_binary(&interface, &payload, &Sources::default(), listing)
 }
 
-fn interface(generation: &XeGeneration, simd: u32, kernel: &Kernel) -> Interface {
+/// Appends a fragment to an assembler kernel. It imports and exports through `ports`, and overwrites `flag` and acc0.
+/// All else that it needs are virtual registers. Denormals are as the kernel has set them.
+pub fn inject(asm: &mut Assembler, fragment: &Kernel, ports: &[Operand], flag: Flag) -> Result<()> {
+    let target = asm.target;
+    Lowering { only_flag: Some(flag), ..Lowering::new(&target, fragment, asm, Inputs::Ports(ports)) }.run()
+}
+
+fn interface(target: &Target, generation: &XeGeneration, kernel: &Kernel) -> Interface {
     let parameter = |parameter: &ir::Parameter| match parameter.is_pointer {
         true => Parameter::GlobalPointer(GlobalAccess::Stateless),
         false => Parameter::Scalar(parameter.dtype.into()),
     };
     let mut interface = Interface::new(generation, kernel.name.clone());
     interface.parameters = kernel.parameters.iter().map(parameter).collect();
-    interface.thread_number = true;
-    interface.environment.simd = simd;
-    interface.environment.slm_bytes = kernel.shared_bytes;
-    interface.environment.registers = kernel.requirements.registers;
-    interface.environment.work_group = Some([kernel.requirements.subgroups * simd, 1, 1]);
+    for op in &kernel.ops {
+        match op {
+            Op::Builtin { which: Builtin::SubgroupId, .. } => interface.thread_number = true,
+            Op::Builtin { which: Builtin::GroupCount(_), .. } => interface.group_count = true,
+            Op::Atomic { at, .. } => interface.environment.global_atomics |= at.space == ir::Space::Global,
+            _ => {}
+        }
+    }
+    let environment = &mut interface.environment;
+    environment.simd = kernel.simd(target);
+    environment.slm_bytes = kernel.shared_bytes;
+    environment.registers = kernel.requirements.registers;
+    environment.work_group = Some(kernel.local_range(target));
+    // Every instruction ignores the execution mask, so a thread could not sit out the branch that its partner takes.
+    environment.forbids_fusion = generation.has_fused_eus && may_branch_apart(kernel);
     interface
+}
+
+/// Whether two subgroups of a work-group might take different ways.
+fn may_branch_apart(kernel: &Kernel) -> bool {
+    let mut is_shared: Vec<bool> = kernel.values.iter().map(|value| value.constant.is_some()).collect();
+    for op in &kernel.ops {
+        let all = |values: &[Value]| values.iter().all(|value| is_shared[value.index()]);
+        let (dst, shared) = match *op {
+            Op::Argument { dst, .. } => (dst, true),
+            Op::Builtin { dst, which } => (dst, which != Builtin::SubgroupId),
+            Op::Binary { dst, a, b, .. } | Op::Test { dst, condition: ir::Condition(a, _, b) } => (dst, all(&[a, b])),
+            Op::Move { dst, src } => (dst, all(&[src])),
+            Op::Loop { counter, start, end, step } if all(&[start, end, step]) => (counter, true),
+            Op::Loop { .. } => return true,
+            Op::If(ir::Condition(a, _, b)) | Op::Do(ir::Condition(a, _, b)) if !all(&[a, b]) => return true,
+            _ => continue,
+        };
+        is_shared[dst.index()] = shared && !kernel[dst].is_variable;
+    }
+    false
+}
+
+#[derive(Clone, Copy)]
+enum Inputs<'a> {
+    Launch(&'a Interface, &'a Payload),
+    Ports(&'a [Operand]),
 }
 
 struct Lowering<'a> {
     target: &'a Target,
     kernel: &'a Kernel,
-    asm: Assembler,
-    interface: &'a Interface,
-    payload: &'a Payload,
+    asm: &'a mut Assembler,
+    inputs: Inputs<'a>,
+    only_flag: Option<Flag>,
     values: Vec<Operand>,
+    /// By value, and empty if the kernel has no bool: whether it needs a register, and what it is if it has none.
+    held: Vec<bool>,
+    deferred: Vec<Option<Deferred>>,
     /// The first element of each tile.
     tiles: Vec<Operand>,
     scopes: Vec<Scope>,
@@ -65,37 +117,25 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(
-        target: &'a Target,
-        kernel: &'a Kernel,
-        mut asm: Assembler,
-        interface: &'a Interface,
-        payload: &'a Payload,
-    ) -> Self {
-        let value = |info: &ir::ValueInfo| match (Type::from(info.dtype), info.constant) {
-            (ty, None) => asm.scalar(ty),
-            (ty, Some(bits)) if ty.is_float() => Operand::immediate(ty, bits),
-            (Type::D, Some(bits)) => Operand::number(bits as i32),
-            (Type::W, Some(bits)) => Operand::number(bits as i16),
-            (Type::B, Some(bits)) => Operand::number(bits as i8),
-            (_, Some(bits)) => Operand::number(bits as i64),
-        };
-        let values = kernel.values.iter().map(value).collect();
+    fn new(target: &'a Target, kernel: &'a Kernel, asm: &'a mut Assembler, inputs: Inputs<'a>) -> Self {
+        let values = kernel.values.iter().map(|info| value::place(asm, info)).collect();
         let mut tiles: Vec<Operand> = Vec::with_capacity(kernel.tiles.len());
         for tile in &kernel.tiles {
-            let storage = tiles.get(tile.storage.0 as usize).copied();
+            let storage = tiles.get(tile.storage.index()).copied();
             let storage = storage.unwrap_or_else(|| asm.vector(tile.dtype.into(), tile.layout.span()));
             tiles.push(storage.typed(tile.dtype.into()).at(tile.first_slot));
         }
-        Self { target, kernel, asm, interface, payload, values, tiles, scopes: Vec::new(), memo: Memo::default() }
+        let held = mask::held_bools(kernel);
+        let (deferred, scopes, memo) = (vec![None; held.len()], Vec::new(), Memo::default());
+        Self { target, kernel, asm, inputs, only_flag: None, values, held, deferred, tiles, scopes, memo }
     }
 
-    fn value(&self, value: Value) -> Operand {
-        self.values[value.0 as usize]
+    fn run(mut self) -> Result<()> {
+        self.kernel.ops.iter().try_for_each(|op| self.op(op))
     }
 
     fn tile(&self, tile: Tile) -> Operand {
-        self.tiles[tile.0 as usize]
+        self.tiles[tile.index()]
     }
 
     fn send(&mut self, message: Message, lanes: u32, dst: Operand, address: Operand, data: Operand) {
@@ -103,25 +143,50 @@ impl<'a> Lowering<'a> {
     }
 
     fn op(&mut self, op: &Op) -> Result<()> {
+        let length = |value: Value| self.kernel[value].length;
         match *op {
-            Op::Argument { dst, index } => {
-                let place = self.payload.argument(index as usize).expect("every argument has a register");
-                self.values[dst.0 as usize] = place.typed(self.value(dst).ty);
+            Op::Argument { dst, .. } | Op::Builtin { dst, .. } => self.launch_input(dst, op)?,
+            Op::Import { dst, port } => self.copy(dst, self.port(port, dst)?)?,
+            Op::Export { src, port } => self.asm.emov(length(src), self.port(port, src)?, self.bits(src))?,
+
+            Op::Iota { dst } => self.iota(dst),
+            Op::Move { dst, src } => self.copy(dst, self.value(src))?,
+            Op::Cast { dst, src } => self.asm.emov(length(dst), self.value(dst), self.value(src))?,
+            Op::Bitcast { dst, src } => self.bitcast(dst, src)?,
+            Op::Unary { dst, op, a } => self.unary(dst, op, a)?,
+            Op::Binary { dst, op, a, b } => {
+                if !self.defer_logic(dst, op, a, b) {
+                    self.binary(op, self.kernel[dst].length, self.value(dst), self.value(a), self.value(b))?;
+                }
             }
-            Op::Builtin { dst, which: Builtin::GroupId(dimension) } => {
-                let id = Payload::group_id(dimension.into()).expect("the IR has three dimensions");
-                self.values[dst.0 as usize] = id.typed(Type::D);
+            Op::Fma { dst, a, b, c } => {
+                let mad = Inst::new(Opcode::Mad, 1, self.value(dst), [c, a, b].map(|value| self.value(value)));
+                self.asm.emulate_over(length(dst), mad)?;
             }
-            Op::Builtin { dst, which: Builtin::SubgroupId } => {
-                self.asm.thread_number(self.interface, self.payload, self.value(dst).typed(Type::UD))?
+            Op::Test { dst, condition } => self.test(dst, condition)?,
+            Op::Select { dst, mask, a, b } => self.select(dst, mask, a, b)?,
+            Op::Permute { dst, a, b, pattern } => self.permute(dst, a, b, pattern)?,
+            Op::Reduce { dst, op: ir::BinaryOp::Or, src } if self.kernel[src].dtype == crate::DataType::Bool => {
+                self.any(dst, src)?
             }
-            Op::Binary { dst, op, a, b } => self.binary(op, 1, self.value(dst), self.value(a), self.value(b))?,
-            Op::Move { dst, src } => self.asm.emov(1, self.value(dst), self.value(src))?,
-            Op::Loop { counter, start, end, step } => self.begin_loop(counter, start, end, step),
-            Op::If(ir::Condition(a, compare, b)) => self.begin_if(self.value(a), condition(compare), self.value(b)),
-            Op::Else => self.begin_else(),
-            Op::EndLoop | Op::EndIf => self.end_scope(),
-            Op::Fill { dst, value } => self.fill(dst, value)?,
+
+            Op::LoadVector { dst, from } => self.transfer_vector(dst, from, Operation::Load)?,
+            Op::StoreVector { src, to } => self.transfer_vector(src, to, Operation::Store)?,
+            Op::PrefetchVector { at, bytes } => self.prefetch_vector(at, bytes)?,
+            Op::Atomic { dst, op, at, src, expected } => self.atomic(dst, op, at, src, expected)?,
+            Op::Fence => self.fence(),
+            Op::Barrier => self.barrier()?,
+
+            Op::Loop { counter, start, end, step } => self.begin_for(counter, start, end, step)?,
+            Op::While => self.begin_while(),
+            Op::Do(condition) => self.leave_unless(condition)?,
+            Op::If(condition) => self.begin_if(condition)?,
+            Op::Else => self.begin_else()?,
+            Op::EndLoop | Op::EndWhile | Op::EndIf => self.end_scope()?,
+
+            Op::ReadTile { dst, src, slot } => self.copy(dst, self.tile(src).at(slot))?,
+            Op::WriteTile { dst, slot, src } => self.write_slots(self.tile(dst).at(slot), length(src), src)?,
+            Op::Fill { dst, value } => self.write_slots(self.tile(dst), self.dense_lanes(dst)?, value)?,
             Op::Convert { dst, src } => self.convert(dst, src)?,
             Op::Map { dst, op, a, b } => {
                 self.binary(op, self.dense_lanes(dst)?, self.tile(dst), self.source(a), self.source(b))?
@@ -133,15 +198,35 @@ impl<'a> Lowering<'a> {
             Op::Prefetch { at, shape } => self.prefetch(at, shape)?,
             Op::LoadShared { dst, address, offset } => self.transfer_shared(dst, address, offset, false)?,
             Op::StoreShared { src, address, offset } => self.transfer_shared(src, address, offset, true)?,
-            Op::Barrier => {
-                let temporary = self.asm.vector(Type::UD, 1);
-                self.asm.publish_slm(temporary, R0)?;
-                self.asm.wait_for_barrier(0);
-            }
-            Op::Hopper(_) => unsupported!("the kernel has an operation that only Hopper can run"),
             _ => unsupported!("the Xe back end has no '{}' operation", op.name()),
         }
         Ok(())
+    }
+
+    fn launch_input(&mut self, dst: Value, op: &Op) -> Result<()> {
+        let Inputs::Launch(interface, payload) = self.inputs else { invalid!("a fragment has no '{}'", op.name()) };
+        let place = match *op {
+            Op::Argument { index, .. } => payload.argument(index as usize),
+            Op::Builtin { which: Builtin::GroupId(dimension), .. } => Payload::group_id(dimension.into()),
+            Op::Builtin { which: Builtin::GroupCount(dimension), .. } => payload.group_count(dimension.into()),
+            Op::Builtin { which: Builtin::SubgroupId, .. } => {
+                return self.asm.thread_number(interface, payload, self.value(dst).typed(Type::UD));
+            }
+            _ => None,
+        };
+        let Some(place) = place else { unsupported!("the Xe back end has no such '{}'", op.name()) };
+        self.share(dst, place);
+        Ok(())
+    }
+
+    /// The caller's registers, as the bits of `value`.
+    fn port(&self, port: u32, value: Value) -> Result<Operand> {
+        match self.inputs {
+            Inputs::Ports(ports) if (port as usize) < ports.len() => {
+                Ok(ports[port as usize].typed(Type::from(self.kernel[value].dtype).raw()))
+            }
+            _ => invalid!("there are no registers for port {port}"),
+        }
     }
 
     fn transfer(&mut self, tile: Tile, place: ir::Place, is_store: bool) -> Result<()> {
@@ -149,41 +234,5 @@ impl<'a> Lowering<'a> {
             Some(block) => self.transfer_blocks(tile, place, block, is_store),
             None => self.transfer_lanes(tile, place, is_store),
         }
-    }
-
-    fn binary(&mut self, op: BinaryOp, lanes: u32, dst: Operand, a: Operand, b: Operand) -> Result<()> {
-        let plain = |opcode| Inst::new(opcode, 1, dst, [a, b]);
-        let inst = match op {
-            BinaryOp::Add => plain(Opcode::Add),
-            BinaryOp::Sub => Inst::new(Opcode::Add, 1, dst, [a, self.asm.in_register(b).negated()]),
-            BinaryOp::Mul => plain(Opcode::Mul),
-            BinaryOp::Min => plain(Opcode::Sel).with_condition(Condition::Lt, Flag::default()),
-            BinaryOp::Max => plain(Opcode::Sel).with_condition(Condition::Ge, Flag::default()),
-            BinaryOp::And => plain(Opcode::And),
-            BinaryOp::Or => plain(Opcode::Or),
-            BinaryOp::Xor => plain(Opcode::Xor),
-            BinaryOp::Shl => plain(Opcode::Shl),
-            BinaryOp::Shr if matches!(dst.ty, Type::D | Type::Q) => plain(Opcode::Asr),
-            BinaryOp::Shr => plain(Opcode::Shr),
-            _ => unsupported!("the Xe back end has no '{}' operation", op.name()),
-        };
-        self.asm.emulate_over(lanes, inst)
-    }
-
-    fn skip_unless(&mut self, a: Operand, condition: Condition, b: Operand) -> isa::Label {
-        let skip = self.asm.label();
-        self.asm.branch(Predicate::IfClear, a, condition, b, skip);
-        skip
-    }
-}
-
-fn condition(compare: Compare) -> Condition {
-    match compare {
-        Compare::Eq => Condition::Eq,
-        Compare::Ne => Condition::Ne,
-        Compare::Lt => Condition::Lt,
-        Compare::Le => Condition::Le,
-        Compare::Gt => Condition::Gt,
-        Compare::Ge => Condition::Ge,
     }
 }

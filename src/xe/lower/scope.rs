@@ -2,7 +2,9 @@
 //! loop, and what has been computed on every path here is not computed again.
 
 use super::Lowering;
-use crate::ir::{Value, View};
+use super::mask::Comparison;
+use crate::error::{Result, invalid};
+use crate::ir::{self, Value, View};
 use crate::layout::{Axis, Layout};
 use crate::xe::isa::{Condition, Inst, Label, Opcode, Operand, Predicate, Type};
 use std::mem;
@@ -12,10 +14,15 @@ pub(super) struct Scope {
     repeat: Option<Loop>,
 }
 
-struct Loop {
+struct Count {
     counter: Value,
     end: Value,
     step: Value,
+}
+
+struct Loop {
+    /// A `while` has none.
+    count: Option<Count>,
     /// The code before the loop. Its body is built apart, so that more can be added to this.
     before: Vec<Inst>,
 }
@@ -36,6 +43,8 @@ pub(super) enum Key {
     InUnits(Value, u32),
     SharedAddress(Value),
     LaneIds,
+    /// The lane ids times a number, as dwords spaced like this type.
+    LaneMultiples(u32, Type),
     /// Each lane's coordinate in a message with this layout, whose lanes hold this many elements.
     LanePositions(Layout, u32, Axis),
     LaneOffsets(View, Layout, u32),
@@ -53,47 +62,76 @@ pub(super) struct Memo {
 }
 
 impl Lowering<'_> {
-    pub(super) fn begin_if(&mut self, a: Operand, condition: Condition, b: Operand) {
-        let end = self.skip_unless(a, condition, b);
+    pub(super) fn begin_if(&mut self, condition: ir::Condition) -> Result<()> {
+        let end = self.asm.label();
         self.scopes.push(Scope { end, repeat: None });
+        self.branch_unless(condition, end)
     }
 
-    pub(super) fn begin_else(&mut self) {
+    pub(super) fn begin_else(&mut self) -> Result<()> {
         let end = self.asm.label();
         self.asm.jump(end);
-        self.end_scope();
+        self.end_scope()?;
         self.scopes.push(Scope { end, repeat: None });
+        Ok(())
     }
 
-    pub(super) fn begin_loop(&mut self, counter: Value, start: Value, end: Value, step: Value) {
-        self.asm.op(Opcode::Mov, 1, self.value(counter), [self.value(start)]);
-        let skip = self.skip_unless(self.value(counter), Condition::Lt, self.value(end));
+    pub(super) fn begin_for(&mut self, counter: Value, start: Value, end: Value, step: Value) -> Result<()> {
+        self.copy(counter, self.value(start))?;
+        let skip = self.asm.label();
+        // A loop with constant bounds is known to start.
+        let constant = |value: Value| self.kernel[value].constant.map(|bits| bits as i32);
+        if constant(start).zip(constant(end)).is_none_or(|(start, end)| start >= end) {
+            self.branch(Comparison(self.value(counter), Condition::Lt, self.value(end)), Predicate::IfClear, skip)?;
+        }
+        self.begin_loop(skip, Some(Count { counter, end, step }));
+        Ok(())
+    }
+
+    pub(super) fn begin_while(&mut self) {
+        let end = self.asm.label();
+        self.begin_loop(end, None);
+    }
+
+    fn begin_loop(&mut self, end: Label, count: Option<Count>) {
         let before = mem::replace(&mut self.asm.code, Vec::with_capacity(128));
-        self.scopes.push(Scope { end: skip, repeat: Some(Loop { counter, end, step, before }) });
+        self.scopes.push(Scope { end, repeat: Some(Loop { count, before }) });
     }
 
-    pub(super) fn end_scope(&mut self) {
-        let Some(scope) = self.scopes.pop() else { return };
-        if let Some(Loop { counter, end, step, before }) = scope.repeat {
-            let (body, top, counter) =
-                (mem::replace(&mut self.asm.code, before), self.asm.label(), self.value(counter));
+    pub(super) fn leave_unless(&mut self, condition: ir::Condition) -> Result<()> {
+        let Some(scope) = self.scopes.last() else { invalid!("'do' is outside any loop") };
+        self.branch_unless(condition, scope.end)
+    }
+
+    pub(super) fn end_scope(&mut self) -> Result<()> {
+        let Some(scope) = self.scopes.pop() else { invalid!("more is ended than was begun") };
+        if let Some(Loop { count, before }) = scope.repeat {
+            let (body, top) = (mem::replace(&mut self.asm.code, before), self.asm.label());
             self.asm.bind(top);
             self.asm.code.extend_from_slice(&body);
-            self.asm.op(Opcode::Add, 1, counter, [counter, self.value(step)]);
-            self.asm.branch(Predicate::IfSet, counter, Condition::Lt, self.value(end), top);
+            match count {
+                Some(Count { counter, end, step }) => {
+                    let counter = self.value(counter);
+                    self.asm.op(Opcode::Add, 1, counter, [counter, self.value(step)]);
+                    self.branch(Comparison(counter, Condition::Lt, self.value(end)), Predicate::IfSet, top)?;
+                }
+                None => self.asm.jump(top),
+            }
         }
         self.asm.bind(scope.end);
         self.memo.entries.retain(|entry| entry.2 <= self.scopes.len());
+        Ok(())
     }
 
     fn innermost_loop(&self) -> Option<usize> {
         self.scopes.iter().rposition(|scope| scope.repeat.is_some())
     }
 
-    /// Whether `value` is the same in every iteration of the innermost loop.
+    /// Whether `value` is known to be the same in every iteration of the innermost loop.
     pub(super) fn is_invariant(&self, value: Value) -> bool {
-        let counter = self.scopes.iter().rev().find_map(|scope| Some(scope.repeat.as_ref()?.counter));
-        self.kernel[value].constant.is_some() || counter.is_none_or(|counter| value < counter)
+        let innermost = self.scopes.iter().rev().find_map(|scope| scope.repeat.as_ref());
+        let is_older = |repeat: &Loop| repeat.count.as_ref().is_some_and(|count| value < count.counter);
+        self.kernel[value].constant.is_some() || innermost.is_none_or(is_older)
     }
 
     /// Runs `emit` before the innermost loop if `hoist`, and otherwise here.

@@ -51,9 +51,8 @@ impl Lowering<'_> {
 
     fn dword_addresses(&mut self, address: Value, offset: u32, lanes: u32) -> Operand {
         let first = self.once(Key::SharedAddress(address), false, |this| {
-            let (ids, first) = (this.lane_ids(), this.asm.vector(Type::D, 16));
-            this.asm.eshl(16, first, ids, Operand::number(2));
-            this.asm.eadd(16, first, first, this.value(address));
+            let (offsets, first) = (this.lane_multiples(4, Type::UD), this.asm.vector(Type::D, 16));
+            this.asm.eadd(16, first, offsets, this.value(address));
             first
         });
         let addresses = self.asm.vector(Type::D, lanes);

@@ -23,8 +23,8 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn fill(&mut self, dst: Tile, value: Value) -> Result<()> {
-        self.asm.emov(self.dense_lanes(dst)?, self.tile(dst), self.value(value))
+    pub(super) fn write_slots(&mut self, first: Operand, count: u32, value: Value) -> Result<()> {
+        self.asm.emov(count, first.typed(first.ty.raw()), self.bits(value))
     }
 
     pub(super) fn accumulate(&mut self, dst: Tile, a: Source, b: Source) -> Result<()> {
