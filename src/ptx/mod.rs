@@ -1,30 +1,38 @@
 //! The Hopper back end: tile IR to PTX text, in one pass. NVIDIA's driver allocates registers and schedules.
 
 mod asynchronous;
+mod flow;
 mod lanes;
 mod memory;
 mod mma;
-mod scalar;
 mod tile;
+mod value;
+mod vector_memory;
 mod writer;
 
 pub use lanes::{LANES, load_layout};
 pub use mma::mma_layouts;
 
 use crate::binary::{Binary, Format};
-use crate::error::{Result, unsupported};
-use crate::ir::{Kernel, Op, Parameter, Requirements};
+use crate::error::{Result, invalid, unsupported};
+use crate::ir::{BinaryOp, Kernel, Op, Parameter};
 use crate::target::Target;
+use crate::types::DataType;
 use std::fmt::Write;
 use writer::{Writer, emit};
 
 /// The PTX is its own listing.
-pub fn compile(_: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
+pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
+    let name = kernel.name.as_bytes();
+    let is_identifier = name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if !is_identifier || matches!(name, [] | [b'_'] | [b'0'..=b'9', ..]) {
+        invalid!("in PTX a kernel's name must be an identifier, and {:?} is not", kernel.name);
+    }
     let mut writer = Writer::new(kernel);
     kernel.ops.iter().try_for_each(|&op| lower(&mut writer, op))?;
 
     let mut text = String::with_capacity(writer.body.len() + 2048);
-    write_entry(&mut text, &writer).expect("a string takes any text");
+    write_entry(&mut text, &writer, kernel.local_range(target)).expect("a string takes any text");
     if let Some(listing) = listing {
         listing.push_str(&text);
     }
@@ -43,11 +51,30 @@ fn lower(w: &mut Writer, op: Op) -> Result<()> {
         Op::Argument { dst, index } => w.argument(dst, index),
         Op::Builtin { dst, which } => w.builtin(dst, which)?,
         Op::Binary { dst, op, a, b } => w.binary(dst, op, a, b)?,
-        Op::Move { dst, src } => w.copy(dst, src),
+        Op::Move { dst, src } | Op::Bitcast { dst, src } => w.copy(dst, src),
+        Op::Iota { dst } => w.iota(dst),
+        Op::Cast { dst, src } => w.cast_value(dst, src),
+        Op::Unary { dst, op, a } => w.unary(dst, op, a),
+        Op::Fma { dst, a, b, c } => {
+            w.each(dst, [a, b, c], |w, dst, [a, b, c]| emit!(w, "fma.rn.f32 {dst}, {a}, {b}, {c}"))
+        }
+        Op::Test { dst, condition } => w.test(dst, condition),
+        Op::Select { dst, mask, a, b } => w.select(dst, mask, a, b),
+        Op::Permute { dst, a, b, pattern } => w.permute_values(dst, a, b, pattern),
+        Op::Reduce { dst, op: BinaryOp::Or, src } if w.kernel[src].dtype == DataType::Bool => w.any(dst, src),
+        Op::LoadVector { dst, from } => w.load_vector(dst, from),
+        Op::StoreVector { src, to } => w.store_vector(src, to),
+        Op::PrefetchVector { at, bytes } => w.prefetch_vector(at, bytes),
+        Op::Atomic { dst, op, at, src, expected } => w.atomic(dst, op, at, src, expected),
+        Op::Fence => w.fence(),
+        Op::ReadTile { dst, src, slot } => w.read_tile(dst, src, slot),
+        Op::WriteTile { dst, slot, src } => w.write_tile(dst, slot, src),
+        Op::While => w.begin_while(),
+        Op::Do(condition) => w.leave_unless(condition),
         Op::Loop { counter, start, end, step } => w.begin_loop(counter, start, end, step),
         Op::If(condition) => w.begin_if(condition),
         Op::Else => w.begin_else(),
-        Op::EndLoop | Op::EndIf => w.end_block(),
+        Op::EndLoop | Op::EndWhile | Op::EndIf => w.end_block(),
         Op::Fill { dst, value } => w.fill(dst, value)?,
         Op::Convert { dst, src } => w.convert(dst, src)?,
         Op::Map { dst, op, a, b } => w.map(dst, [a, b], |w, dtype, d, [a, b]| w.arithmetic(op, dtype, d, a, b))?,
@@ -58,25 +85,25 @@ fn lower(w: &mut Writer, op: Op) -> Result<()> {
         // Only a hint, and a multiprocessor hides latency with its other warps.
         Op::Prefetch { .. } => {}
         Op::Barrier => emit!(w, "bar.sync 0"),
-        Op::LoadShared { .. } | Op::StoreShared { .. } => {
-            unsupported!("only Xe copies whole registers to shared memory")
-        }
         Op::Hopper(op) => w.hopper(op)?,
         _ => unsupported!("the Hopper back end has no '{}' operation", op.name()),
     }
     Ok(())
 }
 
-fn write_entry(text: &mut String, writer: &Writer) -> std::fmt::Result {
-    let Kernel { name, parameters, requirements: Requirements { subgroups, registers }, .. } = writer.kernel;
+fn write_entry(text: &mut String, writer: &Writer, [x, y, z]: [u32; 3]) -> std::fmt::Result {
+    let Kernel { name, parameters, requirements, .. } = writer.kernel;
     write!(text, ".version 8.4\n.target sm_90a\n.address_size 64\n\n.visible .entry {name}(")?;
-    for (index, Parameter { name, dtype, is_pointer, .. }) in parameters.iter().enumerate() {
+    for (index, Parameter { dtype, is_pointer, .. }) in parameters.iter().enumerate() {
         // OpenCL's driver knows a buffer argument by `.ptr`.
         let (comma, pointer) =
             (if index == 0 { "" } else { "," }, if *is_pointer { " .ptr .global .align 1" } else { "" });
-        write!(text, "{comma}\n\t.param .{dtype}{pointer} arg_{name}")?;
+        write!(text, "{comma}\n\t.param .{}{pointer} arg_{index}", value::memory_type(*dtype))?;
     }
-    writeln!(text, "\n)\n.maxntid {}, 1, 1\n.maxnreg {registers}\n{{", subgroups * LANES)?;
+    // A group's lanes share a multiprocessor's 65,536 registers, which it hands to four warps at a time, in eights.
+    let registers =
+        requirements.registers.min(255).min(65536 / LANES / requirements.subgroups.max(1).next_multiple_of(4) / 8 * 8);
+    writeln!(text, "\n)\n.maxntid {x}, {y}, {z}\n.maxnreg {registers}\n{{")?;
     writer.declare_registers(text)?;
     writeln!(text, "{}\tret;\n}}", writer.body)
 }

@@ -69,7 +69,7 @@ impl Writer<'_> {
     }
 
     /// One element as `f32` or as an integer type, in the low bits of a word.
-    fn cast(&mut self, to: DataType, from: DataType, piece: Piece) -> Arg {
+    pub fn cast(&mut self, to: DataType, from: DataType, piece: Piece) -> Arg {
         let Piece { word, byte } = piece;
         let (wide, from) = match from {
             F32 | S32 | U32 => (word, from),
@@ -94,7 +94,7 @@ impl Writer<'_> {
     }
 
     /// A word that has the piece in its low bits.
-    fn lowered(&mut self, Piece { word, byte }: Piece) -> Arg {
+    pub fn lowered(&mut self, Piece { word, byte }: Piece) -> Arg {
         if byte == 0 { word } else { define!(self, word, "shr.b32", "{word}, {}", 8 * byte) }
     }
 

@@ -1,10 +1,11 @@
 //! The state of one lowering: the text so far, and the virtual registers that hold values and tiles.
 
+use super::flow::Block;
 use super::lanes::LANES;
-use super::scalar::Block;
 use crate::ir::{Kernel, Value};
 use crate::types::DataType;
 use std::fmt::{self, Display, Write};
+use std::ops::Range;
 
 /// An operand of an instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +65,8 @@ pub(super) use {define, emit};
 
 /// A register with the index of this lane in its warp.
 pub(super) const LANE: &str = "%lane";
+/// A register with the address of the IR's shared memory.
+pub(super) const SHARED: &str = "%shared";
 
 pub(super) struct Writer<'a> {
     pub kernel: &'a Kernel,
@@ -82,9 +85,10 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// A value lives in the register of its own index. Tiles come next, and then temporaries.
+    /// A value's first register has its own index, and the second ones follow. Tiles come next, and then temporaries.
     pub fn new(kernel: &'a Kernel) -> Self {
-        let values = kernel.values.len() as u32;
+        let longest = kernel.values.iter().map(|value| value.length.div_ceil(LANES)).max().unwrap_or(0);
+        let values = longest * kernel.values.len() as u32;
         let mut words = values;
         let mut first_words = Vec::with_capacity(kernel.tiles.len());
         for (index, tile) in kernel.tiles.iter().enumerate() {
@@ -98,11 +102,11 @@ impl<'a> Writer<'a> {
             body: String::with_capacity(32 << 10),
             instructions: 0,
             blocks: Vec::new(),
-            zero_bits: super::scalar::constant_zero_bits(kernel),
+            zero_bits: super::value::constant_zero_bits(kernel),
             first_words,
             words,
             wides: values,
-            predicates: 0,
+            predicates: values,
             labels: 0,
         }
     }
@@ -110,7 +114,14 @@ impl<'a> Writer<'a> {
     pub fn declare_registers(&self, text: &mut String) -> fmt::Result {
         let Self { words, wides, predicates, .. } = self;
         writeln!(text, "\t.reg .b32 {LANE}, %r<{}>;\n\t.reg .b64 %d<{}>;", words + 1, wides + 1)?;
-        writeln!(text, "\t.reg .pred %p<{}>;\n\tmov.u32 {LANE}, %laneid;", predicates + 1)
+        writeln!(text, "\t.reg .pred %p<{}>;\n\tmov.u32 {LANE}, %laneid;", predicates + 1)?;
+        match self.kernel.shared_bytes {
+            0 => Ok(()),
+            bytes => writeln!(
+                text,
+                "\t.shared .align 16 .b8 $memory[{bytes}];\n\t.reg .b32 {SHARED};\n\tmov.u32 {SHARED}, $memory;"
+            ),
+        }
     }
 
     pub fn instruction(&mut self, text: fmt::Arguments) {
@@ -145,12 +156,23 @@ impl<'a> Writer<'a> {
     }
 
     pub fn value(&self, value: Value) -> Arg {
+        self.register(value, 0)
+    }
+
+    pub fn register_indices(&self, value: Value) -> Range<u32> {
+        0..self.kernel[value].length.div_ceil(LANES)
+    }
+
+    /// One of a value's registers. A value that has only one gives it for any index.
+    pub fn register(&self, value: Value, index: u32) -> Arg {
         let info = self.kernel[value];
-        match info.constant {
-            Some(bits) if info.dtype == DataType::F32 => Arg::Float(bits as u32),
-            Some(bits) => Arg::Integer(bits),
-            None if info.dtype.bytes() == 8 => Arg::Wide(value.0),
-            None => Arg::Word(value.0),
+        let number = value.0 + if info.length > LANES { index * self.kernel.values.len() as u32 } else { 0 };
+        match (info.constant, info.dtype) {
+            (Some(bits), DataType::F32) => Arg::Float(bits as u32),
+            (Some(bits), _) => Arg::Integer(bits),
+            (None, DataType::Bool) => Arg::Predicate(number),
+            (None, DataType::S64 | DataType::U64) => Arg::Wide(number),
+            (None, _) => Arg::Word(number),
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::error::{Result, unsupported};
 use crate::ir::{BinaryOp, Pattern, UnaryOp, Value, ValueInfo};
 use crate::types::DataType;
 use crate::xe::asm::Assembler;
-use crate::xe::isa::{Condition, Flag, Inst, MathFunction, Opcode::*, Operand, Type};
+use crate::xe::isa::{Condition, Inst, MathFunction, Opcode::*, Operand, Type};
 
 /// New registers for a value, or the immediate that a constant is.
 pub(super) fn place(asm: &mut Assembler, info: &ValueInfo) -> Operand {
@@ -106,7 +106,7 @@ impl Lowering<'_> {
     fn extreme(&mut self, condition: Condition, length: u32, dst: Operand, a: Operand, b: Operand) -> Result<()> {
         self.pieces(length).try_for_each(|(first, lanes)| {
             // Only the emulation of 64 bits really writes the flag.
-            let flag = if dst.ty.bytes() == 8 { self.new_flag() } else { self.only_flag.unwrap_or(Flag::default()) };
+            let flag = if dst.ty.bytes() == 8 { self.new_flag() } else { self.only_flag.unwrap_or_default() };
             let [dst, a, b] = [dst, a, b].map(|operand| operand.from_lane(first));
             self.asm.emulate(Inst::new(Sel, lanes.min(length - first), dst, [a, b]).with_condition(condition, flag))
         })
