@@ -122,6 +122,7 @@ impl<'a> Form<'a> {
             (Operand::ADDRESS_PER_ROW, 1) => Region::new(row_stride, 1, 0),
             (Operand::ADDRESS_PER_ROW, 2..) => Region::new(row_stride, width, stride),
             _ if inst.lanes == 1 => Region::linear(0),
+            _ if inst.is_macro() => Region::linear(1),
             (_, 0) => Region::linear(stride),
             (_, 1) => Region::linear(row_stride),
             _ if stride == 0 && (row_stride == 0 || width == inst.lanes) => Region::linear(0),

@@ -257,7 +257,10 @@ impl Checker<'_> {
                 let takes_accumulators = self.arch >= Arch::XeHp && matches!(inst.opcode, Opcode::Madm);
                 let is_whole = |operand: &Operand| {
                     (is_general(operand)
-                        || takes_accumulators && operand.file == File::Accumulator && self.register(operand) < 8)
+                        || takes_accumulators
+                            && operand.file == File::Accumulator
+                            && self.register(operand) < 8
+                            && operand.macro_accumulator != Operand::NO_MME)
                         && self.subregister(operand) == 0
                         && (lanes == 1 || operand.linear_stride(lanes) == Some(1))
                         && operand.macro_accumulator <= Operand::NO_MME

@@ -244,6 +244,9 @@ impl Checker<'_> {
             _ => false,
         };
         rule(has_wide_multiplier || narrow.ty.bytes() <= 2 && dst_bytes <= 4, "the multiplier is 32 by 16 bits here")?;
+        let has_dwords =
+            wide.ty.bytes() == 4 && (narrow.ty.bytes() == 4 || narrow.is_immediate() && self.arch >= Arch::Xe3p);
+        rule(dst_bytes < 8 || has_dwords, "a 64-bit product is of two dwords")?;
         if is_mul && wide.ty.bytes() == 4 {
             rule(
                 dst_bytes == 8 || !inst.saturate && inst.condition.is_none(),
