@@ -135,6 +135,12 @@ impl Inst {
                 uses.writes |= accumulator();
             }
             Opcode::Addc | Opcode::Subb => uses.writes |= accumulator(),
+            Opcode::Send(message) => {
+                for index in message.indirect.into_iter().flatten() {
+                    uses.reads |=
+                        if message.is_wide() { ArfSet::SCALARS.pieces(index.into(), 1, 1) } else { ArfSet::ADDRESS };
+                }
+            }
             Opcode::Madm | Opcode::Math(MathFunction::Invm | MathFunction::Rsqtm) => {
                 uses.reads |= macros;
                 uses.writes |= macros;

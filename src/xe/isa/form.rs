@@ -83,6 +83,15 @@ impl<'a> Form<'a> {
         }
     }
 
+    /// mme0 to mme7 follow the ordinary accumulators' numbers.
+    pub fn first_macro_accumulator(&self) -> u32 {
+        if self.encoding == Encoding::Gen9 { 2 } else { 8 }
+    }
+
+    pub fn is_macro_accumulator(&self, operand: &Operand) -> bool {
+        operand.file == File::Accumulator && self.register(operand) >= self.first_macro_accumulator()
+    }
+
     /// The number that is encoded. An architecture register has its kind in the upper four bits.
     pub fn register_code(&self, operand: &Operand) -> u32 {
         let kind = match operand.file {
@@ -181,6 +190,12 @@ impl<'a> Form<'a> {
         self.encoding < Encoding::XeHpc
             && (inst.options.contains(Options::ACCUMULATOR_WRITE)
                 || matches!(inst.opcode, Opcode::Mach | Opcode::Addc | Opcode::Subb))
+    }
+
+    /// Before XeLP, only a thread switch keeps a write to cr0 or sr0 in order with what follows (IGA asks for it).
+    pub fn switches_thread(&self, inst: &Inst) -> bool {
+        let writes_state = self.encoding == Encoding::Gen9 && matches!(inst.dst.file, File::Control | File::State);
+        writes_state || inst.options.contains(Options::SWITCH)
     }
 
     /// From Gen11 `movi` has a second source, which may be null.

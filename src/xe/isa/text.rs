@@ -43,9 +43,8 @@ fn label(label: Label) -> String {
     if label == Label::NEXT { INSTRUCTION_BYTES.to_string() } else { format!("L{}", label.0) }
 }
 
-const OPTIONS: [(Options, &str); 9] = [
+const OPTIONS: [(Options, &str); 8] = [
     (Options::BREAKPOINT, "Breakpoint"),
-    (Options::SWITCH, "Switch"),
     (Options::NO_PREEMPT, "NoPreempt"),
     (Options::NO_DEPENDENCY_CLEAR, "NoDDClr"),
     (Options::NO_DEPENDENCY_CHECK, "NoDDChk"),
@@ -140,7 +139,7 @@ impl Line<'_, '_> {
     /// Without its subregister.
     fn register(&self, operand: &Operand) -> String {
         let number = self.form.register(operand);
-        let first_macro = if self.form.encoding == Encoding::Gen9 { 2 } else { 8 };
+        let first_macro = self.form.first_macro_accumulator();
         let name = match operand.file {
             File::Null | File::Immediate => return "null".into(),
             File::ChannelEnable => return "ce".into(),
@@ -301,6 +300,7 @@ impl Line<'_, '_> {
         let message = if let Opcode::Send(message) = inst.opcode { Some(message) } else { None };
         let switches = [
             (inst.atomic, "Atomic"),
+            (form.switches_thread(inst), "Switch"),
             (form.enables_accumulator_write(inst), "AccWrEn"),
             (message.is_some_and(|message| message.ends_thread), "EOT"),
             (message.is_some_and(|message| message.states_surface(form)), "ExBSO"),

@@ -1,7 +1,7 @@
 //! What an instruction reads and writes, as far as the scoreboard must know.
 
 use crate::target::{Arch, Target};
-use crate::xe::isa::{ArfSet, ArfUses, Inst, Opcode};
+use crate::xe::isa::{ArfUses, Inst, Opcode};
 use std::ops::Range;
 
 #[derive(Clone, Default)]
@@ -16,14 +16,12 @@ impl Uses {
     #[inline]
     pub fn of(inst: &Inst, target: &Target, grf_bytes: u32) -> Self {
         let [written, mut read @ ..] = inst.footprints(grf_bytes);
-        let mut architectural = inst.arf_uses(grf_bytes);
-        if let Opcode::Send(message) = &inst.opcode {
-            for number in message.indirect.into_iter().flatten() {
-                let qword =
-                    ArfSet::from_bits_retain(1 << (ArfSet::SCALARS.bits().trailing_zeros() + u32::from(number & 7)));
-                architectural.reads |= if message.is_wide() { qword } else { ArfSet::ADDRESS };
-            }
-        } else if target.arch == Arch::XeHpc && !target.has_int64() && !read[1].is_empty() {
+        let architectural = inst.arf_uses(grf_bytes);
+        if target.arch == Arch::XeHpc
+            && !target.has_int64()
+            && !read[1].is_empty()
+            && !matches!(inst.opcode, Opcode::Send(_))
+        {
             // On the first steppings, src1 can go stale in any part of its registers (IGC: `hasSrc1ReadSuppressionIssue`).
             read[1] = read[1].start & !(grf_bytes - 1)..((read[1].end - 1) | (grf_bytes - 1)).saturating_add(1);
         }

@@ -43,7 +43,7 @@ pub(super) fn instruction(form: &Form, inst: &Inst) -> u128 {
         | option(inst, Options::NO_DEPENDENCY_CHECK, 10)
         | field(11, inst.channel_offset / 4)
         | field(14, inst.atomic)
-        | option(inst, Options::SWITCH, 15)
+        | field(15, form.switches_thread(inst))
         | field(14, 3 * u32::from(inst.options.contains(Options::NO_PREEMPT)))
         | field(16, group)
         | field(20, inst.predicate == Some(Predicate::IfClear))

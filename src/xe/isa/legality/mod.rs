@@ -144,8 +144,11 @@ impl<'a> Checker<'a> {
             allowed.into_iter().all(|(options, is_allowed)| is_allowed || !inst.options.intersects(options));
         let can_be_atomic = !(is_bare || unit == Unit::Send && self.arch >= Arch::Xe3);
         rule(is_allowed && (can_be_atomic || !inst.atomic), "it has an option that does not apply to it here")?;
-        let thread_controls = (inst.options & (Options::SWITCH | Options::NO_PREEMPT)).bits().count_ones();
-        rule(thread_controls + u32::from(inst.atomic) <= 1, "Atomic, Switch and NoPreempt exclude each other")
+        let thread_controls = [inst.atomic, self.switches_thread(inst), inst.options.contains(Options::NO_PREEMPT)];
+        rule(
+            thread_controls.into_iter().filter(|&is_on| is_on).count() <= 1,
+            "Atomic, Switch and NoPreempt exclude each other",
+        )
     }
 
     fn scoreboard(&self, inst: &Inst, next: Option<&Inst>) -> Verdict {

@@ -17,10 +17,16 @@ impl Checker<'_> {
             File::Immediate => return self.immediate(operand),
             File::Virtual => rule(!self.is_final, "a register has not been allocated")?,
             File::Indirect => self.address(operand)?,
-            _ => rule(
-                end <= self.architectural_bytes(operand).into(),
-                "there is no such architecture register, or it is shorter",
-            )?,
+            _ => {
+                rule(
+                    end <= self.architectural_bytes(operand).into(),
+                    "there is no such architecture register, or it is shorter",
+                )?;
+                rule(
+                    operand.ty.bytes() >= self.grain_bytes(operand),
+                    "this architecture register is not accessed in pieces so small",
+                )?;
+            }
         }
         rule(
             operand.offset() & (operand.ty.bytes() - 1) == 0 || operand.file == File::Indirect,
@@ -28,34 +34,43 @@ impl Checker<'_> {
         )
     }
 
+    /// As IGA's models have it, but oneDNN writes bytes of a0.
+    fn grain_bytes(&self, operand: &Operand) -> u32 {
+        match operand.file {
+            File::Accumulator if self.is_macro_accumulator(operand) => 4,
+            File::Accumulator | File::Address | File::Scalar | File::State => 1,
+            File::Flag | File::ThreadDependency => 2,
+            _ => 4,
+        }
+    }
+
     /// From the start of the operand's register on, as IGA's models and IGC's `GRFMode` have it.
     fn architectural_bytes(&self, operand: &Operand) -> u32 {
         let (arch, number) = (self.arch, operand.register_number());
         let since = |first: Arch, then: u32, before: u32| if arch >= first { then } else { before };
-        // Where IGA and nGEN count a register's elements differently, only the first can be named.
-        let first = operand.ty.bytes().min(4);
         match (operand.file, number) {
             (File::Accumulator, _) => {
                 let count = since(Arch::XeHp, if self.registers >= 256 { 8 } else { 4 }, 2);
-                // The eight math macro accumulators follow the ordinary ones' numbers. Gen9 has no Align1 name for them.
-                let first_macro = since(Arch::XeLp, 8, 2);
-                let end = if number >= first_macro && arch > Arch::Gen9 { first_macro + 8 } else { count };
+                // Gen9 has no Align1 name for the math macro accumulators.
+                let is_macro = number >= self.first_macro_accumulator() && arch > Arch::Gen9;
+                let end = if is_macro { self.first_macro_accumulator() + 8 } else { count };
                 end.saturating_sub(number) * self.grf_bytes
             }
             (File::Flag, _) if number < since(Arch::XeHpc, 4, 2) => 4,
             (File::Address, 0) => 2 * self.address_words(),
-            (File::ChannelEnable | File::InstructionPointer, 0) => first,
-            (File::MessageControl, 0) => since(Arch::Xe2, 12, first),
-            (File::MessageControl, 1) => since(Arch::Xe2, 32, first),
-            (File::MessageControl, 2..8) => since(Arch::Xe2, 0, first),
+            (File::ChannelEnable | File::InstructionPointer, 0) => 4,
+            // Before Xe2, IGA and nGEN count the elements of msg and fc differently, so only the first can be named.
+            (File::MessageControl, 0) => since(Arch::Xe2, 12, 4),
+            (File::MessageControl, 1) => since(Arch::Xe2, 32, 4),
+            (File::MessageControl, 2..8) => since(Arch::Xe2, 0, 4),
             (File::StackPointer, 0) => since(Arch::XeHp, 0, 16),
             (File::Scalar, 0) => since(Arch::Xe3p, 64, since(Arch::Xe3, 32, 0)),
             (File::State | File::ThreadDependency, 0) => since(Arch::Xe3, 20, 16),
             (File::State, 1) => since(Arch::XeLp, 0, 16),
             (File::Control | File::Notification, 0) => 12,
             (File::Timestamp, 0) => since(Arch::Gen11, 20, 16),
-            (File::FlowControl, 0 | 1) => since(Arch::Xe2, 64, first),
-            (File::FlowControl, 2) => since(Arch::Xe2, 8, first),
+            (File::FlowControl, 0 | 1) => since(Arch::Xe2, 64, 4),
+            (File::FlowControl, 2) => since(Arch::Xe2, 8, 4),
             (File::Debug, 0) => 8,
             _ => 0,
         }
@@ -122,7 +137,7 @@ impl Checker<'_> {
         let (dst, is_ternary) = (&inst.dst, sources.len() == 3);
         rule(!matches!(dst.file, File::Immediate | File::ChannelEnable), "the destination cannot be written")?;
         let is_encodable = match dst.file {
-            File::Accumulator => self.arch >= Arch::Gen11,
+            File::Accumulator => self.arch >= Arch::Gen11 && !self.is_macro_accumulator(dst),
             file => file == File::Null && self.arch >= Arch::XeLp,
         };
         rule(
@@ -177,7 +192,10 @@ impl Checker<'_> {
                 // IGC: `canMadHaveAcc`, `canMadHaveSrc0Acc` and `relaxedACCRestrictions3`.
                 let first = [Arch::XeLp, Arch::Gen11, Arch::XeHpg][index];
                 rule(
-                    file == File::Accumulator && self.arch >= first && (index < 2 || source.ty.is_float()),
+                    file == File::Accumulator
+                        && !self.is_macro_accumulator(source)
+                        && self.arch >= first
+                        && (index < 2 || source.ty.is_float()),
                     "three sources are direct general registers or accumulators: src1 from Gen11, src0 from XeLP, a float src2 from XeHPG",
                 )
             }
@@ -259,7 +277,6 @@ impl Checker<'_> {
                     (is_general(operand)
                         || takes_accumulators
                             && operand.file == File::Accumulator
-                            && self.register(operand) < 8
                             && operand.macro_accumulator != Operand::NO_MME)
                         && self.subregister(operand) == 0
                         && (lanes == 1 || operand.linear_stride(lanes) == Some(1))

@@ -197,6 +197,12 @@ impl Checker<'_> {
         {
             return Ok(());
         }
+        // IGA: restriction 1.1.
+        let most_registers = if self.arch >= Arch::Xe3p { 4 } else { 2 };
+        rule(
+            u32::from(inst.lanes) * widest <= most_registers * self.grf_bytes,
+            "it has too many lanes for its widest source type",
+        )?;
         rule(step > 1, "only a raw mov writes packed bytes")?;
         if (dst.ty == Type::HF || first.ty == Type::HF)
             && dst.ty.is_float() != first.ty.is_float()

@@ -148,7 +148,8 @@ impl Checker<'_> {
             Not | And | Or | Xor => INTEGERS | early_qwords,
             Shl | Shr | Asr => INTEGERS | QWORDS,
             Ror | Rol => (WORDS | DWORDS | QWORDS.when(arch >= Arch::XeHpc)).when(inst.src[0].ty.raw() == dst.raw()),
-            Avg | Sad2 | Sada2 => INTEGERS,
+            Avg => INTEGERS,
+            Sad2 | Sada2 => (WORDS | BYTES).when(WORDS.has(dst) && read.is_within(BYTES)),
             Smov => INTEGERS | FLOATS | QWORDS,
             Movi => (INTEGERS | set([F]).when(arch < Arch::XeHp)).when(inst.src[0].ty == dst),
             Csel if arch == Arch::Gen9 => set([F]),
@@ -157,6 +158,7 @@ impl Checker<'_> {
                 .find(|kind| kind.has(dst))
                 .unwrap_or(Types(0)),
             Frc | Rndu | Rndd | Rnde | Rndz | Dp2 | Dp3 | Dp4 | Dph | Line | Pln | Lrp => set([F]),
+            Lzd if !(Arch::XeHpc..Arch::Xe3p).contains(&arch) => DWORDS,
             Lzd | Cbit => INTEGERS.when(DWORDS.has(dst)),
             Bfrev | Fbh | Fbl => DWORDS,
             // A word immediate stands for a dword.
