@@ -39,7 +39,7 @@ impl Region {
 
 /// 0 for 0, and then the powers of two in turn.
 pub(super) const fn stride_code(stride: u8) -> u32 {
-    u8::BITS - stride.leading_zeros()
+    (2 * stride as u32 + 1).ilog2()
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +49,7 @@ pub(super) struct Form<'a> {
     pub arch: Arch,
     pub encoding: Encoding,
     pub grf_bytes: u32,
+    pub grf_shift: u32,
 }
 
 impl<'a> Form<'a> {
@@ -60,10 +61,12 @@ impl<'a> Form<'a> {
             arch: target.arch,
             encoding: generation.encoding,
             grf_bytes: generation.grf_bytes,
+            grf_shift: generation.grf_bytes.trailing_zeros(),
         })
     }
 
     /// The byte within its register at which an operand starts.
+    #[inline(always)]
     pub fn subregister(&self, operand: &Operand) -> u32 {
         match operand.file {
             File::Grf | File::Virtual | File::Accumulator => operand.offset() & (self.grf_bytes - 1),
@@ -74,7 +77,7 @@ impl<'a> Form<'a> {
 
     /// Which register of its file an operand starts in.
     pub fn register(&self, operand: &Operand) -> u32 {
-        let passed = operand.offset() >> self.grf_bytes.trailing_zeros();
+        let passed = operand.offset() >> self.grf_shift;
         match operand.file {
             File::Grf | File::Virtual => passed,
             File::Accumulator => operand.register_number().saturating_add(passed),
@@ -93,9 +96,10 @@ impl<'a> Form<'a> {
     }
 
     /// The number that is encoded. An architecture register has its kind in the upper four bits.
+    #[inline(always)]
     pub fn register_code(&self, operand: &Operand) -> u32 {
         let kind = match operand.file {
-            File::Grf => return operand.offset() >> self.grf_bytes.trailing_zeros() & 0x1ff,
+            File::Grf => return operand.offset() >> self.grf_shift & 0x1ff,
             File::Null | File::Virtual | File::Indirect | File::Immediate => return 0,
             File::Address => 1,
             File::Accumulator => 2,
@@ -116,23 +120,34 @@ impl<'a> Form<'a> {
     }
 
     /// It cannot be 0, which a single lane may ask for.
+    #[inline(always)]
     pub fn destination_stride(&self, inst: &Inst) -> u8 {
-        if inst.lanes == 1 {
-            if inst.is_macro() { 1 } else { inst.dst.stride.max(1) }
-        } else {
-            inst.dst.linear_stride(inst.lanes.into()).unwrap_or(0) as u8
+        match (inst.lanes, inst.dst.width) {
+            (1, _) => {
+                if inst.is_macro() {
+                    1
+                } else {
+                    inst.dst.stride.max(1)
+                }
+            }
+            (_, 0) => inst.dst.stride,
+            (lanes, _) => inst.dst.linear_stride(lanes.into()).unwrap_or(0) as u8,
         }
     }
 
     /// A source of an instruction with one or two.
+    #[inline(always)]
     pub fn region(&self, inst: &Inst, source: &Operand) -> Region {
         let &Operand { row_stride, width, stride, .. } = source;
+        if width == 0 {
+            return Region::linear(if inst.lanes == 1 { 0 } else { stride });
+        }
         match (row_stride, width) {
             (Operand::ADDRESS_PER_ROW, 1) => Region::new(row_stride, 1, 0),
             (Operand::ADDRESS_PER_ROW, 2..) => Region::new(row_stride, width, stride),
             _ if inst.lanes == 1 => Region::linear(0),
             _ if inst.is_macro() => Region::linear(1),
-            (_, 0) => Region::linear(stride),
+
             (_, 1) => Region::linear(row_stride),
             _ if stride == 0 && (row_stride == 0 || width == inst.lanes) => Region::linear(0),
             _ if width == inst.lanes => Region::new(width.saturating_mul(stride), width, stride),
@@ -181,8 +196,12 @@ impl<'a> Form<'a> {
     }
 
     /// Before XeHPC, `macl` is a `mach` that leaves the accumulator alone.
-    pub fn opcode(&self, inst: &Inst) -> Opcode {
-        if matches!(inst.opcode, Opcode::Macl) && self.encoding < Encoding::XeHpc { Opcode::Mach } else { inst.opcode }
+    pub fn opcode<'i>(&self, inst: &'i Inst) -> &'i Opcode {
+        if matches!(inst.opcode, Opcode::Macl) && self.encoding < Encoding::XeHpc {
+            &Opcode::Mach
+        } else {
+            &inst.opcode
+        }
     }
 
     /// AccWrEn, which from XeHPC the opcodes that need it imply.
@@ -230,6 +249,7 @@ impl Inst {
     }
 
     /// The field that holds the condition, or the function of the opcodes that have one.
+    #[inline(always)]
     pub(super) fn function_code(&self) -> u32 {
         match self.opcode {
             Opcode::Math(function) => function as u32 & 15,

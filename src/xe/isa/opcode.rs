@@ -268,6 +268,7 @@ impl Opcode {
         self.row().mnemonic
     }
 
+    #[inline]
     pub const fn source_count(&self) -> usize {
         self.row().sources as usize
     }

@@ -124,6 +124,7 @@ impl File {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
 pub struct Operand {
     pub file: File,
     pub ty: Type,

@@ -107,6 +107,14 @@ impl Inst {
         })
     }
 
+    /// [`Unit::takes_token`], with no need to work out a pipe.
+    #[inline]
+    pub fn takes_token(&self, target: &Target) -> bool {
+        use Opcode::*;
+        let is_candidate = matches!(self.opcode, Send(_) | Dpas { .. } | Dpasw { .. } | Bdpas { .. } | Math(_));
+        (is_candidate || target.arch == Arch::XeHpg && target.has_f64()) && self.unit(target).takes_token()
+    }
+
     /// The pipe that a bare `@n` means here. Intel's tools agree on it only where all types point to the pipe that
     /// the instruction runs in, so otherwise there is none.
     pub fn inferred_pipe(&self, target: &Target) -> Option<Pipe> {
@@ -123,27 +131,29 @@ impl Inst {
     }
 
     /// Whether this instruction can carry `swsb`. What it cannot goes on a `sync.nop` before it.
+    #[inline]
     pub fn can_hold(&self, target: &Target, swsb: Swsb) -> bool {
         self.annotation(target, swsb).is_some()
     }
 
     /// The bits of an annotation, and the pipe as they name it.
+    #[inline]
     pub(super) fn annotation(&self, target: &Target, swsb: Swsb) -> Option<(u16, Pipe)> {
-        let arch = target.arch;
-        if self.options.contains(Options::NO_ACCUMULATOR_DEPENDENCY) {
-            return (arch >= Arch::XeHpc && swsb == Swsb::default()).then_some((0xf0, Pipe::Inferred));
+        let is_empty = swsb.distance.is_none() && swsb.token.is_none();
+        match self.options.contains(Options::NO_ACCUMULATOR_DEPENDENCY) {
+            true => (is_empty && target.arch >= Arch::XeHpc).then_some((0xf0, Pipe::Inferred)),
+            false if is_empty => Some((0, Pipe::Inferred)),
+            false => self.dependencies(target, swsb),
         }
-        if swsb.distance.is_none() && swsb.token.is_none() {
-            return Some((0, Pipe::Inferred));
-        }
-        let is_wide = arch >= Arch::XeHpc;
-        let is_send = matches!(self.opcode, Opcode::Send(_));
-        let is_known = |pipe| pipe == Pipe::Inferred || pipe == Pipe::All || Pipe::of(target).contains(&pipe);
-        if arch < Arch::XeLp
-            || swsb.distance.is_some_and(|(pipe, distance)| !(1..=7).contains(&distance) || !is_known(pipe))
+    }
+
+    fn dependencies(&self, target: &Target, swsb: Swsb) -> Option<(u16, Pipe)> {
+        let (arch, is_wide) = (target.arch, target.arch >= Arch::XeHpc);
+        let last_pipe = *Pipe::of(target).last()?;
+        if swsb.distance.is_some_and(|(pipe, distance)| !(1..=7).contains(&distance) || pipe as u8 > last_pipe as u8)
             || swsb.token.is_some_and(|(token, _)| token >= if is_wide { 32 } else { 16 })
             // From XeHPC a send's annotation sets a token.
-            || is_wide && is_send && !matches!(swsb.token, Some((_, TokenUse::Set)))
+            || is_wide && matches!(self.opcode, Opcode::Send(_)) && !matches!(swsb.token, Some((_, TokenUse::Set)))
         {
             return None;
         }

@@ -16,7 +16,7 @@ const ZWZW: u32 = 0b11_10_11_10;
 pub(super) fn instruction(form: &Form, inst: &Inst) -> u128 {
     let opcode = form.opcode(inst);
     let (mut code, mut lanes) = (opcode.row().code, inst.lanes);
-    let operands = match opcode {
+    let operands = match *opcode {
         Opcode::Nop | Opcode::Illegal => return field(0, code) | option(inst, Options::BREAKPOINT, 30),
         Opcode::Send(message) => {
             let is_split = message.is_split();
@@ -61,6 +61,7 @@ fn option(inst: &Inst, options: Options, position: u32) -> u128 {
     field(position, inst.options.intersects(options))
 }
 
+#[inline(always)]
 fn type_code(form: &Form, operand: &Operand) -> u32 {
     // For a register on Gen9, an immediate on Gen9, and either on Gen11.
     let codes = match operand.ty {
@@ -82,6 +83,7 @@ fn type_code(form: &Form, operand: &Operand) -> u32 {
 }
 
 /// Two bits of file, and four of type.
+#[inline(always)]
 fn file_and_type(form: &Form, operand: &Operand) -> u32 {
     let file = match operand.file {
         File::Grf | File::Indirect => 1,
@@ -92,6 +94,7 @@ fn file_and_type(form: &Form, operand: &Operand) -> u32 {
 }
 
 /// The 13 bits of a place, and in bit 15 whether it is indirect.
+#[inline(always)]
 fn place(form: &Form, operand: &Operand) -> u32 {
     match operand.file {
         File::Indirect => operand.offset() & 0x1ff | (operand.register_number() & 15) << 9 | 1 << 15,
@@ -104,6 +107,7 @@ fn is_before_address(operand: &Operand) -> bool {
     operand.file == File::Indirect && operand.offset() & 0x200 != 0
 }
 
+#[inline(always)]
 fn destination(form: &Form, dst: &Operand, stride: u8) -> u128 {
     field(35, file_and_type(form, dst))
         | field(47, is_before_address(dst))
@@ -115,6 +119,7 @@ fn region(row_stride: u8, width: u8, stride: u8) -> u32 {
     stride_code(stride) << 16 | width.trailing_zeros() << 18 | rows << 21
 }
 
+#[inline(always)]
 fn source(form: &Form, inst: &Inst, index: usize, source: &Operand) -> u128 {
     // Where the file and type, the rest, and the offset's sign are.
     let [kind, rest, sign] = [[41, 64, 95], [89, 96, 121]][index];

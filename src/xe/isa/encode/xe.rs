@@ -11,6 +11,8 @@ use crate::xe::isa::{
     Branch, Condition, Downscale, File, Inst, Message, Opcode, Operand, Options, Predicate, SendForm, Type,
 };
 
+/// The code of `nop`, after which XeLP put those that had been below 0x20.
+const MOVED: u8 = 0x60;
 const SENDG: u8 = 0x33;
 const SENDGX: u8 = 0x35;
 /// `sendgx` has no bits for files.
@@ -18,15 +20,12 @@ const SENDGX_NULL: u32 = 511;
 
 pub(super) fn instruction(form: &Form, inst: &Inst) -> u128 {
     let opcode = form.opcode(inst);
-    let mut code = match (opcode, opcode.row().code) {
-        (Opcode::Illegal, _) => return 0,
-        (Opcode::Nop, _) => 0x60,
-        (Opcode::Sync(_), code) | (_, code @ 0x20..) => code,
-        (_, code) => code | 0x60,
-    };
-    let operands = match opcode {
+    let row = opcode.row();
+    let mut code = if row.code < 0x20 { row.code | MOVED } else { row.code };
+    let operands = match *opcode {
+        Opcode::Illegal => return 0,
         Opcode::Nop => {
-            return field(0, code) | field(8, annotation(form, inst)) | option(inst, Options::BREAKPOINT, 30);
+            return field(0, MOVED) | field(8, annotation(form, inst)) | option(inst, Options::BREAKPOINT, 30);
         }
         Opcode::Send(message) => {
             let is_extended = message.form == SendForm::Sendgx || form.needs_sendgx(inst);
@@ -39,15 +38,17 @@ pub(super) fn instruction(form: &Form, inst: &Inst) -> u128 {
         }
         Opcode::Jmpi(_) => branch(form, inst, Branch::Jmpi),
         Opcode::Branch { kind, .. } | Opcode::Jump(kind) => branch(form, inst, kind),
-        Opcode::Sync(_) => sync(form, inst),
+        Opcode::Sync(_) => {
+            code = row.code;
+            sync(form, inst)
+        }
         Opcode::Dpas { rows, depth } | Opcode::Dpasw { rows, depth } => {
             systolic(form, inst, depth) | field(43, rows.wrapping_sub(1))
         }
         Opcode::Bdpas { scales } => systolic(form, inst, 8) | block_scales(scales),
-        _ if opcode.source_count() == 3 => {
-            ternary_registers(form, inst) | ternary_regions(form, inst) | ternary_function(inst)
-        }
-        _ => basic(form, inst),
+        _ if row.sources == 3 => ternary_registers(form, inst) | ternary_regions(form, inst) | ternary_function(inst),
+        // `movi` has a second source, which may be null.
+        _ => basic(form, inst, row.sources == 2 || matches!(opcode, Opcode::Movi)),
     };
     operands | field(0, code) | common(form, inst)
 }
@@ -60,27 +61,34 @@ fn annotation(form: &Form, inst: &Inst) -> u16 {
     inst.annotation(form.target, inst.swsb).map_or(0, |(bits, _)| bits)
 }
 
+/// The fields that all formats share, which end at bit 34.
 fn common(form: &Form, inst: &Inst) -> u128 {
-    let group = inst.predicate.and_then(|_| form.predicate_group(inst)).map_or(0, |group| group as u32);
-    let (size, offset) = (inst.lanes.trailing_zeros(), u32::from(inst.channel_offset));
-    let lanes = match form.encoding {
-        Encoding::XeLp => size << 16 | (offset / 4) << 19 | inst.flag_code() << 22 | group << 24,
-        _ => size << 18 | inst.flag_code() << 21 | (offset / 8) << 24 | (group & 3) << 26,
+    let (size, offset, is_narrow) =
+        (inst.lanes.trailing_zeros(), u32::from(inst.channel_offset), form.encoding == Encoding::XeLp);
+    let flag = inst.flag_code();
+    let mut low = if is_narrow {
+        size << 16 | (offset / 4) << 19 | flag << 22
+    } else {
+        size << 18 | flag << 21 | (offset / 8) << 24
     };
-    field(0, lanes)
-        | field(8, annotation(form, inst))
-        | field(28, inst.predicate == Some(Predicate::IfClear))
+    if let Some(predicate) = inst.predicate {
+        let group = form.predicate_group(inst).map_or(0, |group| group as u32);
+        low |=
+            if is_narrow { group << 24 } else { (group & 3) << 26 } | u32::from(predicate == Predicate::IfClear) << 28;
+    }
+    low |= u32::from(annotation(form, inst)) << 8 | u32::from(inst.ignores_mask()) << 31;
+    let has_control = form.enables_accumulator_write(inst)
+        | inst.options.intersects(Options::BRANCH_CONTROL | Options::SERIALIZE | Options::FORWARD);
+    field(0, low)
         | option(inst, Options::BREAKPOINT, 30)
-        | field(31, inst.ignores_mask())
         | field(32, inst.atomic)
-        | field(33, form.enables_accumulator_write(inst))
-        | option(inst, Options::BRANCH_CONTROL | Options::SERIALIZE | Options::FORWARD, 33)
+        | field(33, has_control)
         | field(34, inst.saturate)
 }
 
 fn type_code(ty: Type) -> u32 {
     // A vector immediate has the code of a byte type, of which there are no immediates.
-    ty as u32 & if ty.is_vector() { 12 } else { 15 }
+    ty as u32 & [15, 12, 15, 15][ty as usize >> 4 & 3]
 }
 
 /// An operand's place, in the three parts that the formats keep apart.
@@ -93,19 +101,26 @@ struct Place {
     is_high: bool,
 }
 
+#[inline(always)]
 fn place(form: &Form, inst: &Inst, operand: &Operand) -> Place {
-    let halving = u32::from(form.encoding >= Encoding::XeHpc);
-    if operand.file == File::Indirect {
-        let bits = (operand.offset() >> halving & 0x3ff) << 2 | (operand.register_number() & 15) << 12;
-        return Place { bits, is_odd_byte: operand.offset() & halving != 0, is_high: operand.register_number() >= 16 };
+    let halving = form.grf_shift - 5;
+    let direct = |file: u32, number: u32, offset: u32| {
+        let subregister = if inst.is_macro() { operand.macro_accumulator.into() } else { offset >> halving };
+        let bits = file << 2 | (subregister & 31) << 3 | (number & 0xff) << 8;
+        Place { bits, is_odd_byte: offset & halving != 0, is_high: number > 255 }
+    };
+    if operand.file == File::Grf {
+        return direct(1, operand.offset() >> form.grf_shift, operand.offset() & (form.grf_bytes - 1));
     }
-    let (number, offset) = (form.register_code(operand), form.subregister(operand));
-    let subregister = if inst.is_macro() { operand.macro_accumulator.into() } else { offset >> halving };
-    let bits = u32::from(operand.file == File::Grf) << 2 | (subregister & 31) << 3 | (number & 0xff) << 8;
-    Place { bits, is_odd_byte: offset & halving != 0, is_high: number > 255 }
+    if operand.file != File::Indirect {
+        return direct(0, form.register_code(operand), form.subregister(operand));
+    }
+    let bits = (operand.offset() >> halving & 0x3ff) << 2 | (operand.register_number() & 15) << 12;
+    Place { bits, is_odd_byte: operand.offset() & halving != 0, is_high: operand.register_number() >= 16 }
 }
 
 /// The 24 bits of a register source of an instruction with one or two.
+#[inline(always)]
 fn source(form: &Form, inst: &Inst, source: &Operand, place: Place) -> u32 {
     let region = form.region(inst, source);
     let rows = match region.row_stride {
@@ -125,10 +140,11 @@ fn immediate(source: &Operand) -> u128 {
     field(96, source.immediate_dword()) | if source.ty.bytes() == 8 { field(64, source.bits >> 32) } else { 0 }
 }
 
-fn basic(form: &Form, inst: &Inst) -> u128 {
+#[inline(always)]
+fn basic(form: &Form, inst: &Inst, is_binary: bool) -> u128 {
     let [first, second, _] = &inst.src;
     let (to, from) = (place(form, inst, &inst.dst), place(form, inst, first));
-    let (is_xe3p, is_binary) = (form.encoding == Encoding::Xe3p, form.source_count(inst) == 2);
+    let is_xe3p = form.encoding == Encoding::Xe3p;
     let shares_float_bit = is_xe3p && (is_binary || matches!(inst.opcode, Opcode::Math(_)));
     let head = field(33, to.is_odd_byte)
         | field(35, inst.dst.file == File::Indirect)

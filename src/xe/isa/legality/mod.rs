@@ -4,6 +4,7 @@
 //! the encoding imposes. Where they disagree, what IGC emits is legal.
 
 mod control;
+mod memory;
 mod operands;
 mod regions;
 mod send;
@@ -13,6 +14,7 @@ mod types;
 use super::opcode::modifier;
 use super::{Branch, Illegal, Inst, Opcode, Options, Swsb, TokenUse, Unit, form::Form};
 use crate::target::{Arch, Encoding, Target};
+use memory::Setting;
 
 type Verdict = Result<(), &'static str>;
 
@@ -23,9 +25,12 @@ fn rule(holds: bool, text: &'static str) -> Verdict {
 
 /// Checks finished code, for a thread with this many registers.
 pub fn check(target: &Target, registers: u32, code: &[Inst]) -> Result<(), Illegal> {
-    let checker = Checker::new(target, registers, true)?;
+    let form = super::form_of(target)?;
+    let setting = Setting::new(&form, registers, true);
+    let checker = Checker::new(form, setting);
     for (index, inst) in code.iter().enumerate() {
-        let verdict = checker.instruction(inst).and_then(|()| checker.scoreboard(inst, code.get(index + 1)));
+        let verdict = memory::recall(target, setting, inst, || checker.instruction(inst))
+            .and_then(|()| checker.scoreboard(inst, code.get(index + 1)));
         verdict.map_err(|broken| illegal(target, inst, &format!("instruction {index}, "), broken))?;
     }
     Ok(())
@@ -33,12 +38,14 @@ pub fn check(target: &Target, registers: u32, code: &[Inst]) -> Result<(), Illeg
 
 /// Checks one instruction as it is emitted. Its registers may be virtual, and its annotation may be yet to come.
 pub fn check_inst(target: &Target, registers: u32, inst: &Inst) -> Result<(), Illegal> {
-    Checker::new(target, registers, false)?.instruction(inst).map_err(|broken| illegal(target, inst, "", broken))
+    broken_rule(target, registers, inst).map_or(Ok(()), |broken| Err(illegal(target, inst, "", broken)))
 }
 
 /// The rule that [`check_inst`] would name, at no cost for its message. Virtual registers start at a register.
 pub fn broken_rule(target: &Target, registers: u32, inst: &Inst) -> Option<&'static str> {
-    Checker::new(target, registers, false).map_or(Some("it is for Xe"), |checker| checker.instruction(inst).err())
+    let Some(form) = Form::new(target) else { return Some("it is for Xe") };
+    let setting = Setting::new(&form, registers, false);
+    memory::recall(target, setting, inst, || Checker::new(form, setting).instruction(inst)).err()
 }
 
 #[cold]
@@ -52,7 +59,6 @@ struct Checker<'a> {
     form: Form<'a>,
     registers: u32,
     known: types::Types,
-    /// Virtual registers should have been placed.
     is_final: bool,
 }
 
@@ -65,12 +71,11 @@ impl<'a> std::ops::Deref for Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn new(target: &'a Target, registers: u32, is_final: bool) -> Result<Self, Illegal> {
-        let form = super::form_of(target)?;
-        let most = form.generation.register_counts.last().copied().unwrap_or(0);
-        Ok(Self { form, registers: registers.min(most), known: Self::known_types(&form), is_final })
+    fn new(form: Form<'a>, Setting { registers, is_final, .. }: Setting) -> Self {
+        Self { form, registers, known: Self::known_types(&form), is_final }
     }
 
+    #[inline(never)]
     fn instruction(&self, inst: &Inst) -> Verdict {
         rule(inst.opcode.row().generations.contains(&self.arch), "this generation has no such instruction")?;
         self.lanes(inst)?;
@@ -151,6 +156,7 @@ impl<'a> Checker<'a> {
         )
     }
 
+    #[inline]
     fn scoreboard(&self, inst: &Inst, next: Option<&Inst>) -> Verdict {
         if inst.atomic && inst.opcode.systolic_shape().is_some() {
             self.chain(inst, next)?;
@@ -164,7 +170,7 @@ impl<'a> Checker<'a> {
             rule(u32::from(token) < Swsb::token_count(self.target, self.registers), "the thread has no such token")?;
             sets = usage == TokenUse::Set;
         }
-        if self.encoding == Encoding::Gen9 || sets == inst.unit(self.target).takes_token() {
+        if self.encoding == Encoding::Gen9 || sets == inst.takes_token(self.target) {
             return Ok(());
         }
         rule(!sets, "only an instruction that finishes out of order sets a token")?;
