@@ -88,7 +88,7 @@ fn common(form: &Form, inst: &Inst) -> u128 {
 
 fn type_code(ty: Type) -> u32 {
     // A vector immediate has the code of a byte type, of which there are no immediates.
-    ty as u32 & [15, 12, 15, 15][ty as usize >> 4 & 3]
+    ty as u32 & if ty.is_vector() { 12 } else { 15 }
 }
 
 /// An operand's place, in the three parts that the formats keep apart.
@@ -104,19 +104,21 @@ struct Place {
 #[inline(always)]
 fn place(form: &Form, inst: &Inst, operand: &Operand) -> Place {
     let halving = form.grf_shift - 5;
-    let direct = |file: u32, number: u32, offset: u32| {
-        let subregister = if inst.is_macro() { operand.macro_accumulator.into() } else { offset >> halving };
-        let bits = file << 2 | (subregister & 31) << 3 | (number & 0xff) << 8;
-        Place { bits, is_odd_byte: offset & halving != 0, is_high: number > 255 }
+    let (number, offset) = match operand.file {
+        File::Grf => (operand.offset() >> form.grf_shift, operand.offset() & (form.grf_bytes - 1)),
+        File::Indirect => {
+            let bits = (operand.offset() >> halving & 0x3ff) << 2 | (operand.register_number() & 15) << 12;
+            return Place {
+                bits,
+                is_odd_byte: operand.offset() & halving != 0,
+                is_high: operand.register_number() >= 16,
+            };
+        }
+        _ => (form.register_code(operand), form.subregister(operand)),
     };
-    if operand.file == File::Grf {
-        return direct(1, operand.offset() >> form.grf_shift, operand.offset() & (form.grf_bytes - 1));
-    }
-    if operand.file != File::Indirect {
-        return direct(0, form.register_code(operand), form.subregister(operand));
-    }
-    let bits = (operand.offset() >> halving & 0x3ff) << 2 | (operand.register_number() & 15) << 12;
-    Place { bits, is_odd_byte: operand.offset() & halving != 0, is_high: operand.register_number() >= 16 }
+    let subregister = if inst.is_macro() { operand.macro_accumulator.into() } else { offset >> halving };
+    let bits = u32::from(operand.file == File::Grf) << 2 | (subregister & 31) << 3 | (number & 0xff) << 8;
+    Place { bits, is_odd_byte: offset & halving != 0, is_high: number > 255 }
 }
 
 /// The 24 bits of a register source of an instruction with one or two.
@@ -182,6 +184,7 @@ fn basic(form: &Form, inst: &Inst, is_binary: bool) -> u128 {
         | field(122, other.is_high)
 }
 
+#[inline(always)]
 fn ternary_registers(form: &Form, inst: &Inst) -> u128 {
     let [first, second, third] = &inst.src;
     let operand = |operand: &Operand, position: u32, high_bit: u32| match operand.file {
