@@ -41,6 +41,24 @@ add_test(NAME quick_start COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_
     "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/quick-start" "-DGENERATOR=${CMAKE_GENERATOR}"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/quick_start.cmake")
 
+# Users' own kernels. Each example runs on every generation that has what it needs.
+foreach(name asm_errors ngen_syntax)
+    test_program(${name}.cpp)
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()
+set(products_with_dpas xe_hp_sdv dg2 pvc bmg ptl nvl-p cri)
+set(products skl icllp tgllp mtl ${products_with_dpas})
+foreach(source debug_memory.cpp copy.c copy.cpp reduce.c reduce.cpp dpas.c dpas.cpp)
+    string(REPLACE . _ name ${source})
+    add_executable(${name} ../examples/assembler/${source})
+    target_link_libraries(${name} PRIVATE ngenrs::ngenrs)
+    foreach(product IN LISTS products)
+        if(NOT name MATCHES dpas OR product IN_LIST products_with_dpas)
+            add_test(NAME ${name}_on_${product} COMMAND ${name} sim:${product})
+        endif()
+    endforeach()
+endforeach()
+
 # A file that cannot be loaded hides the machine's own library. A program that needed it would not even start.
 file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/no-opencl/libOpenCL.so.1" "")
 add_test(NAME no_opencl COMMAND falls_back)
@@ -103,4 +121,5 @@ foreach(product pvc bmg)
     layer_test(compute_on_${product} ${product} callers_opencl ${product} compute)
     layer_test(cases_on_${product} ${product} gemm_cases opencl:0 112 3)
 endforeach()
+layer_test(debug_memory_in_svm bmg debug_memory_cpp opencl:0)
 layer_test(threads_on_bmg bmg threads opencl:0)

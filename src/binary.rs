@@ -1,6 +1,7 @@
 //! A finished kernel, as a back end hands it over.
 
-use std::borrow::Cow;
+use crate::target::Target;
+use std::{borrow::Cow, fmt};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -19,10 +20,34 @@ impl Format {
     }
 }
 
+/// What a kernel takes as one argument.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Slot {
+    Buffer,
+    /// A size of shared local memory.
+    Local,
+    /// A scalar of this many bytes.
+    Value(usize),
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Buffer => f.write_str("a buffer"),
+            Self::Local => f.write_str("local memory"),
+            Self::Value(bytes) => write!(f, "a scalar of {bytes} bytes"),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Binary {
+    pub target: Target,
     pub format: Format,
     pub kernel_name: Cow<'static, str>,
+    pub signature: Vec<Slot>,
+    /// The only local size that a launch may have, where the binary records one.
+    pub work_group: Option<[u32; 3]>,
     /// What `clCreateProgramWithBinary` takes.
     pub bytes: Vec<u8>,
     pub instructions: usize,

@@ -20,3 +20,4 @@ pub use binary::Binary;
 pub use error::{Error, Result};
 pub use target::{Arch, Target};
 pub use types::DataType;
+pub use xe::asm::Generator;

@@ -152,12 +152,6 @@ private:
     std::shared_ptr<std::vector<gemmstone::kcatalog::Entry>> entries_;
 };
 
-struct generator_base_t {
-    virtual ~generator_base_t() = default;
-    virtual const char *kernel_name() const = 0;
-    virtual status_t get_kernel(compute::kernel_t &kernel, const engine_t *engine) = 0;
-};
-
 /// Generates the kernel of a finalized desc, which must outlive it.
 struct gen_kernel_t : public generator_base_t {
     explicit gen_kernel_t(const gen_desc_t &desc) : desc_(desc) {}

@@ -12,6 +12,79 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Bits of a message's `options`.
+#define NGENRS_TRANSPOSE 1
+
+#define NGENRS_VNNI 2
+
+// For `ngenrs_access` alone.
+#define NGENRS_OVERFETCH 4
+
+#define NGENRS_NONCOHERENT 8
+
+#define NGENRS_HAS_BASE 16
+
+// For `ngenrs_send` alone. With neither of the last two, it goes to the load/store cache from XeHPC on.
+#define NGENRS_2D 32
+
+#define NGENRS_LSC 64
+
+#define NGENRS_LEGACY 128
+
+// Where each field starts.
+#define NGENRS_CHANNEL_OFFSET_SHIFT 8
+
+// One bit for each of f0.0 to f3.1.
+#define NGENRS_FLAG_SHIFT 13
+
+#define NGENRS_GROUP_SHIFT 23
+
+#define NGENRS_CONDITION_SHIFT 27
+
+#define NGENRS_DISTANCE_SHIFT 32
+
+#define NGENRS_PIPE_SHIFT 35
+
+#define NGENRS_TOKEN_SHIFT 38
+
+#define NGENRS_TOKEN_USE_SHIFT 43
+
+// The pipes of a distance. With the first, the hardware goes by the instruction's types.
+#define NGENRS_PIPE_INFERRED 0
+
+#define NGENRS_PIPE_ALL 1
+
+#define NGENRS_PIPE_FLOAT 2
+
+#define NGENRS_PIPE_INT 3
+
+#define NGENRS_PIPE_LONG 4
+
+#define NGENRS_PIPE_MATH 5
+
+#define NGENRS_PIPE_SCALAR 6
+
+// What an instruction does with a token: waits for its holder's result, waits until that has read its sources, or
+// takes it.
+#define NGENRS_TOKEN_DST 1
+
+#define NGENRS_TOKEN_SRC 2
+
+#define NGENRS_TOKEN_SET 3
+
+// Bits of an operand's `modifiers`.
+#define NGENRS_NEGATED 1
+
+#define NGENRS_ABSOLUTE 2
+
+// As the `row_stride` of an indirect source: each row has the next word of a0.
+#define NGENRS_ADDRESS_PER_ROW -1
+
+// For a bank or a bundle that does not matter.
+#define NGENRS_ANY_BUNDLE -1
+
+#define NGENRS_DEBUG_MEMORY_BYTES 1048576
+
 #define NGENRS_MAX_ARGUMENTS 64
 
 // What a `cl_command_queue` points to.
@@ -29,6 +102,10 @@ typedef struct _cl_kernel _cl_kernel;
 // What a `cl_mem` points to.
 typedef struct _cl_mem _cl_mem;
 
+// Writes one Xe kernel, on one thread at a time. It keeps its first error and gives that from every later call, so
+// it is enough to look at the status of `ngenrs_asm_get_binary`.
+typedef struct ngenrs_asm ngenrs_asm;
+
 // A generated kernel that is on no device.
 typedef struct ngenrs_binary ngenrs_binary;
 
@@ -37,6 +114,9 @@ typedef struct ngenrs_buffer ngenrs_buffer;
 
 // One device's kernels, kept up to a bound.
 typedef struct ngenrs_cache ngenrs_cache;
+
+// Memory that is at one address on the host and on a device, and starts as bytes of 0xcd.
+typedef struct ngenrs_debug_memory ngenrs_debug_memory;
 
 // Where kernels run.
 typedef struct ngenrs_device ngenrs_device;
@@ -71,6 +151,146 @@ typedef struct ngenrs_target {
     // The middle number of an Intel GPU's IP version. 0 stands for that of `arch`'s usual product.
     uint32_t release;
 } ngenrs_target;
+
+// An execution size from 1 to 32, joined by `|` with any of the modifiers below and of those in `ngenrs/asm.h`.
+typedef uint64_t ngenrs_modifier;
+
+typedef struct ngenrs_asm_info {
+    size_t struct_size;
+    // Valid until the name changes.
+    const char *kernel_name;
+    // So far, without what the scoreboard will add.
+    size_t code_bytes;
+    ngenrs_modifier defaults;
+    uint32_t grf_bytes;
+    uint32_t simd;
+    uint32_t registers;
+    uint32_t slm_bytes;
+    uint32_t barriers;
+} ngenrs_asm_info;
+
+// What an argument is.
+typedef uint32_t ngenrs_parameter;
+
+// The type of an Xe operand. Its low three bits are the logarithm of its size in bits. 0 leaves it open.
+typedef uint8_t ngenrs_xe_type;
+
+// What a kernel can require. Those up to `NGENRS_REQUIRE_THREAD_NUMBER` must come before its interface is final.
+typedef uint32_t ngenrs_requirement;
+
+// What an operand is.
+typedef uint8_t ngenrs_file;
+
+// A register, an immediate or a label. `ngenrs/asm.h` has functions that make them.
+typedef struct ngenrs_xe_operand {
+    ngenrs_file file;
+    ngenrs_xe_type element_type;
+    uint8_t modifiers;
+    // 1 to 8 for mme0 to mme7, on an operand of `madm`, `math.invm` or `math.rsqtm`.
+    uint8_t macro_accumulator;
+    // Of the register or the label.
+    int32_t number;
+    // The region `<row_stride;width,stride>`, in elements. With a `width` of 0 it has one dimension.
+    int16_t row_stride;
+    int16_t width;
+    int16_t stride;
+    // How many registers a range has, or 0.
+    int16_t registers;
+    // A register's first element.
+    int64_t value;
+} ngenrs_xe_operand;
+
+// What a message does. An atomic returns the old values if it has a destination.
+typedef uint32_t ngenrs_operation;
+
+// What a message's addresses mean.
+typedef uint32_t ngenrs_space;
+
+// A kind of message. The first three go to the load/store cache (LSC), and the others are legacy ones.
+typedef uint32_t ngenrs_message_kind;
+
+// The size of an LSC message's element.
+typedef uint32_t ngenrs_data_size;
+
+// A message, as the hardware has it. A field that a kind does not use is 0.
+typedef struct ngenrs_access {
+    size_t struct_size;
+    ngenrs_operation operation;
+    ngenrs_space space;
+    uint32_t surface;
+    ngenrs_message_kind kind;
+    ngenrs_data_size size;
+    // Elements, or 2D blocks side by side.
+    uint32_t count;
+    // Of a 2D block, in elements.
+    uint32_t width;
+    uint32_t height;
+    // The descriptor's four bits, as nGEN's `CacheSettingsLSC` has them.
+    uint32_t cache;
+    uint32_t options;
+    // From Xe2: bytes to add to each address, or elements and lines to add to a 2D block's x and y.
+    int32_t offset[2];
+    // On Xe3P: the bytes that each address counts, or 0; and the qword of s0 to add to it.
+    uint32_t scale;
+    uint32_t base;
+} ngenrs_access;
+
+// What is known of how a message's data is used.
+typedef uint32_t ngenrs_cache_hint;
+
+// A message, as oneDNN's `send_t` describes it. Its cache setting follows from its hint and the generation.
+typedef struct ngenrs_send {
+    size_t struct_size;
+    ngenrs_operation operation;
+    // `NGENRS_A64` or `NGENRS_SLM`.
+    ngenrs_space space;
+    // 1, 2, 4 or 8 for a scattered or 2D message, and 16 or 32 for a block.
+    uint32_t element_bytes;
+    // Elements, or 2D blocks side by side.
+    uint32_t count;
+    uint32_t width;
+    uint32_t height;
+    ngenrs_cache_hint cache_hint;
+    uint32_t options;
+} ngenrs_send;
+
+// What to allocate.
+typedef struct ngenrs_allocation {
+    // `NGENRS_FILE_GRF` or `NGENRS_FILE_FLAG`.
+    ngenrs_file file;
+    // That of a scalar; `NGENRS_UW` or `NGENRS_UD` for a flag; 0 for whole registers.
+    ngenrs_xe_type element_type;
+    // If it is not 0, running out of registers gives no operand, and is no error.
+    uint8_t may_fail;
+    int32_t registers;
+    // Of the first register.
+    int32_t bank;
+    int32_t bundle;
+} ngenrs_allocation;
+
+// Who is to see the writes that come before a fence.
+typedef uint32_t ngenrs_fence_scope;
+
+// What a fence does to the caches inside its scope.
+typedef uint32_t ngenrs_flush;
+
+// The parts of a barrier, which are joined by `|` and emitted in this order.
+typedef uint32_t ngenrs_barrier_steps;
+
+// A thread's part in a named barrier.
+typedef uint32_t ngenrs_barrier_role;
+
+// A barrier other than the whole group's own.
+typedef struct ngenrs_barrier {
+    size_t struct_size;
+    // From XeHPC.
+    uint32_t is_named;
+    uint32_t id;
+    ngenrs_barrier_role role;
+    // The threads that signal it, and those that wait for a named one. 0 and 0 stand for the whole group.
+    uint32_t producers;
+    uint32_t consumers;
+} ngenrs_barrier;
 
 // An element type. Those from `NGENRS_TYPE_F64` on are refused by name.
 typedef uint32_t ngenrs_type;
@@ -192,6 +412,18 @@ typedef struct ngenrs_gemm_call {
     float beta;
 } ngenrs_gemm_call;
 
+typedef uint32_t ngenrs_arg_kind;
+
+// One argument of `ngenrs_kernel_enqueue`.
+typedef struct ngenrs_arg {
+    ngenrs_arg_kind kind;
+    const void *pointer;
+    size_t bytes;
+} ngenrs_arg;
+
+// It may be called on any thread, and `message` is valid during the call.
+typedef void (*ngenrs_log_callback)(const char *message, void *context);
+
 // What the plan must know of one of the caller's buffers.
 typedef struct ngenrs_buffer_extent {
     uint64_t bytes;
@@ -216,6 +448,374 @@ typedef struct ngenrs_launch_plan {
     size_t argument_count;
     struct ngenrs_argument arguments[NGENRS_MAX_ARGUMENTS];
 } ngenrs_launch_plan;
+
+#define NGENRS_SCALAR 0
+
+// A buffer with an address and, before XeHPC, a surface.
+#define NGENRS_GLOBAL 1
+
+#define NGENRS_GLOBAL_STATELESS 2
+
+#define NGENRS_GLOBAL_SURFACE 3
+
+#define NGENRS_GLOBAL_BOTH 4
+
+// An address in shared local memory.
+#define NGENRS_LOCAL 5
+
+// Work-items in a thread. At first, the dwords in a register.
+#define NGENRS_REQUIRE_SIMD 1
+
+// At first 128.
+#define NGENRS_REQUIRE_REGISTERS 2
+
+#define NGENRS_REQUIRE_SCRATCH_BYTES 3
+
+// How many dimensions of them.
+#define NGENRS_REQUIRE_LOCAL_IDS 4
+
+#define NGENRS_REQUIRE_LOCAL_SIZE 5
+
+#define NGENRS_REQUIRE_NONUNIFORM_GROUPS 6
+
+#define NGENRS_REQUIRE_THREAD_NUMBER 7
+
+#define NGENRS_REQUIRE_SLM_BYTES 8
+
+// This and the next are also found in the code.
+#define NGENRS_REQUIRE_BARRIERS 9
+
+#define NGENRS_REQUIRE_DPAS 10
+
+#define NGENRS_REQUIRE_GLOBAL_ATOMICS 11
+
+// At first 1.
+#define NGENRS_REQUIRE_STATELESS_WRITES 12
+
+#define NGENRS_REQUIRE_NO_PREEMPTION 13
+
+// 0 for the driver's choice, 1 for oldest first, 2 for round robin and 3 for round robin on a stall.
+#define NGENRS_REQUIRE_ARBITRATION 14
+
+// With a null destination, a prefetch.
+#define NGENRS_LOAD 1
+
+#define NGENRS_PREFETCH 2
+
+#define NGENRS_STORE 3
+
+#define NGENRS_ATOMIC_INC 4
+
+#define NGENRS_ATOMIC_DEC 5
+
+#define NGENRS_ATOMIC_LOAD 6
+
+#define NGENRS_ATOMIC_STORE 7
+
+#define NGENRS_ATOMIC_ADD 8
+
+#define NGENRS_ATOMIC_SUB 9
+
+#define NGENRS_ATOMIC_IMIN 10
+
+#define NGENRS_ATOMIC_IMAX 11
+
+#define NGENRS_ATOMIC_UMIN 12
+
+#define NGENRS_ATOMIC_UMAX 13
+
+#define NGENRS_ATOMIC_CMPWR 14
+
+#define NGENRS_ATOMIC_FADD 15
+
+#define NGENRS_ATOMIC_FSUB 16
+
+#define NGENRS_ATOMIC_FMIN 17
+
+#define NGENRS_ATOMIC_FMAX 18
+
+#define NGENRS_ATOMIC_FCMPWR 19
+
+#define NGENRS_ATOMIC_AND 20
+
+#define NGENRS_ATOMIC_OR 21
+
+#define NGENRS_ATOMIC_XOR 22
+
+#define NGENRS_ATOMIC_BFADD 23
+
+#define NGENRS_ATOMIC_BFSUB 24
+
+#define NGENRS_ATOMIC_BFMIN 25
+
+#define NGENRS_ATOMIC_BFMAX 26
+
+#define NGENRS_ATOMIC_BFCMPWR 27
+
+#define NGENRS_ATOMIC_REVSUB 28
+
+#define NGENRS_ATOMIC_PREDEC 29
+
+#define NGENRS_A64 0
+
+#define NGENRS_A32 1
+
+#define NGENRS_SLM 2
+
+// Offsets into the buffer at an index of the binding table.
+#define NGENRS_SURFACE 3
+
+// On Xe3P: 32-bit offsets from a base in s0.
+#define NGENRS_A64_UNSIGNED_OFFSETS 4
+
+#define NGENRS_A64_SIGNED_OFFSETS 5
+
+// `count` elements at each lane's address, or with `NGENRS_TRANSPOSE` at one address.
+#define NGENRS_SCATTERED 0
+
+// Of the four dwords at each lane's address, those whose bits are set in `count`.
+#define NGENRS_CHANNELS 1
+
+#define NGENRS_BLOCK_2D 2
+
+#define NGENRS_SCATTERED_BYTES 3
+
+#define NGENRS_SCATTERED_WORD 4
+
+#define NGENRS_SCATTERED_DWORDS 5
+
+#define NGENRS_SCATTERED_QWORDS 6
+
+// As `NGENRS_CHANNELS`.
+#define NGENRS_SURFACE_DWORDS 7
+
+#define NGENRS_OWORDS 8
+
+#define NGENRS_ALIGNED_OWORDS 9
+
+#define NGENRS_HWORDS 10
+
+#define NGENRS_D8 1
+
+#define NGENRS_D16 2
+
+#define NGENRS_D32 3
+
+#define NGENRS_D64 4
+
+// A byte in memory, and a dword in registers.
+#define NGENRS_D8U32 5
+
+#define NGENRS_D16U32 6
+
+#define NGENRS_HINT_NONE 0
+
+#define NGENRS_HINT_LOAD_ONCE 1
+
+#define NGENRS_HINT_HARDWARE_DEFAULT 2
+
+// The flag is a predicate.
+#define NGENRS_PREDICATE (1 << 21)
+
+#define NGENRS_INVERTED (1 << 22)
+
+// A number did not fit in its field.
+#define NGENRS_OUT_OF_RANGE ((ngenrs_modifier)1 << 31)
+
+// Conditions, which set the flag.
+#define NGENRS_EQ (1 << NGENRS_CONDITION_SHIFT)
+
+#define NGENRS_NE (2 << NGENRS_CONDITION_SHIFT)
+
+#define NGENRS_GT (3 << NGENRS_CONDITION_SHIFT)
+
+#define NGENRS_GE (4 << NGENRS_CONDITION_SHIFT)
+
+#define NGENRS_LT (5 << NGENRS_CONDITION_SHIFT)
+
+#define NGENRS_LE (6 << NGENRS_CONDITION_SHIFT)
+
+#define NGENRS_OVERFLOW (8 << NGENRS_CONDITION_SHIFT)
+
+#define NGENRS_UNORDERED (9 << NGENRS_CONDITION_SHIFT)
+
+// On `math.invm` and `math.rsqtm`.
+#define NGENRS_EARLY_OUT (15 << NGENRS_CONDITION_SHIFT)
+
+#define NGENRS_SATURATE ((ngenrs_modifier)1 << 45)
+
+#define NGENRS_NO_MASK ((ngenrs_modifier)1 << 46)
+
+#define NGENRS_ATOMIC ((ngenrs_modifier)1 << 47)
+
+// The scoreboard finds what the instruction waits for. It is a default modifier at first.
+#define NGENRS_AUTO_SWSB ((ngenrs_modifier)1 << 48)
+
+#define NGENRS_END_OF_THREAD ((ngenrs_modifier)1 << 49)
+
+#define NGENRS_BINDLESS_OFFSET ((ngenrs_modifier)1 << 50)
+
+#define NGENRS_ACCUMULATOR_WRITE ((ngenrs_modifier)1 << 51)
+
+#define NGENRS_BREAKPOINT ((ngenrs_modifier)1 << 52)
+
+#define NGENRS_BRANCH_CONTROL ((ngenrs_modifier)1 << 53)
+
+#define NGENRS_SWITCH ((ngenrs_modifier)1 << 54)
+
+#define NGENRS_NO_PREEMPT ((ngenrs_modifier)1 << 55)
+
+#define NGENRS_NO_DEPENDENCY_CLEAR ((ngenrs_modifier)1 << 56)
+
+#define NGENRS_NO_DEPENDENCY_CHECK ((ngenrs_modifier)1 << 57)
+
+#define NGENRS_NO_SOURCE_DEPENDENCY ((ngenrs_modifier)1 << 58)
+
+#define NGENRS_SERIALIZE ((ngenrs_modifier)1 << 59)
+
+#define NGENRS_FORWARD ((ngenrs_modifier)1 << 60)
+
+#define NGENRS_NO_ACCUMULATOR_DEPENDENCY ((ngenrs_modifier)1 << 61)
+
+#define NGENRS_UB 3
+
+#define NGENRS_UW 12
+
+#define NGENRS_UD 21
+
+#define NGENRS_UQ 30
+
+#define NGENRS_B 35
+
+#define NGENRS_W 44
+
+#define NGENRS_D 53
+
+#define NGENRS_Q 62
+
+#define NGENRS_BF8 67
+
+#define NGENRS_HF 76
+
+#define NGENRS_F 85
+
+#define NGENRS_DF 94
+
+#define NGENRS_HF8 99
+
+#define NGENRS_BF 108
+
+#define NGENRS_TF32 117
+
+#define NGENRS_UV 124
+
+#define NGENRS_V 132
+
+#define NGENRS_VF 141
+
+#define NGENRS_U4 146
+
+#define NGENRS_S4 154
+
+#define NGENRS_E3M0 162
+
+#define NGENRS_U2 169
+
+#define NGENRS_S2 177
+
+#define NGENRS_E2M1 186
+
+// No operand. A function that fails gives this.
+#define NGENRS_FILE_NONE 0
+
+#define NGENRS_FILE_GRF 1
+
+// `value` has the bits.
+#define NGENRS_FILE_IMMEDIATE 2
+
+// An immediate of the narrowest type that holds `value`, which is a `NGENRS_Q` or a `NGENRS_UQ`.
+#define NGENRS_FILE_INTEGER 3
+
+// General registers, `value` bytes after the address in word `number` of a0.
+#define NGENRS_FILE_INDIRECT 4
+
+#define NGENRS_FILE_LABEL 5
+
+#define NGENRS_FILE_NULL 6
+
+#define NGENRS_FILE_ADDRESS 7
+
+#define NGENRS_FILE_ACCUMULATOR 8
+
+#define NGENRS_FILE_FLAG 9
+
+#define NGENRS_FILE_CHANNEL_ENABLE 10
+
+#define NGENRS_FILE_MESSAGE_CONTROL 11
+
+#define NGENRS_FILE_STACK_POINTER 12
+
+#define NGENRS_FILE_SCALAR 13
+
+#define NGENRS_FILE_STATE 14
+
+#define NGENRS_FILE_CONTROL 15
+
+#define NGENRS_FILE_NOTIFICATION 16
+
+#define NGENRS_FILE_INSTRUCTION_POINTER 17
+
+#define NGENRS_FILE_THREAD_DEPENDENCY 18
+
+#define NGENRS_FILE_TIMESTAMP 19
+
+#define NGENRS_FILE_FLOW_CONTROL 20
+
+#define NGENRS_FILE_DEBUG 21
+
+#define NGENRS_SCOPE_GROUP 0
+
+#define NGENRS_SCOPE_CORE 1
+
+#define NGENRS_SCOPE_TILE 2
+
+#define NGENRS_SCOPE_GPU 3
+
+#define NGENRS_SCOPE_ALL_GPUS 4
+
+#define NGENRS_SCOPE_SYSTEM_RELEASE 5
+
+#define NGENRS_SCOPE_SYSTEM_ACQUIRE 6
+
+#define NGENRS_FLUSH_NONE 0
+
+#define NGENRS_FLUSH_EVICT 1
+
+#define NGENRS_FLUSH_INVALIDATE 2
+
+#define NGENRS_FLUSH_DISCARD 3
+
+#define NGENRS_FLUSH_CLEAN 4
+
+#define NGENRS_FLUSH_L3 5
+
+#define NGENRS_PRODUCER_CONSUMER 0
+
+#define NGENRS_PRODUCER 1
+
+#define NGENRS_CONSUMER 2
+
+// Makes this thread's writes to SLM visible.
+#define NGENRS_BARRIER_SLM_FENCE 1
+
+#define NGENRS_BARRIER_HEADER 2
+
+#define NGENRS_BARRIER_SIGNAL 4
+
+#define NGENRS_BARRIER_WAIT 8
+
+// OpenCL's `barrier(CLK_LOCAL_MEM_FENCE)`.
+#define NGENRS_BARRIER_WHOLE 15
 
 #define NGENRS_SUCCESS 0
 
@@ -337,6 +937,18 @@ typedef struct ngenrs_launch_plan {
 // Text with no terminating zero, which NVIDIA's driver compiles.
 #define NGENRS_FORMAT_PTX 2
 
+// `pointer` is an `ngenrs_buffer`, or null for a null pointer.
+#define NGENRS_ARG_BUFFER 1
+
+// `pointer` has a scalar's `bytes`.
+#define NGENRS_ARG_VALUE 2
+
+// `bytes` of shared local memory.
+#define NGENRS_ARG_LOCAL 3
+
+// `pointer` is what `ngenrs_debug_memory_data` gave. The launch has ended when it returns.
+#define NGENRS_ARG_DEBUG_MEMORY 4
+
 // The first `size` bytes of the argument's `value`.
 #define NGENRS_ARGUMENT_VALUE 0
 
@@ -353,8 +965,203 @@ typedef struct ngenrs_launch_plan {
 extern "C" {
 #endif // __cplusplus
 
+ngenrs_status ngenrs_asm_create(const struct ngenrs_target *target, struct ngenrs_asm **assembler);
+
+void ngenrs_asm_destroy(struct ngenrs_asm *assembler);
+
+// The first error, which also becomes `ngenrs_last_error`.
+ngenrs_status ngenrs_asm_status(const struct ngenrs_asm *assembler);
+
+ngenrs_status ngenrs_asm_get_info(const struct ngenrs_asm *assembler, struct ngenrs_asm_info *info);
+
+// Says where in the source the next calls come from, for errors and debug lines, and returns `assembler`. `file` is
+// null for nowhere, or else text that never changes, such as `__FILE__`.
+struct ngenrs_asm *ngenrs_asm_at(struct ngenrs_asm *assembler, const char *file, uint32_t line);
+
+// Gives the binary a DWARF line table, in which the kernel is declared at this place. `file` may be null.
+ngenrs_status ngenrs_asm_enable_debug_lines(struct ngenrs_asm *assembler, const char *file, uint32_t line);
+
+// The name has letters, digits and '_'. At first it is "default_kernel".
+ngenrs_status ngenrs_asm_set_name(struct ngenrs_asm *assembler, const char *name);
+
+// Adds the next OpenCL argument. Only a scalar has a `scalar_type`.
+ngenrs_status ngenrs_asm_new_argument(struct ngenrs_asm *assembler,
+                                      const char *name,
+                                      ngenrs_parameter kind,
+                                      ngenrs_xe_type scalar_type);
+
+// A requirement that is on or off takes 1 or 0.
+ngenrs_status ngenrs_asm_require(struct ngenrs_asm *assembler, ngenrs_requirement requirement, int64_t value);
+
+// The only local size that a launch may have.
+ngenrs_status ngenrs_asm_require_work_group(struct ngenrs_asm *assembler, int64_t x, int64_t y, int64_t z);
+
+// The dimensions, from fastest to slowest, in which work-items fill threads.
+ngenrs_status ngenrs_asm_require_walk_order(struct ngenrs_asm *assembler,
+                                            uint32_t first,
+                                            uint32_t second,
+                                            uint32_t third);
+
+// Places the arguments and emits the prologue. The first instruction, or the first use of an argument, does so too.
+ngenrs_status ngenrs_asm_finalize_interface(struct ngenrs_asm *assembler);
+
+// Whether every later instruction has `NGENRS_NO_MASK`, or `NGENRS_AUTO_SWSB`.
+ngenrs_status ngenrs_asm_set_default(struct ngenrs_asm *assembler, ngenrs_modifier modifier, uint32_t is_on);
+
+// The scalar that holds an argument. This and the functions after it give no operand if they fail.
+struct ngenrs_xe_operand ngenrs_asm_argument(struct ngenrs_asm *assembler, const char *name);
+
+// A word for each work-item.
+struct ngenrs_xe_operand ngenrs_asm_local_id(struct ngenrs_asm *assembler, uint32_t dimension);
+
+struct ngenrs_xe_operand ngenrs_asm_local_size(struct ngenrs_asm *assembler, uint32_t dimension);
+
+struct ngenrs_xe_operand ngenrs_asm_group_id(struct ngenrs_asm *assembler, uint32_t dimension);
+
+struct ngenrs_xe_operand ngenrs_asm_new_label(struct ngenrs_asm *assembler);
+
+// Binds a label to the next instruction.
+ngenrs_status ngenrs_asm_mark(struct ngenrs_asm *assembler, struct ngenrs_xe_operand label);
+
+// A buffer's index in the binding table.
+ngenrs_status ngenrs_asm_surface(struct ngenrs_asm *assembler, const char *name, uint32_t *index);
+
+// Bit 0 is set if there is such an argument in a register, and bit 1 if it has a surface.
+uint32_t ngenrs_asm_has_argument(struct ngenrs_asm *assembler, const char *name);
+
+// Adds the scoreboard and encodes. After this, nothing more can be emitted.
+ngenrs_status ngenrs_asm_get_binary(struct ngenrs_asm *assembler, struct ngenrs_binary **binary);
+
+// The same as text, in the syntax of Intel's assembler. It is valid until the next call of this function.
+ngenrs_status ngenrs_asm_listing(struct ngenrs_asm *assembler, const char **listing);
+
+// The bytes of an Xe target's instruction cache.
+ngenrs_status ngenrs_target_icache_bytes(const struct ngenrs_target *target, size_t *bytes);
+
+// 1 if a kernel fits in the instruction cache. If not it is slow, and a warning is logged. `kernel_name` may be null.
+uint32_t ngenrs_check_kernel_size(const char *kernel_name, size_t kernel_bytes, size_t icache_bytes);
+
+// Emits one instruction. `mnemonic` is as in Intel's assembler, such as "add", "math.inv" or "sync.allwr"; or "min"
+// or "max"; or one of "emov", "eadd", "eadd3", "emul", "emad", "eshl", "eshr", "ecmp" and "esel", which take any
+// types. The destination is the first operand. `default_type`, which may be 0, is for operands that have none.
+// docs/assembler.md lists the operands of branches, sends and instructions with parameters.
+ngenrs_status ngenrs_asm_op(struct ngenrs_asm *assembler,
+                            const char *mnemonic,
+                            ngenrs_modifier modifier,
+                            ngenrs_xe_type default_type,
+                            const struct ngenrs_xe_operand *operands,
+                            size_t count);
+
+// Emits a load, a store or an atomic. `dst` and `data` are the null register where it has none.
+ngenrs_status ngenrs_asm_access(struct ngenrs_asm *assembler,
+                                ngenrs_modifier modifier,
+                                const struct ngenrs_access *access,
+                                struct ngenrs_xe_operand dst,
+                                struct ngenrs_xe_operand address,
+                                struct ngenrs_xe_operand data);
+
+// As `ngenrs_asm_access`, with the kind of message that suits the generation.
+ngenrs_status ngenrs_asm_send(struct ngenrs_asm *assembler,
+                              ngenrs_modifier modifier,
+                              const struct ngenrs_send *message,
+                              struct ngenrs_xe_operand dst,
+                              struct ngenrs_xe_operand address,
+                              struct ngenrs_xe_operand data);
+
+// The cache setting that `ngenrs_asm_send` gives a message to the load/store cache.
+ngenrs_status ngenrs_send_cache_settings(const struct ngenrs_target *target,
+                                         const struct ngenrs_send *message,
+                                         uint32_t *cache);
+
+// An immediate of eight numbers for `NGENRS_UV` and `NGENRS_V`, or of four for `NGENRS_VF`.
+ngenrs_status ngenrs_vector_immediate(ngenrs_xe_type vector_type,
+                                      const double *elements,
+                                      struct ngenrs_xe_operand *immediate);
+
+// A range, a scalar or a flag that nothing else holds, or no operand. The payload is held from the start, so this
+// finalizes the interface.
+struct ngenrs_xe_operand ngenrs_asm_alloc(struct ngenrs_asm *assembler, struct ngenrs_allocation request);
+
+// Marks a range, a register, a scalar or a flag as held.
+ngenrs_status ngenrs_asm_claim(struct ngenrs_asm *assembler, struct ngenrs_xe_operand operand);
+
+// Marks it as free. Releasing no operand does nothing.
+ngenrs_status ngenrs_asm_release(struct ngenrs_asm *assembler, struct ngenrs_xe_operand operand);
+
+ngenrs_status ngenrs_asm_is_free(struct ngenrs_asm *assembler, struct ngenrs_xe_operand operand, uint32_t *is_free);
+
+// The registers of which any part is held.
+ngenrs_status ngenrs_asm_allocated_registers(struct ngenrs_asm *assembler, uint32_t *count);
+
+// Writes the bank and the bundle of an Xe target's general register.
+ngenrs_status ngenrs_target_bundle(const struct ngenrs_target *target, uint32_t number, int32_t (*place)[2]);
+
+// Whether a move, or a sum of two or three sources, is one legal instruction with these operands.
+ngenrs_status ngenrs_asm_supports_signature(struct ngenrs_asm *assembler,
+                                            ngenrs_modifier modifier,
+                                            const struct ngenrs_xe_operand *operands,
+                                            size_t count,
+                                            uint32_t *is_supported);
+
+// Whether some instruction can have this operand at `position`: 0 for its destination, and 1 to 3 for its sources.
+ngenrs_status ngenrs_asm_supports_operand(struct ngenrs_asm *assembler,
+                                          ngenrs_modifier modifier,
+                                          struct ngenrs_xe_operand operand,
+                                          uint32_t position,
+                                          uint32_t *is_supported);
+
+// Whether each lane of a destination has room for an execution type.
+ngenrs_status ngenrs_asm_supports_execution_type(struct ngenrs_asm *assembler,
+                                                 struct ngenrs_xe_operand dst,
+                                                 ngenrs_xe_type execution_type,
+                                                 uint32_t *is_supported);
+
+// The type in which sources of these types are computed, or 0 if there is none. Sources that are not there have 0.
+ngenrs_xe_type ngenrs_execution_type(ngenrs_xe_type src0, ngenrs_xe_type src1, ngenrs_xe_type src2);
+
+// Starts a fence of global memory, which the thread's next message waits for. It overwrites the register `answer`,
+// or a free one if that is no operand. `r0` holds what r0 held at the start, or is no operand for r0 itself.
+ngenrs_status ngenrs_asm_memory_fence(struct ngenrs_asm *assembler,
+                                      ngenrs_modifier modifier,
+                                      ngenrs_fence_scope scope,
+                                      ngenrs_flush flush,
+                                      struct ngenrs_xe_operand answer,
+                                      struct ngenrs_xe_operand r0);
+
+// As `ngenrs_asm_memory_fence`, for shared local memory.
+ngenrs_status ngenrs_asm_slm_fence(struct ngenrs_asm *assembler,
+                                   ngenrs_modifier modifier,
+                                   struct ngenrs_xe_operand answer,
+                                   struct ngenrs_xe_operand r0);
+
+// Waits for the latest fence.
+ngenrs_status ngenrs_asm_fence_wait(struct ngenrs_asm *assembler);
+
+// Emits parts of a barrier: the group's own if `barrier` is null. `header` may be no operand, for a free register,
+// where it is filled and sent in one call. `modifier` is for the signal, and `r0` as for a fence.
+ngenrs_status ngenrs_asm_barrier(struct ngenrs_asm *assembler,
+                                 ngenrs_modifier modifier,
+                                 ngenrs_barrier_steps steps,
+                                 const struct ngenrs_barrier *barrier,
+                                 struct ngenrs_xe_operand header,
+                                 struct ngenrs_xe_operand r0);
+
+// Puts the thread's number within its group in the scalar `dst`. It needs `NGENRS_REQUIRE_THREAD_NUMBER`.
+ngenrs_status ngenrs_asm_thread_number(struct ngenrs_asm *assembler, struct ngenrs_xe_operand dst);
+
+// Ends the thread, after what its generation needs before that. `r0` is as for a fence.
+ngenrs_status ngenrs_asm_epilogue(struct ngenrs_asm *assembler, struct ngenrs_xe_operand r0);
+
+// The epilogue's last message alone. Before Xe3, `header` is a copy of r0 in one of the last registers.
+ngenrs_status ngenrs_asm_end_thread(struct ngenrs_asm *assembler,
+                                    ngenrs_modifier modifier,
+                                    struct ngenrs_xe_operand header);
+
 // The cause of this thread's latest failure, valid until its next one. Never null.
 const char *ngenrs_last_error(void);
+
+// Makes `message`, which may be null for none, this thread's latest failure. It is for wrappers that find their own.
+void ngenrs_set_last_error(const char *message);
 
 // The library's version, as `MAJOR.MINOR.PATCH`.
 const char *ngenrs_version(void);
@@ -489,6 +1296,11 @@ ngenrs_status ngenrs_make_kernel(const struct ngenrs_device *device,
                                  const struct ngenrs_cache *cache,
                                  struct ngenrs_kernel **kernel);
 
+// Loads any binary, for `ngenrs_kernel_enqueue`. The binary may then be destroyed.
+ngenrs_status ngenrs_kernel_from_binary(const struct ngenrs_device *device,
+                                        const struct ngenrs_binary *binary,
+                                        struct ngenrs_kernel **kernel);
+
 ngenrs_status ngenrs_kernel_binary(const struct ngenrs_kernel *kernel, struct ngenrs_binary_info *info);
 
 // A new `cl_kernel`, which the caller releases. Setting its arguments disturbs no other launch.
@@ -511,6 +1323,24 @@ ngenrs_status ngenrs_kernel_time(const struct ngenrs_kernel *kernel,
 
 // The kernel's launches need not have ended.
 void ngenrs_kernel_destroy(struct ngenrs_kernel *kernel);
+
+// On a GPU it is shared virtual memory.
+ngenrs_status ngenrs_debug_memory_create(const struct ngenrs_device *device, struct ngenrs_debug_memory **memory);
+
+// Its first byte, or null for null.
+void *ngenrs_debug_memory_data(const struct ngenrs_debug_memory *memory);
+
+void ngenrs_debug_memory_destroy(struct ngenrs_debug_memory *memory);
+
+// Enqueues `global` work-items in groups of `local`, each three sizes, on a GPU; on the simulator, runs them.
+ngenrs_status ngenrs_kernel_enqueue(const struct ngenrs_kernel *kernel,
+                                    const size_t *global,
+                                    const size_t *local,
+                                    const struct ngenrs_arg *arguments,
+                                    size_t count);
+
+// From now on warnings go to `callback`, or nowhere if it is null, as at first.
+void ngenrs_set_log_callback(ngenrs_log_callback callback, void *context);
 
 // Checks `call` against the kernel and the three `buffers` of A, B and C, and gives its arguments and ranges.
 ngenrs_status ngenrs_gemm_desc_plan(const struct ngenrs_gemm_desc *desc,
@@ -539,6 +1369,9 @@ void ngenrs_gemm_entries_destroy(struct ngenrs_gemm_entries *entries);
 
 // The target of a product such as "pvc" or "h100", or the usual one of a generation such as "xe2" or "hopper".
 ngenrs_status ngenrs_target_from_name(const char *name, struct ngenrs_target *target);
+
+// The usual product of a generation.
+ngenrs_status ngenrs_target_from_arch(ngenrs_arch arch, struct ngenrs_target *target);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -8,6 +8,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 namespace ngenrs {
@@ -148,6 +149,11 @@ public:
     int eu_count() const { return target_.eu_count; }
     bool mayiuse_systolic() const { return target_.has_systolic != 0; }
     bool is_integrated() const { return target_.is_integrated != 0; }
+    size_t icache_size() const {
+        size_t bytes = 0;
+        check(ngenrs_target_icache_bytes(&target_, &bytes));
+        return bytes;
+    }
     const ngenrs_target &target() const { return target_; }
 
 private:
@@ -247,6 +253,65 @@ public:
 
 namespace compute {
 
+/// Work-items in all, and in a work-group. Sizes that are left out are 1.
+struct nd_range_t {
+    struct sizes_t {
+        sizes_t(size_t x, size_t y = 1, size_t z = 1) : sizes {x, y, z} {}
+        size_t sizes[3];
+    };
+    nd_range_t(const sizes_t &global_sizes, const sizes_t &local_sizes) : global(global_sizes), local(local_sizes) {}
+    sizes_t global, local;
+};
+
+struct kernel_arg_t {
+    enum class kind_t : ngenrs_arg_kind { svm = NGENRS_ARG_DEBUG_MEMORY };
+};
+
+/// The arguments of a kernel's launch, by index. It keeps their buffers and copies their scalars.
+class kernel_arg_list_t {
+public:
+    void set(int index, const buffer_t &buffer) { at(index) = {{NGENRS_ARG_BUFFER, buffer.get(), 0}, buffer, {}}; }
+    template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
+    void set(int index, T value) {
+        at(index) = {{NGENRS_ARG_VALUE, nullptr, sizeof value}, {}, {reinterpret_cast<char *>(&value), sizeof value}};
+    }
+    /// Shared local memory.
+    void set(int index, size_t bytes, std::nullptr_t) { at(index) = {{NGENRS_ARG_LOCAL, nullptr, bytes}, {}, {}}; }
+    /// Debug memory.
+    void set(int index, void *memory, kernel_arg_t::kind_t kind) {
+        at(index) = {{ngenrs_arg_kind(kind), memory, 0}, {}, {}};
+    }
+    template <typename... Args>
+    void append(const Args &...args) {
+        set(nargs(), args...);
+    }
+    int nargs() const { return int(entries_.size()); }
+
+    /// Valid until this list changes.
+    std::vector<ngenrs_arg> get() const {
+        std::vector<ngenrs_arg> args;
+        for (const auto &entry : entries_) {
+            args.push_back(entry.arg);
+            if (entry.arg.kind == NGENRS_ARG_VALUE) args.back().pointer = entry.scalar.data();
+        }
+        return args;
+    }
+
+private:
+    struct entry_t {
+        ngenrs_arg arg;
+        buffer_t buffer;
+        std::string scalar;
+    };
+
+    entry_t &at(int index) {
+        if (index >= nargs()) entries_.resize(size_t(index) + 1);
+        return entries_.at(size_t(index));
+    }
+
+    std::vector<entry_t> entries_;
+};
+
 /// A kernel that is loaded on an engine. It is false if it has not been made.
 class kernel_t : public detail::handle_t<ngenrs_kernel, ngenrs_kernel_destroy> {
 public:
@@ -261,6 +326,12 @@ public:
 
     void launch(const ngenrs_gemm_call &call, const buffer_t &a, const buffer_t &b, const buffer_t &c) const {
         check(ngenrs_kernel_launch(get(), &call, a.get(), b.get(), c.get()));
+    }
+
+    /// Any kernel, with any arguments.
+    void parallel_for(const nd_range_t &range, const kernel_arg_list_t &arg_list) const {
+        const auto args = arg_list.get();
+        check(ngenrs_kernel_enqueue(get(), range.global.sizes, range.local.sizes, args.data(), args.size()));
     }
 
     /// Runs the kernel alone on a GPU, and returns its seconds by the GPU's clock.
@@ -303,6 +374,15 @@ public:
     }
 };
 
+inline namespace jit {
+
+struct generator_base_t {
+    virtual ~generator_base_t() = default;
+    virtual const char *kernel_name() const = 0;
+    virtual status_t get_kernel(compute::kernel_t &kernel, const engine_t *engine) = 0;
+};
+
+} // namespace jit
 } // namespace ngenrs
 
 #endif

@@ -35,6 +35,12 @@ pub extern "C" fn ngenrs_last_error() -> *const c_char {
     LAST_ERROR.try_with(|message| message.borrow().as_ptr()).unwrap_or(c"".as_ptr())
 }
 
+/// Makes `message`, which may be null for none, this thread's latest failure. It is for wrappers that find their own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_set_last_error(message: *const c_char) {
+    fail(NGENRS_SUCCESS, &unsafe { lossy_text(message) });
+}
+
 /// The library's version, as `MAJOR.MINOR.PATCH`.
 #[unsafe(no_mangle)]
 pub extern "C" fn ngenrs_version() -> *const c_char {
@@ -103,6 +109,26 @@ pub(super) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a 
     required((!pointer.is_null()).then_some(()), name)?;
     // SAFETY: the caller gave a C string.
     unsafe { CStr::from_ptr(pointer) }.to_str().map_err(|_| Error::Invalid(format!("{name} is not UTF-8 text")))
+}
+
+/// Text that is only shown. Null is empty.
+pub(super) unsafe fn lossy_text(pointer: *const c_char) -> String {
+    // SAFETY: the caller gave a C string.
+    if pointer.is_null() { String::new() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into() }
+}
+
+/// `count` items, whose pointer may be null if there are none.
+#[inline]
+pub(super) unsafe fn list<'a, T>(pointer: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    if count > isize::MAX as usize / size_of::<T>() {
+        invalid!("{name} has {count} items, which do not fit in memory");
+    }
+    match (count, pointer.is_null()) {
+        (0, _) => Ok(&[]),
+        (_, true) => invalid!("{name} is null"),
+        // SAFETY: the caller gave that many.
+        _ => Ok(unsafe { slice::from_raw_parts(pointer, count) }),
+    }
 }
 
 /// Checks the `struct_size` with which a `T` starts, and returns it.

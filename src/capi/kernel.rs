@@ -7,8 +7,8 @@ use super::device::ngenrs_device;
 use super::gemm::ngenrs_cache;
 use super::problem::ngenrs_gemm_call;
 use crate::binary::{Binary, Format};
-use crate::error::invalid;
-use crate::runtime::Kernel;
+use crate::error::{Result, invalid};
+use crate::runtime::{Kernel, LoadedKernel};
 use std::ffi::{CStr, CString, c_char};
 use std::mem::MaybeUninit;
 
@@ -29,8 +29,28 @@ pub struct ngenrs_binary {
 
 /// A kernel that is loaded on a device.
 pub struct ngenrs_kernel {
-    kernel: Kernel,
+    pub(super) loaded: LoadedKernel,
+    gemm: Option<Kernel>,
     name: CString,
+}
+
+impl ngenrs_binary {
+    pub(super) fn new(binary: Binary) -> Self {
+        Self { name: c_string(&binary.kernel_name), binary }
+    }
+}
+
+impl ngenrs_kernel {
+    fn new(loaded: LoadedKernel, gemm: Option<Kernel>) -> Self {
+        Self { name: c_string(&loaded.binary().kernel_name), loaded, gemm }
+    }
+}
+
+fn gemm(kernel: Option<&ngenrs_kernel>) -> Result<&Kernel> {
+    match required(kernel, "kernel")? {
+        ngenrs_kernel { gemm: Some(kernel), .. } => Ok(kernel),
+        other => invalid!("kernel {:?} was made from a binary, so only ngenrs_kernel_enqueue launches it", other.name),
+    }
 }
 
 /// Its pointers are valid as long as the binary or kernel that it describes.
@@ -68,10 +88,7 @@ pub extern "C" fn ngenrs_gemm_generate(
     desc: Option<&ngenrs_gemm_desc>,
     binary: Option<&mut MaybeUninit<*mut ngenrs_binary>>,
 ) -> ngenrs_status {
-    create(binary, || {
-        let binary = finalized(desc)?.generate()?;
-        Ok(ngenrs_binary { name: c_string(&binary.kernel_name), binary })
-    })
+    create(binary, || finalized(desc)?.generate().map(ngenrs_binary::new))
 }
 
 #[unsafe(no_mangle)]
@@ -102,7 +119,20 @@ pub extern "C" fn ngenrs_make_kernel(
             Some(cache) if cache.0.device() == device => cache.0.kernel(desc)?,
             Some(cache) => invalid!("the cache belongs to another device ({})", cache.0.device()),
         };
-        Ok(ngenrs_kernel { name: c_string(&kernel.binary().kernel_name), kernel })
+        Ok(ngenrs_kernel::new(kernel.loaded().clone(), Some(kernel)))
+    })
+}
+
+/// Loads any binary, for `ngenrs_kernel_enqueue`. The binary may then be destroyed.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_kernel_from_binary(
+    device: Option<&ngenrs_device>,
+    binary: Option<&ngenrs_binary>,
+    kernel: Option<&mut MaybeUninit<*mut ngenrs_kernel>>,
+) -> ngenrs_status {
+    create(kernel, || {
+        let (device, binary) = (&required(device, "device")?.device, &required(binary, "binary")?.binary);
+        Ok(ngenrs_kernel::new(LoadedKernel::new(device, binary.clone())?, None))
     })
 }
 
@@ -111,7 +141,7 @@ pub unsafe extern "C" fn ngenrs_kernel_binary(
     kernel: Option<&ngenrs_kernel>,
     info: *mut ngenrs_binary_info,
 ) -> ngenrs_status {
-    unsafe { fill(info, || required(kernel, "kernel").map(|handle| describe(handle.kernel.binary(), &handle.name))) }
+    unsafe { fill(info, || required(kernel, "kernel").map(|handle| describe(handle.loaded.binary(), &handle.name))) }
 }
 
 /// A new `cl_kernel`, which the caller releases. Setting its arguments disturbs no other launch.
@@ -120,7 +150,7 @@ pub extern "C" fn ngenrs_kernel_create_cl_kernel(
     kernel: Option<&ngenrs_kernel>,
     opencl_kernel: Option<&mut MaybeUninit<*mut _cl_kernel>>,
 ) -> ngenrs_status {
-    output(opencl_kernel, || Ok(required(kernel, "kernel")?.kernel.create_cl_kernel()?.cast()))
+    output(opencl_kernel, || Ok(required(kernel, "kernel")?.loaded.create_cl_kernel()?.cast()))
 }
 
 /// Enqueues the kernel on a GPU; on the simulator, runs it.
@@ -132,7 +162,7 @@ pub unsafe extern "C" fn ngenrs_kernel_launch(
     b: Option<&ngenrs_buffer>,
     c: Option<&ngenrs_buffer>,
 ) -> ngenrs_status {
-    boundary(|| required(kernel, "kernel")?.kernel.launch(&unsafe { sized(call, "call") }?.on([a, b, c])?).map(drop))
+    boundary(|| gemm(kernel)?.launch(&unsafe { sized(call, "call") }?.on([a, b, c])?).map(drop))
 }
 
 /// Runs the kernel alone on a GPU, and gives the time from its start to its end by the GPU's clock.
@@ -147,7 +177,7 @@ pub unsafe extern "C" fn ngenrs_kernel_time(
 ) -> ngenrs_status {
     output(seconds, || {
         let arguments = unsafe { sized(call, "call") }?.on([a, b, c])?;
-        Ok(required(kernel, "kernel")?.kernel.time(&arguments)?.as_secs_f64())
+        Ok(gemm(kernel)?.time(&arguments)?.as_secs_f64())
     })
 }
 

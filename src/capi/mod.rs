@@ -4,6 +4,7 @@
 //! safety contract: each pointer is null or valid for its type.
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
+mod asm;
 mod boundary;
 mod buffer;
 mod desc;
@@ -11,6 +12,8 @@ mod device;
 mod enums;
 mod gemm;
 mod kernel;
+mod launch;
+mod logging;
 mod plan;
 mod problem;
 mod select;

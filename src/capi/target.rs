@@ -64,3 +64,15 @@ pub(super) unsafe fn read_target(target: *const ngenrs_target) -> Result<Target>
 pub unsafe extern "C" fn ngenrs_target_from_name(name: *const c_char, target: *mut ngenrs_target) -> ngenrs_status {
     unsafe { fill(target, || Ok((&text(name, "name")?.parse::<Target>()?).into())) }
 }
+
+/// The usual product of a generation.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_target_from_arch(arch: ngenrs_arch, target: *mut ngenrs_target) -> ngenrs_status {
+    let usual = || {
+        let generation = Arch::decode(arch, "arch")?;
+        let is_named = |product: &ngenrs_target| product.arch == arch;
+        let named = Target::products().map(|row| ngenrs_target::from(&row.1)).find(is_named);
+        Ok(named.unwrap_or(ngenrs_target { arch, release: 0, ..(&Target::new(generation)).into() }))
+    };
+    unsafe { fill(target, usual) }
+}

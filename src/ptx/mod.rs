@@ -13,7 +13,7 @@ mod writer;
 pub use lanes::{LANES, load_layout};
 pub use mma::mma_layouts;
 
-use crate::binary::{Binary, Format};
+use crate::binary::{Binary, Format, Slot};
 use crate::error::{Result, invalid, unsupported};
 use crate::ir::{BinaryOp, Kernel, Op, Parameter};
 use crate::target::Target;
@@ -36,8 +36,12 @@ pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -
     if let Some(listing) = listing {
         listing.push_str(&text);
     }
+    let slot = |it: &Parameter| if it.is_pointer { Slot::Buffer } else { Slot::Value(it.dtype.bytes() as usize) };
     Ok(Binary {
         peak_regs: 0,
+        target: *target,
+        signature: kernel.parameters.iter().map(slot).collect(),
+        work_group: None,
         format: Format::Ptx,
         kernel_name: kernel.name.clone(),
         instructions: writer.instructions,

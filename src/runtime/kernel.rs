@@ -1,10 +1,10 @@
 //! A GEMM kernel that is loaded on a device.
 
 use super::buffer::Storage;
-use super::opencl::Program;
-use super::{Arguments, Device};
+use super::loaded::Code;
+use super::{Arguments, Device, LoadedKernel};
 use crate::binary::Binary;
-use crate::error::{Result, invalid, unsupported};
+use crate::error::Result;
 use crate::gemm::{Argument, Desc, LaunchPlan};
 use crate::sim::{self, Arg, Stats};
 use opencl3::types::cl_kernel;
@@ -14,15 +14,8 @@ use std::{fmt, sync::Arc, time::Duration};
 pub struct Kernel(Arc<State>);
 
 struct State {
-    device: Device,
     desc: Desc,
-    binary: Binary,
-    code: Code,
-}
-
-enum Code {
-    Simulator(sim::Kernel),
-    OpenCl(Box<Program>),
+    loaded: LoadedKernel,
 }
 
 impl Kernel {
@@ -33,22 +26,17 @@ impl Kernel {
 
     /// Loads what [`Desc::generate`] gave for `desc`.
     pub fn from_binary(device: &Device, desc: &Desc, binary: Binary) -> Result<Self> {
-        let (wanted, present) = (desc.target(), device.target());
-        if wanted.arch != present.arch {
-            invalid!("the kernel is for {}, but the device ({}) is {}", wanted.arch, device.name(), present.arch);
-        }
-        if wanted.has_systolic && !present.has_systolic {
-            invalid!("the kernel is for a GPU with a systolic array, but {} has none", device.name());
-        }
-        let code = match device.queue() {
-            Some(queue) => Code::OpenCl(Box::new(Program::new(queue, &binary, desc.driver_info().workspace_bytes)?)),
-            None => Code::Simulator(sim::Program::load(&binary.bytes)?.kernel(&binary.kernel_name)?),
-        };
-        Ok(Self(Arc::new(State { device: device.clone(), desc: *desc, binary, code })))
+        let loaded = LoadedKernel::with_workspace(device, binary, desc.driver_info().workspace_bytes)?;
+        Ok(Self(Arc::new(State { desc: *desc, loaded })))
+    }
+
+    /// The same kernel, for a caller who sets its arguments from a [`LaunchPlan`].
+    pub fn loaded(&self) -> &LoadedKernel {
+        &self.0.loaded
     }
 
     pub fn device(&self) -> &Device {
-        &self.0.device
+        self.loaded().device()
     }
 
     pub fn desc(&self) -> &Desc {
@@ -56,17 +44,17 @@ impl Kernel {
     }
 
     pub fn binary(&self) -> &Binary {
-        &self.0.binary
+        self.loaded().binary()
     }
 
     /// A new `cl_kernel`, which the caller releases. Its arguments are its own, so setting them disturbs no launch.
     pub fn create_cl_kernel(&self) -> Result<cl_kernel> {
-        self.program("a cl_kernel")?.create_kernel()
+        self.loaded().create_cl_kernel()
     }
 
     /// Enqueues the kernel on a GPU, and returns `None`. On the simulator it runs the kernel, and returns its counts.
     pub fn launch(&self, arguments: &Arguments) -> Result<Option<Stats>> {
-        match (&self.0.code, self.plan(arguments)?) {
+        match (self.loaded().code(), self.plan(arguments)?) {
             (Code::Simulator(kernel), Some(plan)) => kernel.run(&self.simulated(&plan, arguments)?).map(Some),
             (Code::Simulator(_), None) => Ok(Some(Stats::default())),
             (Code::OpenCl(program), Some(plan)) => program.launch(&plan, arguments).map(|()| None),
@@ -76,15 +64,8 @@ impl Kernel {
 
     /// Runs the kernel alone on a GPU, and returns the time between its start and its end by the GPU's clock.
     pub fn time(&self, arguments: &Arguments) -> Result<Duration> {
-        let program = self.program("timing a launch")?;
+        let program = self.loaded().program("timing a launch")?;
         self.plan(arguments)?.map_or(Ok(Duration::ZERO), |plan| program.time(&plan, arguments))
-    }
-
-    fn program(&self, purpose: &str) -> Result<&Program> {
-        match &self.0.code {
-            Code::OpenCl(program) => Ok(program),
-            Code::Simulator(_) => unsupported!("{purpose} needs an OpenCL device, but this is {}", self.device()),
-        }
     }
 
     fn plan(&self, arguments: &Arguments) -> Result<Option<LaunchPlan>> {

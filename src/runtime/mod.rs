@@ -24,13 +24,17 @@
 mod arguments;
 mod buffer;
 mod cache;
+mod debug_memory;
 mod device;
 mod kernel;
+mod loaded;
 mod opencl;
 
 pub use arguments::Arguments;
 pub use buffer::Buffer;
 pub use cache::Cache;
+pub use debug_memory::DebugMemory;
 pub use device::Device;
 pub use kernel::Kernel;
+pub use loaded::{KernelArgument, LoadedKernel};
 pub use opencl::{ListedDevice, list_devices};

@@ -4,7 +4,10 @@
 mod common;
 
 mod allocator;
+mod drivers;
 mod emulation;
+mod generator;
+mod interface;
 mod messages;
 mod rig;
 mod scoreboard;

@@ -266,7 +266,7 @@ fn annotated(arch: Arch, write: impl FnOnce(&mut Assembler)) -> Vec<Inst> {
     let target = Target::new(arch);
     let mut asm = Assembler::new(&target, target.xe().unwrap());
     write(&mut asm);
-    let code = asm.finish(RegisterFile { total: 128, reserved: 1 }).unwrap();
+    let code = asm.finish(RegisterFile { total: 128, reserved: 1 }, &Default::default()).unwrap();
     isa::check(&target, 128, &code).unwrap();
     code
 }

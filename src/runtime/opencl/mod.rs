@@ -5,9 +5,11 @@ mod memory;
 mod object;
 mod program;
 mod queue;
+mod svm;
 
 pub(super) use detect::identify;
 pub use detect::{ListedDevice, list_devices};
 pub(super) use memory::Memory;
 pub(super) use program::Program;
 pub(super) use queue::Queue;
+pub(super) use svm::Svm;

@@ -1,14 +1,14 @@
 //! A binary that the driver has built, and its launches.
 
 use super::object::{ClResult, Named, Object};
-use super::{Memory, Queue};
+use super::{Memory, Queue, Svm};
 use crate::binary::{Binary, Format};
 use crate::error::{Error, Result};
 use crate::gemm::{Argument, LaunchPlan};
-use crate::runtime::Arguments;
+use crate::runtime::{Arguments, KernelArgument};
 use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use opencl3::event::Event;
-use opencl3::kernel::{create_kernel, release_kernel, set_kernel_arg};
+use opencl3::kernel::{create_kernel, release_kernel, set_kernel_arg, set_kernel_arg_svm_pointer};
 use opencl3::program::{
     CL_PROGRAM_BUILD_LOG, build_program, create_program_with_binary, get_program_build_info, release_program,
 };
@@ -49,7 +49,39 @@ impl Program {
     pub fn launch(&self, plan: &LaunchPlan, arguments: &Arguments) -> Result<()> {
         let mut launcher = self.launcher.lock();
         launcher.set_arguments(plan, arguments, self.workspace.as_ref()).named("clSetKernelArg")?;
-        launcher.enqueue(self.queue.raw(), plan, None)
+        launcher.enqueue(self.queue.raw(), [&plan.global, &plan.local], None)
+    }
+
+    /// The arguments have been checked against the kernel's. A launch with debug memory has ended when this returns.
+    pub fn enqueue(&self, global: [usize; 3], local: [usize; 3], arguments: &[KernelArgument]) -> Result<()> {
+        let mut launcher = self.launcher.lock();
+        launcher.scalars.clear();
+        let mut shared: Vec<&Svm> = Vec::new();
+        for (index, argument) in (0..).zip(arguments) {
+            let kernel = launcher.kernel.raw();
+            // SAFETY: each value has the bytes that it says, and `launcher` is the lock.
+            let set = |bytes, value: *const u8| unsafe { set_kernel_arg(kernel, index, bytes, value.cast()) };
+            match *argument {
+                KernelArgument::Buffer(buffer) => {
+                    set(size_of::<usize>(), buffer.cl_mem().map_or(0, <*mut _>::addr).to_ne_bytes().as_ptr())
+                }
+                KernelArgument::Null => set(size_of::<usize>(), ptr::null()),
+                KernelArgument::Value(bytes) => set(bytes.len(), bytes.as_ptr()),
+                KernelArgument::Local(bytes) => set(bytes, ptr::null()),
+                KernelArgument::Debug(memory) => {
+                    let svm = memory.svm().expect("its device was checked");
+                    if !shared.iter().any(|&known| ptr::eq(known, svm)) {
+                        shared.push(svm);
+                    }
+                    // SAFETY: as above.
+                    unsafe { set_kernel_arg_svm_pointer(kernel, index, svm.raw()) }
+                }
+            }
+            .named("clSetKernelArg")?;
+        }
+        shared.iter().try_for_each(|svm| svm.give_to_device(&self.queue))?;
+        let enqueued = launcher.enqueue(self.queue.raw(), [&global, &local], None);
+        enqueued.and(shared.iter().try_for_each(|svm| svm.give_to_host(&self.queue)))
     }
 
     pub fn time(&self, plan: &LaunchPlan, arguments: &Arguments) -> Result<Duration> {
@@ -58,7 +90,7 @@ impl Program {
         self.queue.finish()?;
         launcher.set_arguments(plan, arguments, self.workspace.as_ref()).named("clSetKernelArg")?;
         let mut event = ptr::null_mut();
-        launcher.enqueue(self.queue.profiled()?, plan, Some(&mut event))?;
+        launcher.enqueue(self.queue.profiled()?, [&plan.global, &plan.local], Some(&mut event))?;
         let event = Event::new(event);
         event.wait().named("clWaitForEvents")?;
         let [start, end] = [event.profiling_command_start(), event.profiling_command_end()]
@@ -92,8 +124,13 @@ impl Launcher {
     }
 
     /// Calls the driver itself, because opencl3's wrapper asks for an event on every launch.
-    fn enqueue(&mut self, queue: cl_command_queue, plan: &LaunchPlan, event: Option<&mut cl_event>) -> Result<()> {
-        let (global, local) = (plan.global.as_ptr(), plan.local.as_ptr());
+    fn enqueue(
+        &mut self,
+        queue: cl_command_queue,
+        sizes: [&[usize; 3]; 2],
+        event: Option<&mut cl_event>,
+    ) -> Result<()> {
+        let [global, local] = sizes.map(|size| size.as_ptr());
         let event = event.map_or(ptr::null_mut(), ptr::from_mut);
         let status = cl3::load_library().as_ref().ok().and_then(|driver| {
             driver.clEnqueueNDRangeKernel(

@@ -6,8 +6,8 @@
 //!
 //! In a kernel that names its own registers, each virtual one takes whole registers that the kernel has no use for.
 
-use super::RegisterFile;
 use super::register_set::RegisterSet;
+use super::{RegisterFile, Sources};
 use crate::error::{Error, Result};
 use crate::xe::isa::{File, Inst, Opcode};
 use std::{cmp::Reverse, collections::BinaryHeap};
@@ -52,6 +52,7 @@ pub(super) fn allocate(
     labels: u32,
     grf_bytes: u32,
     file: RegisterFile,
+    sources: &Sources,
 ) -> Result<()> {
     let mut lives = lives(code, virtual_bytes.len(), labels);
     lives.iter_mut().for_each(|life| life.size = virtual_bytes[life.number as usize].div_ceil(grf_bytes).max(1));
@@ -60,13 +61,17 @@ pub(super) fn allocate(
         let too_few = || Error::OutOfRegisters(format!("the kernel needs more than {} registers", file.total));
         place_all(&lives, virtual_bytes, grf_bytes, file, &mut offsets).ok_or_else(too_few)?;
     } else {
-        let too_few = || {
-            Error::OutOfRegisters(format!(
-                "out of registers: emulation needs temporaries, but the kernel holds or names too many of its {}",
+        let too_few = |position: u32| {
+            let inst = &code[position as usize];
+            let message = format!(
+                "out of registers: a `{}` in this sequence needs a temporary, but the kernel holds or names too many \
+                 of its {}",
+                inst.opcode.mnemonic(),
                 file.total
-            ))
+            );
+            sources.locate(inst.origin, Error::OutOfRegisters(message))
         };
-        place_between(code, &lives, spared, grf_bytes, file, &mut offsets).ok_or_else(too_few)?;
+        place_between(code, &lives, spared, grf_bytes, file, &mut offsets).map_err(too_few)?;
     }
     for inst in code {
         let [first, second, third] = &mut inst.src;
@@ -146,6 +151,7 @@ fn place_all(
 
 /// Takes registers that the code never names. Failing that, it takes those that the kernel's allocator has given out at
 /// some time, since of them it is known when they are free.
+/// The error is the position of the first instruction that finds no room.
 fn place_between(
     code: &[Inst],
     lives: &[Life],
@@ -153,7 +159,7 @@ fn place_between(
     grf_bytes: u32,
     file: RegisterFile,
     offsets: &mut [u32],
-) -> Option<()> {
+) -> std::result::Result<(), u32> {
     let (mut named, shift) = (RegisterSet::default(), grf_bytes.ilog2());
     for inst in code {
         let direct = [&inst.dst, &inst.src[0], &inst.src[1], &inst.src[2]].map(|operand| operand.file == File::Grf);
@@ -166,9 +172,10 @@ fn place_between(
             named.assign(bytes.start >> shift, ((bytes.end - 1) >> shift) + 1, true);
         }
     }
-    let unaccounted = named.without(&spared.last()?.ever_held);
-    let mut cursor = 0;
+    let unaccounted = spared.last().map_or(named, |last| named.without(&last.ever_held));
+    let (mut cursor, mut position) = (0, 0);
     scan(lives, RegisterSet::range(file.reserved, file.total).without(&unaccounted), |life, free| {
+        position = life.first;
         let then = spared.partition_point(|spared| spared.first_virtual <= life.number as usize);
         let free = free.without(&spared[then.saturating_sub(1)].held);
         let first = [free.without(&named), free]
@@ -178,6 +185,7 @@ fn place_between(
         offsets[life.number as usize] = first * grf_bytes;
         Some(first)
     })
+    .ok_or(position)
 }
 
 /// The virtual registers that are used, in the order of their first use.
@@ -298,7 +306,9 @@ mod tests {
         let control = |opcode| Inst::new(opcode, 1, Operand::NULL, []);
         let (top, back) = (control(Opcode::Label(Label(0))), control(Opcode::Jmpi(Label(0))));
         let mut code = [mov(0, Operand::number(1)), top, mov(1, v(0)), mov(2, v(1)), back];
-        let run = |code: &mut [Inst], total| allocate(code, &[64; 3], &[], 1, 64, RegisterFile { total, reserved: 1 });
+        let run = |code: &mut [Inst], total| {
+            allocate(code, &[64; 3], &[], 1, 64, RegisterFile { total, reserved: 1 }, &Sources::default())
+        };
         assert!(matches!(run(&mut code.clone(), 3), Err(Error::OutOfRegisters(_))));
         run(&mut code, 4).unwrap();
         assert_eq!([0, 2, 3].map(|index| code[index].dst.offset() / 64), [3, 1, 2]);

@@ -116,6 +116,9 @@ impl Interface {
         if !generation.register_counts.contains(&registers) {
             invalid!("{registers} registers are required, but a thread on {arch} has {:?}", generation.register_counts);
         }
+        if registers > 256 && (target.release, target.stepping) == (10, 0) {
+            invalid!("{registers} registers are required, but the first stepping of Xe3P 35.10 has at most 256");
+        }
         // Named barriers came with XeHPC.
         let max_barriers = if generation.encoding >= Encoding::XeHpc { 32 } else { 1 };
         let limits = [
@@ -145,6 +148,34 @@ impl Interface {
             }
         }
         Ok(())
+    }
+
+    /// Refuses a change that code which was written for `before` would not survive.
+    pub(super) fn check_same_payload(&self, before: &Self) -> Result<()> {
+        let (now, then) = (&self.environment, &before.environment);
+        let has_local_pointers = self.parameters.contains(&Parameter::LocalPointer);
+        let changes = [
+            (self.parameters != before.parameters, "the arguments"),
+            (now.simd != then.simd, "the SIMD width"),
+            (now.registers != then.registers, "the number of registers"),
+            (now.scratch_bytes != then.scratch_bytes, "scratch memory"),
+            (self.local_ids != before.local_ids, "the local ids"),
+            (
+                (self.local_size, self.nonuniform_groups) != (before.local_size, before.nonuniform_groups),
+                "the local size",
+            ),
+            (self.group_count != before.group_count, "the number of groups"),
+            (self.thread_number != before.thread_number, "the thread's number"),
+            (
+                self.thread_number && (now.work_group, now.walk_order) != (then.work_group, then.walk_order),
+                "the work-group",
+            ),
+            (has_local_pointers && now.slm_bytes != then.slm_bytes, "with local pointers, the size of SLM"),
+        ];
+        match changes.into_iter().find(|row| row.0) {
+            Some((_, what)) => invalid!("{what} must be required before the interface is finalized"),
+            None => Ok(()),
+        }
     }
 
     pub fn place(&self, generation: &XeGeneration) -> Result<Payload> {

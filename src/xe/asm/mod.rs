@@ -2,18 +2,22 @@
 
 mod allocate;
 mod emulate;
+mod generator;
 mod interface;
 mod package;
 mod register_set;
 mod registers;
 mod scoreboard;
+mod send;
 mod sources;
 mod thread;
 
 pub use crate::zebin::{Arbitration, Environment};
 pub use emulate::{Position, execution_type, supports_execution_type};
+pub use generator::{Generator, check_kernel_size};
 pub use interface::{GlobalAccess, Interface, Parameter, Payload, R0};
 pub use registers::{Bundle, Holding, RegisterAllocator};
+pub use send::{SendDesc, Shape};
 pub use sources::Sources;
 pub use thread::{Barrier, BarrierRole};
 
@@ -165,11 +169,14 @@ impl Assembler {
 
     /// The most registers that the virtual ones take at once.
     fn peak_virtual_registers(&self) -> u32 {
+        if self.virtual_bytes.is_empty() {
+            return 0;
+        }
         allocate::peak(&self.code, &self.virtual_bytes, self.labels, self.generation.grf_bytes)
     }
 
     /// Places the virtual registers, and adds the scoreboard.
-    pub fn finish(mut self, registers: RegisterFile) -> Result<Vec<Inst>> {
+    pub fn finish(mut self, registers: RegisterFile, sources: &Sources) -> Result<Vec<Inst>> {
         self.deferred_error.take().map_or(Ok(()), Err)?;
         if !self.virtual_bytes.is_empty() {
             allocate::allocate(
@@ -179,6 +186,7 @@ impl Assembler {
                 self.labels,
                 self.generation.grf_bytes,
                 registers,
+                sources,
             )?;
         }
         let Self { target, generation, labels, stalls_everywhere, mut code, .. } = self;

@@ -1,14 +1,25 @@
 //! Makes a binary of finished code and its interface.
 
-use super::{Assembler, Interface, Payload, RegisterFile, Sources};
-use crate::binary::{Binary, Format};
+use super::{Assembler, Interface, Parameter, Payload, RegisterFile, Sources};
+use crate::binary::{Binary, Format, Slot};
 use crate::error::Result;
-use crate::xe::isa::{self, INSTRUCTION_BYTES, Illegal, Inst, Opcode, Operand};
+use crate::target::Target;
+use crate::xe::isa::{self, INSTRUCTION_BYTES, Inst, Opcode, Operand};
 use crate::zebin::{self, Argument, Environment, Metadata};
 
 /// A kernel's start address has no low bits, wherever in the code it is. IGC keeps it a multiple of this on Xe3P, and
 /// of half as much before.
 const ENTRY_ALIGNMENT: usize = 128;
+
+/// Code that has its registers and its scoreboard, and has been checked.
+pub(super) struct Finished {
+    target: Target,
+    core_family: u32,
+    code: Vec<Inst>,
+    barriers: u32,
+    pub peak_regs: u32,
+    entry_with_local_ids: u32,
+}
 
 impl Assembler {
     /// The kernel as a zebin. An error about an instruction starts with its place in `sources`.
@@ -19,47 +30,69 @@ impl Assembler {
         sources: &Sources,
         listing: Option<&mut String>,
     ) -> Result<Binary> {
-        let (target, generation, entry) = (self.target, self.generation, self.entry_with_local_ids);
+        let finished = self.into_finished(interface, payload, sources)?;
+        if let Some(listing) = listing {
+            listing.push_str(&finished.listing());
+        }
+        finished.binary(interface, payload, sources)
+    }
+
+    pub(super) fn into_finished(self, interface: &Interface, payload: &Payload, sources: &Sources) -> Result<Finished> {
+        let Self { target, generation, barriers, entry_with_local_ids: entry, .. } = self;
+        let registers = interface.environment.registers;
+        let peak_regs = payload.registers() + self.peak_virtual_registers();
+        let mut code = self.finish(RegisterFile { total: registers, reserved: payload.registers() }, sources)?;
+        let entry_with_local_ids = entry.map_or(0, |label| align(&mut code, Opcode::Label(label)));
+        isa::check(&target, registers, &code).map_err(|illegal| sources.locate(illegal.origin, illegal.into()))?;
+        Ok(Finished { target, core_family: generation.core_family, code, barriers, peak_regs, entry_with_local_ids })
+    }
+}
+
+impl Finished {
+    pub fn listing(&self) -> String {
+        isa::listing(&self.target, &self.code)
+    }
+
+    pub fn binary(&self, interface: &Interface, payload: &Payload, sources: &Sources) -> Result<Binary> {
+        let Self { target, ref code, .. } = *self;
         let required = interface.environment;
+        let barriers = required.barriers.max(self.barriers);
         let environment = Environment {
-            dpas: required.dpas || self.code.iter().any(|inst| inst.opcode.systolic_shape().is_some()),
+            dpas: required.dpas || code.iter().any(|inst| inst.opcode.systolic_shape().is_some()),
             // The hardware hands out barriers in powers of two.
-            barriers: Some(required.barriers.max(self.barriers))
-                .filter(|&count| count > 0)
-                .map_or(0, u32::next_power_of_two),
+            barriers: if barriers > 0 { barriers.next_power_of_two() } else { 0 },
             slm_bytes: required.slm_bytes.next_multiple_of(Argument::SLM_ALIGNMENT),
             ..required
         };
-        let peak_regs = payload.registers() + self.peak_virtual_registers();
-        let mut code = self.finish(RegisterFile { total: environment.registers, reserved: payload.registers() })?;
-        let entry = entry.map_or(0, |label| align(&mut code, Opcode::Label(label)));
-
-        let locate = |illegal: Illegal| sources.locate(illegal.origin, illegal.into());
-        isa::check(&target, environment.registers, &code).map_err(locate)?;
-        if let Some(listing) = listing {
-            listing.push_str(&isa::listing(&target, &code));
-        }
-        let bytes = isa::encode(&target, &code).map_err(locate)?;
+        let bytes = isa::encode(&target, code).map_err(|illegal| sources.locate(illegal.origin, illegal.into()))?;
         let container = zebin::Kernel {
             name: &interface.name,
-            core_family: generation.core_family,
+            core_family: self.core_family,
             code: &bytes,
             metadata: Metadata {
                 environment,
                 arguments: &payload.arguments,
                 inline_bytes: payload.inline_bytes,
                 local_id_bytes: if payload.local_ids > 0 { 3 * payload.local_id_stride } else { 0 },
-                entry_with_local_ids: entry,
+                entry_with_local_ids: self.entry_with_local_ids,
             },
-            lines: sources.line_table(&code),
+            lines: sources.line_table(code),
+        };
+        let slot = |parameter: &Parameter| match parameter {
+            Parameter::Scalar(ty) => Slot::Value(ty.bytes() as usize),
+            Parameter::GlobalPointer(_) => Slot::Buffer,
+            Parameter::LocalPointer => Slot::Local,
         };
         Ok(Binary {
+            target,
+            signature: interface.parameters.iter().map(slot).collect(),
+            work_group: environment.work_group,
             format: Format::Zebin,
             kernel_name: interface.name.clone(),
             bytes: container.write()?,
             instructions: bytes.len() / INSTRUCTION_BYTES,
             code_bytes: bytes.len(),
-            peak_regs,
+            peak_regs: self.peak_regs,
         })
     }
 }

@@ -44,6 +44,10 @@ pub enum BarrierRole {
 }
 
 impl Barrier {
+    pub fn is_named(self) -> bool {
+        matches!(self, Self::Named(_) | Self::Split { .. })
+    }
+
     pub fn id(self) -> u32 {
         match self {
             Self::Group | Self::Threads(_) => 0,
@@ -206,7 +210,7 @@ impl Assembler {
             Barrier::Threads(threads) => (0, BarrierRole::ProducerConsumer, Some([threads; 2])),
             Barrier::Split { id, role, producers, consumers } => (id, role, Some([producers, consumers])),
         };
-        if matches!(barrier, Barrier::Named(_) | Barrier::Split { .. }) && arch < Arch::XeHpc {
+        if barrier.is_named() && arch < Arch::XeHpc {
             unsupported!("named barriers begin with XeHPC, and this is {arch}");
         }
         if id >= 32 || counts.is_some_and(|counts| counts.iter().any(|count| !(1..=127).contains(count))) {
@@ -256,8 +260,7 @@ impl Assembler {
         if !takes_r0 {
             self.barrier_header(barrier, temporary, r0)?;
         }
-        let is_named = matches!(barrier, Barrier::Named(_) | Barrier::Split { .. });
-        self.send_barrier(if takes_r0 { r0 } else { temporary }, is_named);
+        self.send_barrier(if takes_r0 { r0 } else { temporary }, barrier.is_named());
         Ok(())
     }
 
@@ -280,8 +283,8 @@ impl Assembler {
     pub fn epilogue(&mut self, interface: &Interface, payload: &Payload, r0: Operand) {
         let (arch, registers) = (self.target.arch, interface.environment.registers);
         // Before Xe3 the last message must come from the top of the register file.
-        // To `sendg`, r511 means null.
-        let registers = registers.min(511);
+        // To `sendgx`, r510 and r511 mean other things.
+        let registers = registers.min(510);
         let header = self.register(registers - 1);
         self.whole_register(header, r0.typed(Type::UD).strided(1));
         // Wa_1807084924: a thread must not end while its writes are on their way.

@@ -1,0 +1,287 @@
+//! Operands as C writes them, in elements and with types that may be left open.
+
+use crate::capi::boundary::{list, ngenrs_status, output};
+use crate::error::{Result, invalid};
+use crate::xe::isa::{File, Label, Operand, Type};
+use std::mem::MaybeUninit;
+
+/// The type of an Xe operand. Its low three bits are the logarithm of its size in bits. 0 leaves it open.
+pub type ngenrs_xe_type = u8;
+pub const NGENRS_UB: ngenrs_xe_type = 0x03;
+pub const NGENRS_UW: ngenrs_xe_type = 0x0c;
+pub const NGENRS_UD: ngenrs_xe_type = 0x15;
+pub const NGENRS_UQ: ngenrs_xe_type = 0x1e;
+pub const NGENRS_B: ngenrs_xe_type = 0x23;
+pub const NGENRS_W: ngenrs_xe_type = 0x2c;
+pub const NGENRS_D: ngenrs_xe_type = 0x35;
+pub const NGENRS_Q: ngenrs_xe_type = 0x3e;
+pub const NGENRS_BF8: ngenrs_xe_type = 0x43;
+pub const NGENRS_HF: ngenrs_xe_type = 0x4c;
+pub const NGENRS_F: ngenrs_xe_type = 0x55;
+pub const NGENRS_DF: ngenrs_xe_type = 0x5e;
+pub const NGENRS_HF8: ngenrs_xe_type = 0x63;
+pub const NGENRS_BF: ngenrs_xe_type = 0x6c;
+pub const NGENRS_TF32: ngenrs_xe_type = 0x75;
+pub const NGENRS_UV: ngenrs_xe_type = 0x7c;
+pub const NGENRS_V: ngenrs_xe_type = 0x84;
+pub const NGENRS_VF: ngenrs_xe_type = 0x8d;
+pub const NGENRS_U4: ngenrs_xe_type = 0x92;
+pub const NGENRS_S4: ngenrs_xe_type = 0x9a;
+pub const NGENRS_E3M0: ngenrs_xe_type = 0xa2;
+pub const NGENRS_U2: ngenrs_xe_type = 0xa9;
+pub const NGENRS_S2: ngenrs_xe_type = 0xb1;
+pub const NGENRS_E2M1: ngenrs_xe_type = 0xba;
+
+/// Each at the index that the high five bits of its code give.
+#[rustfmt::skip]
+const TYPES: [(ngenrs_xe_type, Type); 24] = [
+    (NGENRS_UB, Type::UB), (NGENRS_UW, Type::UW), (NGENRS_UD, Type::UD), (NGENRS_UQ, Type::UQ),
+    (NGENRS_B, Type::B), (NGENRS_W, Type::W), (NGENRS_D, Type::D), (NGENRS_Q, Type::Q),
+    (NGENRS_BF8, Type::BF8), (NGENRS_HF, Type::HF), (NGENRS_F, Type::F), (NGENRS_DF, Type::DF),
+    (NGENRS_HF8, Type::HF8), (NGENRS_BF, Type::BF), (NGENRS_TF32, Type::TF32), (NGENRS_UV, Type::UV),
+    (NGENRS_V, Type::V), (NGENRS_VF, Type::VF), (NGENRS_U4, Type::U4), (NGENRS_S4, Type::S4),
+    (NGENRS_E3M0, Type::E3M0), (NGENRS_U2, Type::U2), (NGENRS_S2, Type::S2), (NGENRS_E2M1, Type::E2M1),
+];
+
+/// What an operand is.
+pub type ngenrs_file = u8;
+/// No operand. A function that fails gives this.
+pub const NGENRS_FILE_NONE: ngenrs_file = 0;
+pub const NGENRS_FILE_GRF: ngenrs_file = 1;
+/// `value` has the bits.
+pub const NGENRS_FILE_IMMEDIATE: ngenrs_file = 2;
+/// An immediate of the narrowest type that holds `value`, which is a `NGENRS_Q` or a `NGENRS_UQ`.
+pub const NGENRS_FILE_INTEGER: ngenrs_file = 3;
+/// General registers, `value` bytes after the address in word `number` of a0.
+pub const NGENRS_FILE_INDIRECT: ngenrs_file = 4;
+pub const NGENRS_FILE_LABEL: ngenrs_file = 5;
+pub const NGENRS_FILE_NULL: ngenrs_file = 6;
+pub const NGENRS_FILE_ADDRESS: ngenrs_file = 7;
+pub const NGENRS_FILE_ACCUMULATOR: ngenrs_file = 8;
+pub const NGENRS_FILE_FLAG: ngenrs_file = 9;
+pub const NGENRS_FILE_CHANNEL_ENABLE: ngenrs_file = 10;
+pub const NGENRS_FILE_MESSAGE_CONTROL: ngenrs_file = 11;
+pub const NGENRS_FILE_STACK_POINTER: ngenrs_file = 12;
+pub const NGENRS_FILE_SCALAR: ngenrs_file = 13;
+pub const NGENRS_FILE_STATE: ngenrs_file = 14;
+pub const NGENRS_FILE_CONTROL: ngenrs_file = 15;
+pub const NGENRS_FILE_NOTIFICATION: ngenrs_file = 16;
+pub const NGENRS_FILE_INSTRUCTION_POINTER: ngenrs_file = 17;
+pub const NGENRS_FILE_THREAD_DEPENDENCY: ngenrs_file = 18;
+pub const NGENRS_FILE_TIMESTAMP: ngenrs_file = 19;
+pub const NGENRS_FILE_FLOW_CONTROL: ngenrs_file = 20;
+pub const NGENRS_FILE_DEBUG: ngenrs_file = 21;
+
+const ARCHITECTURE_FILES: [(ngenrs_file, File); 15] = [
+    (NGENRS_FILE_ADDRESS, File::Address),
+    (NGENRS_FILE_ACCUMULATOR, File::Accumulator),
+    (NGENRS_FILE_FLAG, File::Flag),
+    (NGENRS_FILE_CHANNEL_ENABLE, File::ChannelEnable),
+    (NGENRS_FILE_MESSAGE_CONTROL, File::MessageControl),
+    (NGENRS_FILE_STACK_POINTER, File::StackPointer),
+    (NGENRS_FILE_SCALAR, File::Scalar),
+    (NGENRS_FILE_STATE, File::State),
+    (NGENRS_FILE_CONTROL, File::Control),
+    (NGENRS_FILE_NOTIFICATION, File::Notification),
+    (NGENRS_FILE_INSTRUCTION_POINTER, File::InstructionPointer),
+    (NGENRS_FILE_THREAD_DEPENDENCY, File::ThreadDependency),
+    (NGENRS_FILE_TIMESTAMP, File::Timestamp),
+    (NGENRS_FILE_FLOW_CONTROL, File::FlowControl),
+    (NGENRS_FILE_DEBUG, File::Debug),
+];
+
+/// Bits of an operand's `modifiers`.
+pub const NGENRS_NEGATED: u8 = 1;
+pub const NGENRS_ABSOLUTE: u8 = 2;
+/// As the `row_stride` of an indirect source: each row has the next word of a0.
+pub const NGENRS_ADDRESS_PER_ROW: i16 = -1;
+
+/// A register, an immediate or a label. `ngenrs/asm.h` has functions that make them.
+#[repr(C)]
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ngenrs_xe_operand {
+    pub file: ngenrs_file,
+    pub element_type: ngenrs_xe_type,
+    pub modifiers: u8,
+    /// 1 to 8 for mme0 to mme7, on an operand of `madm`, `math.invm` or `math.rsqtm`.
+    pub macro_accumulator: u8,
+    /// Of the register or the label.
+    pub number: i32,
+    /// The region `<row_stride;width,stride>`, in elements. With a `width` of 0 it has one dimension.
+    pub row_stride: i16,
+    pub width: i16,
+    pub stride: i16,
+    /// How many registers a range has, or 0.
+    pub registers: i16,
+    /// A register's first element.
+    pub value: i64,
+}
+
+#[inline]
+pub(super) fn read_type(code: ngenrs_xe_type) -> Result<Option<Type>> {
+    match TYPES.get(usize::from(code >> 3)) {
+        Some(&(known, ty)) if known == code => Ok(Some(ty)),
+        _ if code == 0 => Ok(None),
+        _ => invalid!("{code} is not a known ngenrs_xe_type"),
+    }
+}
+
+pub(super) fn type_code(ty: Type) -> ngenrs_xe_type {
+    TYPES.iter().find(|row| row.1 == ty).map_or(0, |row| row.0)
+}
+
+impl ngenrs_xe_operand {
+    /// A general register or a flag.
+    pub(super) fn of(operand: Operand, grf_bytes: u32) -> Self {
+        let (file, number, offset) = match operand.file {
+            File::Flag => (NGENRS_FILE_FLAG, operand.register_number(), operand.offset()),
+            _ => (NGENRS_FILE_GRF, operand.offset() / grf_bytes, operand.offset() % grf_bytes),
+        };
+        Self {
+            file,
+            element_type: type_code(operand.ty),
+            number: number as i32,
+            stride: operand.stride.into(),
+            value: (8 * offset / operand.ty.bits()).into(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn label(&self) -> Option<Label> {
+        // No label has the number that a negative one becomes.
+        (self.file == NGENRS_FILE_LABEL).then(|| Label(self.number.try_into().unwrap_or(i32::MAX as u32)))
+    }
+
+    /// A parameter of an instruction, such as a DPAS's depth.
+    pub(super) fn parameter<T: TryFrom<i64>>(&self, name: &str) -> Result<T> {
+        match (self.file, self.value.try_into()) {
+            (NGENRS_FILE_IMMEDIATE | NGENRS_FILE_INTEGER, Ok(number)) => Ok(number),
+            (NGENRS_FILE_IMMEDIATE | NGENRS_FILE_INTEGER, _) => {
+                invalid!("{name} is {}, which is out of range", self.value)
+            }
+            _ => invalid!("{name} must be an immediate"),
+        }
+    }
+
+    /// A register whose type does not matter, or `absent` for no operand.
+    pub(super) fn read_or(&self, absent: Operand, grf_bytes: u32, name: &str) -> Result<Operand> {
+        if self.file == NGENRS_FILE_NONE { Ok(absent) } else { self.read(Some(Type::UD), grf_bytes, name) }
+    }
+
+    #[inline]
+    pub(super) fn read(&self, default_type: Option<Type>, grf_bytes: u32, name: &str) -> Result<Operand> {
+        if self.file == NGENRS_FILE_NONE {
+            invalid!("{name} is an invalid operand: one that was never set, or whose allocation failed");
+        }
+        let Some(ty) = read_type(self.element_type)?.or(default_type) else {
+            invalid!("{name} has no type, and the instruction has no default one")
+        };
+        let operand = match self.file {
+            NGENRS_FILE_IMMEDIATE | NGENRS_FILE_INTEGER => self.immediate(ty, name)?,
+            _ => self.in_region(self.register(ty, grf_bytes, name)?, name)?,
+        };
+        Ok(Operand {
+            negated: self.modifiers & NGENRS_NEGATED != 0,
+            absolute: self.modifiers & NGENRS_ABSOLUTE != 0,
+            macro_accumulator: self.macro_accumulator.checked_sub(1).unwrap_or(Operand::NO_MME),
+            ..operand
+        })
+    }
+
+    fn immediate(&self, ty: Type, name: &str) -> Result<Operand> {
+        let value = self.value;
+        let ty = match (self.file, ty) {
+            (NGENRS_FILE_INTEGER, Type::Q) if i16::try_from(value).is_ok() => Type::W,
+            (NGENRS_FILE_INTEGER, Type::Q | Type::UQ) if u16::try_from(value).is_ok() => Type::UW,
+            (NGENRS_FILE_INTEGER, Type::Q) if i32::try_from(value).is_ok() => Type::D,
+            (NGENRS_FILE_INTEGER, Type::Q | Type::UQ) if u32::try_from(value).is_ok() => Type::UD,
+            _ => ty,
+        };
+        let unused = 64 - if ty.is_vector() { 32 } else { ty.bits() };
+        let bits = (value as u64) << unused >> unused;
+        if bits != value as u64 && !(ty.is_signed() && value << unused >> unused == value) {
+            invalid!("{name} is {value:#x}, which is no immediate of type {ty:?}");
+        }
+        Ok(Operand::immediate(ty, bits))
+    }
+
+    #[inline]
+    fn register(&self, ty: Type, grf_bytes: u32, name: &str) -> Result<Operand> {
+        let Ok(number) = u16::try_from(self.number).map(u32::from) else {
+            invalid!("{name} is register {}, which does not exist", self.number)
+        };
+        if self.file == NGENRS_FILE_INDIRECT {
+            return Ok(Operand::indirect(ty, number, self.value.clamp(i16::MIN.into(), i16::MAX.into()) as i32));
+        }
+        let bit = (self.value as u64).saturating_mul(ty.bits().into());
+        if bit >= u64::from(8 * grf_bytes) || bit % 8 != 0 {
+            invalid!(
+                "{name} starts at element {} of type {ty:?}, which is no byte of a {grf_bytes}-byte register",
+                self.value
+            );
+        }
+        let offset = bit as u32 / 8;
+        match self.file {
+            NGENRS_FILE_GRF => Ok(Operand::grf(ty, number * grf_bytes + offset)),
+            NGENRS_FILE_NULL => Ok(Operand::NULL.typed(ty)),
+            file => match ARCHITECTURE_FILES.iter().find(|row| row.0 == file) {
+                Some(row) => Ok(Operand::arf(row.1, number, Type::UB).at(offset).typed(ty)),
+                None => invalid!("{name} must be a register or an immediate"),
+            },
+        }
+    }
+
+    #[inline]
+    fn in_region(&self, register: Operand, name: &str) -> Result<Operand> {
+        let [row_stride, width, stride] = [self.row_stride, self.width, self.stride].map(|number| number as u32);
+        if self.file == NGENRS_FILE_INDIRECT && self.row_stride == NGENRS_ADDRESS_PER_ROW && self.width > 0 {
+            return Ok(register.with_address_per_row(width, stride));
+        }
+        if (self.row_stride | self.width | self.stride) < 0 || width == 0 && row_stride != 0 {
+            invalid!("{name} has the region <{};{},{}>, which is none", self.row_stride, self.width, self.stride);
+        }
+        Ok(register.region(row_stride, width, stride))
+    }
+}
+
+/// An immediate of eight numbers for `NGENRS_UV` and `NGENRS_V`, or of four for `NGENRS_VF`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_vector_immediate(
+    vector_type: ngenrs_xe_type,
+    elements: *const f64,
+    immediate: Option<&mut MaybeUninit<ngenrs_xe_operand>>,
+) -> ngenrs_status {
+    // Each code's number. VF has a sign, three bits of exponent with a bias of 3 and four of mantissa, and a zero.
+    let quarter_float = |code: i32| match code & 0x7f {
+        0 => 0.0,
+        _ => f64::from((16 + (code & 15)) << (code >> 4 & 7)) / if code & 0x80 == 0 { 128.0 } else { -128.0 },
+    };
+    output(immediate, || {
+        let (bits, number_of): (usize, fn(i32) -> f64) = match vector_type {
+            NGENRS_UV => (4, f64::from),
+            NGENRS_V => (4, |code| (code << 28 >> 28).into()),
+            NGENRS_VF => (8, quarter_float),
+            _ => invalid!("vector_type is {vector_type}, but it must be NGENRS_UV, NGENRS_V or NGENRS_VF"),
+        };
+        let mut value = 0;
+        for (index, &element) in unsafe { list(elements, 32 / bits, "elements") }?.iter().enumerate() {
+            let Some(code) = (0..1 << bits).find(|&code| number_of(code) == element) else {
+                invalid!("element {index} of a vector immediate is {element}, which does not fit in {bits} bits")
+            };
+            value |= i64::from(code) << (bits * index);
+        }
+        Ok(ngenrs_xe_operand { file: NGENRS_FILE_IMMEDIATE, element_type: vector_type, value, ..Default::default() })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_type_has_a_code_that_tells_its_size() {
+        for ty in Type::EVERY {
+            assert_eq!((read_type(type_code(ty)), 1 << (type_code(ty) & 7)), (Ok(Some(ty)), ty.bits()));
+        }
+    }
+}
