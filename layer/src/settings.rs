@@ -23,8 +23,8 @@ fn variable(name: &str) -> Option<OsString> {
 }
 
 fn read() -> Result<Settings> {
-    // Intel's own libraries go past the published limits, to those of the hardware.
-    let mut checks = Checks { published_block_limits: false, ..Checks::default() };
+    // Intel's own libraries rely on more than is promised.
+    let mut checks = Checks { strict: false, ..Checks::default() };
     if let Some(limit) = variable("NGENRS_LAYER_STEP_LIMIT") {
         checks.step_limit = match limit.to_string_lossy().trim().parse() {
             Ok(steps @ 1..) => steps,
@@ -37,11 +37,8 @@ fn read() -> Result<Settings> {
             "scoreboard" => &mut checks.scoreboard,
             "uninitialized" => &mut checks.uninitialized,
             "slm-races" => &mut checks.slm_races,
-            "fused-jumps" => &mut checks.fused_jumps,
-            _ => fail!(
-                CL_INVALID_VALUE,
-                "NGENRS_LAYER_SKIP has '{name}'; known: scoreboard, uninitialized, slm-races, fused-jumps"
-            ),
+
+            _ => fail!(CL_INVALID_VALUE, "NGENRS_LAYER_SKIP has '{name}'; known: scoreboard, uninitialized, slm-races"),
         } = false;
     }
     Ok(Settings { checks, dump: variable("NGENRS_LAYER_DUMP").map(PathBuf::from) })

@@ -30,25 +30,19 @@ pub struct Checks {
     pub uninitialized: bool,
     /// Two threads touch the same byte of shared local memory between barriers, and one of them writes it.
     pub slm_races: bool,
-    /// The two threads of a fused pair go different ways at a `jmpi`, which the hardware cannot do.
-    pub fused_jumps: bool,
-    /// A 2D block's surface is narrower than 64 bytes, or has a pitch that is aligned less than is published. oneDNN
-    /// relies on both, so the hardware takes them, but Intel promises nothing.
-    pub published_block_limits: bool,
+    /// The kernel relies on what the hardware tolerates but Intel does not promise, as oneDNN's kernels do:
+    /// - A 2D block's surface is narrower than 64 bytes, or its pitch is aligned less than is published.
+    /// - A load runs past the end of a surface or of shared local memory, or past a buffer's end into the rest of its
+    ///   last page. Without this check, what it gets there is undefined, and stops the kernel only if it is used.
+    /// - The two threads of a fused pair go different ways at a `jmpi`. The hardware takes both one way.
+    pub strict: bool,
     /// The most instructions that one hardware thread may execute.
     pub step_limit: u64,
 }
 
 impl Default for Checks {
     fn default() -> Self {
-        Self {
-            scoreboard: true,
-            uninitialized: true,
-            slm_races: true,
-            fused_jumps: true,
-            published_block_limits: true,
-            step_limit: 1 << 28,
-        }
+        Self { scoreboard: true, uninitialized: true, slm_races: true, strict: true, step_limit: 1 << 28 }
     }
 }
 

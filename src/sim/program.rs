@@ -88,7 +88,7 @@ impl Kernel {
             })?;
         let mut checks = launch.checks;
         checks.scoreboard &= self.generation().scoreboarding != Scoreboarding::Hardware;
-        checks.fused_jumps &= self.generation().fused_eus && info.allows_fusion;
+
         let setup = Setup { code: &self.code, info, memory: &memory, payloads: &payloads, checks };
         run(&setup).map_err(|stop| Error::Fault(self.report(&stop)))
     }

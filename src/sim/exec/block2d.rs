@@ -153,7 +153,7 @@ pub fn execute(
     let header = Header::read(block, &registers.bytes[payload]);
     let generation = setup.code.generation;
     let Some(limits) = &generation.block_limits else { trap!("{} has no 2D blocks", generation.arch) };
-    header.check_surface(block.element_bytes, limits, setup.checks.published_block_limits)?;
+    header.check_surface(block.element_bytes, limits, setup.checks.strict)?;
     header.check_shape(block, limits, !block.store && transfer.response.is_empty())?;
     let size = block.element_bytes;
     let row_bytes = header.width * size;

@@ -83,7 +83,8 @@ impl<'k> Group<'k> {
         shared.slm.reset(setup.payloads.slm_bytes, setup.checks.uninitialized);
         shared.barriers.reset(setup.info.barrier_count, count);
         shared.pairs.clear();
-        shared.pairs.resize_with(if setup.checks.fused_jumps { count / 2 } else { 0 }, Pair::default);
+        let is_fused = setup.code.generation.fused_eus && setup.info.allows_fusion;
+        shared.pairs.resize_with(if is_fused && setup.checks.strict { count / 2 } else { 0 }, Pair::default);
         shared.shares.clear();
         shared.shares.resize_with(count, VecDeque::new);
         if setup.checks.slm_races && setup.payloads.slm_bytes > 0 {

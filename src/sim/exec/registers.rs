@@ -107,7 +107,7 @@ pub enum Source {
     Slm,
     #[default]
     PrivateMemory,
-    /// The hardware gives zeros past the end of a surface and of shared local memory, and oneDNN reads there.
+    /// A load ran past the end of its memory, which is tolerated.
     PastTheEnd,
 }
 

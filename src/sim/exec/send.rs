@@ -1,11 +1,13 @@
 //! Executes gathers, scatters, block transfers and atomics.
 
-use super::footprint::Usage;
+use super::footprint::{Footprint, Usage};
 use super::memory::Memory;
 use super::registers::{ADDRESS, Origin, Registers, SCALAR, Shape, Source};
 use super::{Outcome, block2d, little_endian, set_bits, trap};
 use crate::sim::Generation;
-use crate::sim::isa::{Access, Addressing, Arf, Instruction, MAX_LANES, Message, Operation, Place, Send, Space};
+use crate::sim::isa::{
+    Access, Addressing, Arf, Atomic, Instruction, MAX_LANES, Message, Operation, Place, Send, Space,
+};
 use std::ops::Range;
 
 /// A message and its registers.
@@ -57,13 +59,12 @@ impl Transfer {
             (list @ Place::Arf { kind: Arf::Scalar, .. }, Some(registers)) => {
                 [registers.gather(shape.locate(list, lengths[0])?, lengths[0], &mut usage.reads)?, 0..0]
             }
-            (place, _) => {
-                let sources = [locate(place, lengths[0])?, locate(inst.src[1].place, lengths[1])?];
-                sources.iter().for_each(|source| usage.reads.add(source.start, source.len()));
-                sources
-            }
+            (place, _) => [locate(place, lengths[0])?, locate(inst.src[1].place, lengths[1])?],
         };
         let mut transfer = Self { message, end_of_thread: send.end_of_thread, response: 0..0, sources };
+        if usage.reads.spans.is_empty() {
+            transfer.add_reads(shape.grf_bytes, &mut usage.reads)?;
+        }
         let response_bytes = match (response_length, &message, thread) {
             (Some(length), ..) => length * shape.grf_bytes,
             (None, Message::Access(access), _) => access.extent(access.elements.count_ones() as usize, shape.grf_bytes),
@@ -75,6 +76,25 @@ impl Transfer {
         transfer.response = locate(inst.dst.place, response_bytes.div_ceil(shape.grf_bytes))?;
         usage.writes.add(transfer.response.start, transfer.response.len());
         Ok((transfer, usage))
+    }
+
+    /// Only the bytes that a message uses matter. oneDNN keeps other values beside an address, and does not wait for it.
+    fn add_reads(&self, grf_bytes: usize, reads: &mut Footprint) -> Outcome {
+        let mut add = |range: Range<usize>| reads.add(range.start, range.len());
+        let Message::Access(access) = &self.message else {
+            self.sources.iter().cloned().for_each(add);
+            return Ok(());
+        };
+        add(self.payload(access.addressing.payload_byte, access.lanes * access.addressing.bytes)?);
+        let count = match access.operation {
+            Operation::Load => 0,
+            Operation::Store => access.elements.count_ones() as usize,
+            Operation::Atomic(atomic) => atomic.operand_count(),
+        };
+        for element in 0..count {
+            add(self.payload(access.data_byte + element * access.stride(grf_bytes), access.extent(1, grf_bytes))?);
+        }
+        Ok(())
     }
 
     /// The registers of some bytes of the payload, which is the two sources one after the other.
@@ -155,7 +175,7 @@ impl Transfer {
             trap!("misaligned access: address {address:#x} of lane {lane} is not a multiple of {alignment}");
         }
         let grf_bytes = registers.shape.grf_bytes;
-        let stride = access.extent(1, grf_bytes).next_multiple_of(grf_bytes);
+        let stride = access.stride(grf_bytes);
         let extent = access.extent(access.elements.count_ones() as usize, grf_bytes);
         // Each element's address, and its offset in the registers.
         let elements = set_bits(access.elements).enumerate().flat_map(|(slot, element)| {
@@ -194,13 +214,16 @@ impl Transfer {
             }
             Operation::Atomic(atomic) => {
                 for (address, offset) in elements {
-                    let mut operands = [0; 2];
+                    let (mut operands, mut is_sure) = ([0; 2], true);
                     for (index, operand) in operands[..atomic.operand_count()].iter_mut().enumerate() {
                         let range = self.payload(access.data_byte + index * stride + offset, memory_bytes)?;
-                        registers.require(range.clone(), "an operand of the atomic")?;
+                        if let Err(trap) = registers.require(range.clone(), "an operand of the atomic") {
+                            is_sure = if Memory::keeps_shadow(space, address) { false } else { return Err(trap) };
+                        }
                         *operand = little_endian(&registers.bytes[range]);
                     }
-                    let (old, is_undefined) = memory.update(access, address, atomic, operands)?;
+                    let (old, is_undefined) = memory.update(access, address, atomic, operands, is_sure)?;
+                    let old = old.wrapping_sub((atomic == Atomic::DecrementFirst).into());
                     if !self.response.is_empty() {
                         let start = self.response(extent)? + offset;
                         registers.bytes[start..][..memory_bytes].copy_from_slice(&old.to_le_bytes()[..memory_bytes]);

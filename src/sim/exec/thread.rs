@@ -304,6 +304,7 @@ impl<'k> Thread<'k> {
             slm: &mut shared.slm,
             races: shared.races.as_mut(),
             thread: self.index,
+            is_strict: setup.checks.strict,
             own: &mut self.own,
             touches: workspace.observer.is_some().then_some(&mut workspace.touches),
         };

@@ -11,14 +11,14 @@ pub fn decode(generation: &Generation, target: Target, descriptor: u32, extended
     use Operation::{Load, Store};
     let port = Port { grf_bytes: generation.grf_bytes, descriptor, extended };
     let get = |low, count| field(descriptor, low, count);
-    let lanes = |bit| port.grf_bytes / 4 << get(bit, 1);
-    let fewer_lanes = |bit| port.grf_bytes / 2 >> get(bit, 1);
+    let lanes = |bit| 8 << get(bit, 1);
+    let fewer_lanes = |bit| 16 >> get(bit, 1);
     let owords = || match get(8, 3) {
         0 => Ok(16),
         code @ 2..=5 => Ok(8 << code),
         code => unsupported!("block size {code} is not simulated"),
     };
-    let hwords = || 32 << get(8, 2);
+
     let vector = ((1u32 << (1 << get(10, 2))) - 1) as u8;
     let kind = get(14, 5);
     let direction = if kind & 8 == 0 { Load } else { Store };
@@ -33,12 +33,13 @@ pub fn decode(generation: &Generation, target: Target, descriptor: u32, extended
         (Target::Dc0 | Target::ReadOnly, 0) | (Target::Dc0, 8) => port.block(direction, 4, owords()?, 16, 16),
         (Target::Dc0 | Target::ReadOnly, 1) | (Target::Dc0, 9) => match get(13, 1) {
             0 => port.block(direction, 4, owords()?, 1, 4),
-            _ => port.block(direction, 4, hwords(), 1, 4),
+            _ => port.block(direction, 4, 32 << get(8, 2), 1, 4),
         },
         (Target::Dc0 | Target::ReadOnly, 3) | (Target::Dc0, 11) => {
-            let access = port.scattered(direction, 4, lanes(8), 4, 1);
+            let access = port.scattered(direction, 4, lanes(8), 4, vector);
             Access { addressing: Addressing { scale: 4, ..access.addressing }, ..access }
         }
+        (Target::Dc0, 5 | 13) => port.scattered(direction, 4, lanes(8), 8, vector),
         (Target::Dc0, 4 | 12) => port.bytes(direction, 4, lanes(8))?,
         (Target::Dc1, 1 | 9 | 0x11 | 0x19) => {
             let address_bytes = if kind & 0x10 == 0 { 4 } else { 8 };
@@ -54,7 +55,8 @@ pub fn decode(generation: &Generation, target: Target, descriptor: u32, extended
             match get(11, 2) {
                 0 => port.block(operation, 8, owords()?, 1, 16),
                 1 => port.block(operation, 8, owords()?, 1, 4),
-                3 => port.block(operation, 8, hwords(), 1, 4),
+                // oneDNN's kernels show that the size is half of what Intel's assembler prints.
+                3 => port.block(operation, 8, 16 << get(8, 3), 1, 4),
                 _ => unsupported!("a dual block is not simulated"),
             }
         }
@@ -142,6 +144,8 @@ impl Port {
         use Atomic::*;
         Ok(Operation::Atomic(match field(self.descriptor, 8, 4) {
             code @ 1..=8 => [And, Or, Xor, Store, Increment, Decrement, Add, Subtract][code as usize - 1],
+            9 => SubtractFrom,
+            15 => DecrementFirst,
             code @ 10..=14 => [SignedMax, SignedMin, UnsignedMax, UnsignedMin, CompareExchange][code as usize - 10],
             code => unsupported!("integer atomic {code} is not simulated"),
         }))

@@ -163,6 +163,9 @@ pub enum Atomic {
     Store,
     Add,
     Subtract,
+    SubtractFrom,
+    /// It returns the new value.
+    DecrementFirst,
     SignedMin,
     SignedMax,
     UnsignedMin,
@@ -181,7 +184,7 @@ pub enum Atomic {
 impl Atomic {
     pub fn operand_count(self) -> usize {
         match self {
-            Self::Increment | Self::Decrement | Self::Load => 0,
+            Self::Increment | Self::Decrement | Self::DecrementFirst | Self::Load => 0,
             Self::CompareExchange | Self::FloatCompareExchange => 2,
             _ => 1,
         }
@@ -230,10 +233,14 @@ pub struct Access {
 }
 
 impl Access {
-    /// The bytes of registers from the first of `count` elements to the end of the last. Each starts a register.
+    /// The bytes of registers from one element to the next. Even a narrow message has room for a register's dwords.
+    pub fn stride(&self, grf_bytes: usize) -> usize {
+        self.lanes.max(grf_bytes / 4) * self.register_bytes
+    }
+
+    /// The bytes of registers from the first of `count` elements to the end of the last.
     pub fn extent(&self, count: usize, grf_bytes: usize) -> usize {
-        let bytes = self.lanes * self.register_bytes;
-        count.checked_sub(1).map_or(0, |last| last * bytes.next_multiple_of(grf_bytes) + bytes)
+        count.checked_sub(1).map_or(0, |last| last * self.stride(grf_bytes) + self.lanes * self.register_bytes)
     }
 }
 

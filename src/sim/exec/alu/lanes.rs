@@ -49,10 +49,28 @@ impl Location {
             (Place::Immediate(bits), Type::UV | Type::V | Type::VF) => vector_immediate(ty, bits as u32),
             (Place::Immediate(bits), _) => (Layout::Constant(bits), ty),
             (Place::Indirect { address, offset }, _) => {
-                (indirect(address.into(), offset.into(), region, ty.bytes(), context, footprint)?, ty)
+                let layout = indirect(ty.bytes(), context, footprint, |lane, a0| {
+                    let (row, element) = position(region, lane);
+                    let start = a0(usize::from(address) + if region.vertical.is_none() { row } else { 0 })?;
+                    Ok((start + element * ty.bytes()).wrapping_add_signed(offset.into()))
+                });
+                (layout?, ty)
             }
             _ => (direct(place, region, ty.bytes(), context, footprint)?, ty),
         };
+        Ok(Self { layout, ty, negate, abs })
+    }
+
+    /// The source of `movi`. Its first address names the register, and each lane's own the byte in that.
+    pub fn indexed(operand: &Operand, context: Context, footprint: &mut Footprint) -> Outcome<Self> {
+        let Operand { place: Place::Indirect { address, offset }, ty, negate, abs, .. } = *operand else {
+            trap!("the source of movi must be indirect")
+        };
+        let low = context.shape.grf_bytes - 1;
+        let layout = indirect(ty.bytes(), context, footprint, |lane, a0| {
+            let byte = |lane| Outcome::Ok(a0(usize::from(address) + lane)?.wrapping_add_signed(offset.into()));
+            Ok(byte(0)? & !low | byte(lane)? & low)
+        })?;
         Ok(Self { layout, ty, negate, abs })
     }
 
@@ -178,26 +196,25 @@ fn direct(place: Place, region: Region, size: usize, context: Context, footprint
     Ok(Layout::Scattered(bytes))
 }
 
+/// The lanes whose byte addresses `locate` computes, given a way to read a word of `a0`.
 fn indirect(
-    address: usize,
-    offset: isize,
-    region: Region,
     size: usize,
     context: Context,
     footprint: &mut Footprint,
+    locate: impl Fn(usize, &dyn Fn(usize) -> Outcome<usize>) -> Outcome<usize>,
 ) -> Outcome<Layout> {
-    let Some((registers, enabled)) = context.thread else { trap!("this operand cannot be indirect") };
-    let mut bytes = [0; MAX_LANES];
-    for lane in set_bits(enabled) {
-        let (row, element) = position(region, lane);
-        let word = address + if region.vertical.is_none() { row } else { 0 };
+    let Some((registers, enabled)) = context.thread else { trap!("this operand must not be indirect") };
+    let address = |word: usize| {
         if word >= 32 {
             trap!("an indirect operand runs past the end of a0");
         }
         let word = ADDRESS + 2 * word..ADDRESS + 2 * word + 2;
         registers.require(word.clone(), "a register address")?;
-        let byte =
-            (little_endian(&registers.bytes[word]) as usize + element * size).wrapping_add_signed(offset) & 0xffff;
+        Ok(little_endian(&registers.bytes[word]) as usize)
+    };
+    let mut bytes = [0; MAX_LANES];
+    for lane in set_bits(enabled) {
+        let byte = locate(lane, &address)? & 0xffff;
         if byte + size > context.shape.grf_end() {
             trap!("register access out of bounds: lane {lane} has the indirect address {byte:#x}");
         }

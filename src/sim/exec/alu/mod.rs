@@ -11,9 +11,7 @@ use super::formats::Control;
 use super::registers::{ACCUMULATORS, CONTROL, Registers};
 use super::{Outcome, lane_mask, set_bits, trap};
 use crate::sim::Generation;
-use crate::sim::isa::{
-    Arf, Condition, Detail, Instruction, MAX_LANES, MathFunction, Opcode, Operand, Place, Region, Type,
-};
+use crate::sim::isa::{Arf, Condition, Detail, Instruction, MAX_LANES, MathFunction, Opcode, Operand, Place, Type};
 pub use lanes::Context;
 use lanes::{Layout, Location, Values};
 
@@ -64,7 +62,7 @@ impl Alu {
             Opcode::Mac => (opcode, src, source_count) = (Opcode::Mad, [accumulator, src[0], src[1]], 3),
             Opcode::Mach | Opcode::Macl => (src[2], source_count) = (accumulator, 3),
             Opcode::Madm => opcode = Opcode::Mad,
-            Opcode::Movi => (opcode, src[0].region) = (Opcode::Mov, Region { vertical: None, ..Region::default() }),
+            Opcode::Movi => opcode = Opcode::Mov,
             _ => {}
         }
         if opcode == Opcode::Mach && generation.mach_as_macl && !inst.write_accumulator {
@@ -99,7 +97,10 @@ impl Alu {
             sets_flag: inst.condition.is_some() && !matches!(opcode, Opcode::Sel | Opcode::Csel),
         };
         for (location, operand) in alu.src.iter_mut().zip(&src[..source_count]) {
-            *location = Location::new(operand, context, &mut usage.reads)?;
+            *location = match inst.opcode {
+                Opcode::Movi => Location::indexed(operand, context, &mut usage.reads),
+                _ => Location::new(operand, context, &mut usage.reads),
+            }?;
         }
         alu.choose_path(inst)?;
         // A result that goes nowhere cannot be wrong. Workarounds read registers so, on purpose with no wait.

@@ -18,7 +18,8 @@ pub fn apply(operation: Atomic, access: &Access, old: u64, [a, b]: [u64; 2]) -> 
     let a_if = |condition| if condition { a } else { old };
     match operation {
         Atomic::Increment => old.wrapping_add(1),
-        Atomic::Decrement => old.wrapping_sub(1),
+        Atomic::SubtractFrom => a.wrapping_sub(old),
+        Atomic::Decrement | Atomic::DecrementFirst => old.wrapping_sub(1),
         Atomic::Load => old,
         Atomic::Store => a,
         Atomic::Add => old.wrapping_add(a),

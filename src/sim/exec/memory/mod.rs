@@ -81,6 +81,7 @@ pub struct Memory<'a> {
     pub slm: &'a mut Local,
     pub races: Option<&'a mut Races>,
     pub thread: usize,
+    pub is_strict: bool,
     pub own: &'a mut Own,
     pub touches: Option<&'a mut Vec<Touch>>,
 }
@@ -189,7 +190,7 @@ impl Memory<'_> {
         Ok(undefined)
     }
 
-    /// `None` where the hardware would not give zeros.
+    /// `None` where that is not tolerated.
     #[cold]
     fn read_past_end(
         &mut self,
@@ -199,6 +200,8 @@ impl Memory<'_> {
         shadow: &mut [u8],
     ) -> Option<Outcome<Option<Source>>> {
         let limit = match space {
+            _ if self.is_strict => return None,
+            Space::Flat => self.global.end_in_page(address, data.len() as u64)?,
             Space::Slm => self.slm.limit as u64,
             Space::Bound(_) | Space::Bindless(_) => self.surface(space).ok()??.length,
             _ => return None,
@@ -239,13 +242,14 @@ impl Memory<'_> {
         Ok(())
     }
 
-    /// Performs an atomic operation on 2, 4 or 8 bytes. Returns the old value, and whether that was undefined.
+    /// Performs an atomic operation, whose operands are defined if `is_sure`. Returns the old value, and whether that was undefined.
     pub fn update(
         &mut self,
         access: &Access,
         address: u64,
         atomic: Atomic,
         operands: [u64; 2],
+        is_sure: bool,
     ) -> Outcome<(u64, bool)> {
         let (space, bytes) = (access.space, access.memory_bytes);
         let apply = |old| atomic::apply(atomic, access, old, operands);
@@ -270,7 +274,7 @@ impl Memory<'_> {
             Target::Local(data, marks) => {
                 let (old, undefined) = (little_endian(data), little_endian(marks) != 0);
                 data.copy_from_slice(&apply(old).to_le_bytes()[..bytes]);
-                marks.fill(if undefined && atomic != Atomic::Store { 0xff } else { 0 });
+                marks.fill(if !is_sure || undefined && atomic != Atomic::Store { 0xff } else { 0 });
                 Ok((old, undefined))
             }
         }

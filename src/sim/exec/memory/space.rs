@@ -53,6 +53,13 @@ impl AddressSpace {
         }
     }
 
+    /// The end of a buffer that some bytes run past, if they stay in the last page that the driver would give it.
+    pub(super) fn end_in_page(&self, address: u64, length: u64) -> Option<u64> {
+        let range = self.ranges.iter().rev().find(|range| range.start <= address)?;
+        (address.checked_add(length)? - range.start <= (range.end - range.start).next_multiple_of(4096))
+            .then_some(range.end)
+    }
+
     #[cold]
     pub(super) fn out_of_bounds(&self, address: u64, length: u64) -> Trap {
         let distance = |range: Range<u64>| range.start.saturating_sub(address).max(address.saturating_sub(range.end));

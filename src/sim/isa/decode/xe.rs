@@ -110,9 +110,9 @@ impl Decoder<'_> {
     }
 
     /// On Xe3P a second source is a scalar, or has its elements where the destination has its own.
-    fn flat_region(&self, is_vector_at: u32, ty: Type, dst: &Operand) -> Result<Region> {
+    fn flat_region(&self, is_scalar_at: u32, ty: Type, dst: &Operand) -> Result<Region> {
         match usize::from(dst.region.vertical.unwrap_or(0)) * dst.ty.bits() / ty.bits() {
-            _ if !self.bit(is_vector_at) => Ok(Region::strided(0)),
+            _ if self.bit(is_scalar_at) => Ok(Region::strided(0)),
             0 => invalid!("the second source's elements are further apart than the destination's"),
             stride => Ok(Region::strided(stride as u8)),
         }
