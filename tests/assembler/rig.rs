@@ -21,7 +21,7 @@ pub fn targets() -> Vec<Target> {
 
 /// Code for the others is only generated and checked.
 pub fn is_simulated(target: &Target) -> bool {
-    (ngenrs::Arch::Gen9..=ngenrs::Arch::Xe3p).contains(&target.arch)
+    (ngenrs::Arch::XeHpg..=ngenrs::Arch::Xe3).contains(&target.arch)
 }
 
 pub struct Rig {

@@ -65,7 +65,9 @@ pub fn decode(generation: &Generation, target: Target, descriptor: u32, extended
         (Target::Dc1, 0x13) => port.scattered(port.integer_atomic()?, 8, port.grf_bytes / 4, 2, 1),
         (Target::Dc1, 0x1b | 0x1c) => port.scattered(port.float_atomic()?, 4, fewer_lanes(12), 4 >> (kind - 0x1b), 1),
         (Target::Dc1, 0x1d | 0x1e) => {
-            port.scattered(port.float_atomic()?, 8, port.grf_bytes / 4, 4 >> (kind - 0x1d), 1)
+            // The last two operations are on doubles.
+            let bytes = if get(8, 3) >= 6 { 8 } else { 4 >> (kind - 0x1d) };
+            port.scattered(port.float_atomic()?, 8, port.grf_bytes / 4, bytes, 1)
         }
         _ => unsupported!("message type {kind:#x} to {} is not simulated", target.name()),
     };
@@ -154,7 +156,9 @@ impl Port {
     fn float_atomic(&self) -> Result<Operation> {
         use Atomic::*;
         Ok(Operation::Atomic(match field(self.descriptor, 8, 3) {
-            code @ 1..=5 => [FloatMax, FloatMin, FloatCompareExchange, FloatAdd, FloatSubtract][code as usize - 1],
+            code @ 1..=3 => [FloatMax, FloatMin, FloatCompareExchange][code as usize - 1],
+            4 | 6 => FloatAdd,
+            5 | 7 => FloatSubtract,
             code => unsupported!("float atomic {code} is not simulated"),
         }))
     }

@@ -237,6 +237,7 @@ impl Decoder<'_> {
         let operand = |at, extra| {
             let place = match self.get(extra, 1) << 8 | self.get(at, 8) {
                 511 if is_extended => Place::Null,
+                510 if is_extended && at == 72 => Place::Arf { kind: Arf::Scalar, register: 0, byte: 0 },
                 number if is_extended => register(true, number, 0)?,
                 number => register(self.bit(extra), number & 0xff, 0)?,
             };
