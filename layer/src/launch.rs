@@ -4,9 +4,10 @@ use crate::driver::{driver, query, query_all};
 use crate::event::Work;
 use crate::kernel::{Bound, Kernel};
 use crate::queue::Queue;
+use crate::settings::{self, Settings, Time};
 use crate::status::{Result, check, fail};
-use crate::{dump, settings};
-use ngenrs::sim;
+use crate::{dump, timing};
+use ngenrs::sim::{self, timing::Model};
 use opencl_sys::*;
 use std::time::{Duration, Instant};
 use std::{ffi::c_void, mem};
@@ -46,18 +47,23 @@ pub fn prepare(queue: &Queue, kernel: &Kernel, range: &Range) -> Result<Work> {
         dump::record(folder, &kernel.program.zebin()?, &kernel.name, &launch)?;
     }
     let code = kernel.program.loaded()?.kernel(&kernel.name)?;
+    let model = timing::model(queue, code.generation().arch, settings)?;
     Ok(Box::new(move || {
         let _held_until_the_end = memory;
-        run(&code, &launch)
+        run(&code, &launch, model, settings)
     }))
 }
 
 /// Runs a launch and returns its time on the device, which is what profiling reports. This is the one place that
-/// decides that time: it is how long the simulation took.
-fn run(kernel: &sim::Kernel, launch: &sim::Launch) -> Result<Duration> {
+/// decides that time.
+fn run(kernel: &sim::Kernel, launch: &sim::Launch, model: Option<Model>, settings: &Settings) -> Result<Duration> {
+    // First, so that the model sees the buffers as the kernel will.
+    let report = model.map(|model| timing::run(&model, kernel, launch, settings)).transpose()?;
     let start = Instant::now();
-    kernel.run(launch)?;
-    Ok(start.elapsed())
+    if settings.time != Time::ModelledOnly {
+        kernel.run(launch)?;
+    }
+    Ok(report.filter(|_| settings.time != Time::Host).map_or(start.elapsed(), |report| report.time()))
 }
 
 fn check_local_memory(queue: &Queue, kernel: &Kernel, args: &[sim::Arg]) -> Result<()> {

@@ -19,3 +19,4 @@ mod queue;
 mod rect;
 mod settings;
 mod status;
+mod timing;

@@ -9,6 +9,27 @@ pub struct Settings {
     pub checks: Checks,
     /// The folder that gets each zebin and launch.
     pub dump: Option<PathBuf>,
+    pub time: Time,
+    /// The file that gets a line from the timing model for each launch.
+    pub report: Option<PathBuf>,
+    /// The folder that gets each launch's modelled timeline.
+    pub timelines: Option<PathBuf>,
+}
+
+/// The time that profiling gives a launch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Time {
+    /// What the simulation took.
+    Host,
+    Modelled,
+    /// The launch is modelled and does not run.
+    ModelledOnly,
+}
+
+impl Settings {
+    pub fn needs_model(&self) -> bool {
+        self.time != Time::Host || self.report.is_some() || self.timelines.is_some()
+    }
 }
 
 /// A bad setting fails each launch. Failing to start would be worse: the loader would go on without the layer, and the
@@ -41,5 +62,13 @@ fn read() -> Result<Settings> {
             _ => fail!(CL_INVALID_VALUE, "NGENRS_LAYER_SKIP has '{name}'; known: scoreboard, uninitialized, slm-races"),
         } = false;
     }
-    Ok(Settings { checks, dump: variable("NGENRS_LAYER_DUMP").map(PathBuf::from) })
+    let time = match variable("NGENRS_LAYER_TIME").unwrap_or_default().to_string_lossy().trim() {
+        "" | "host" => Time::Host,
+        "modelled" => Time::Modelled,
+        "modelled-only" => Time::ModelledOnly,
+        name => fail!(CL_INVALID_VALUE, "NGENRS_LAYER_TIME is '{name}'; known: host, modelled, modelled-only"),
+    };
+    let [dump, report, timelines] = ["NGENRS_LAYER_DUMP", "NGENRS_LAYER_REPORT", "NGENRS_LAYER_TIMELINES"]
+        .map(|name| variable(name).map(PathBuf::from));
+    Ok(Settings { checks, dump, time, report, timelines })
 }

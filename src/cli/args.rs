@@ -20,6 +20,14 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print the code of a zebin, from any compiler, in the syntax of Intel's assembler
+    Disasm {
+        #[arg(value_name = "FILE.zebin")]
+        file: PathBuf,
+        /// Print only this kernel
+        #[arg(long, value_name = "NAME")]
+        kernel: Option<String>,
+    },
 }
 
 const EXAMPLES: &str = "\
@@ -38,7 +46,7 @@ pub struct Options {
     /// With --mode=I, generate for a generation or product with no device, such as hopper or lnl
     #[arg(long, conflicts_with = "device")]
     pub target: Option<Target>,
-    /// C runs and checks, I only makes the kernel, P also times it on a GPU or counts on the simulator
+    /// C runs and checks, I only makes the kernel, P also times it on a GPU or models its time on the simulator
     #[arg(long, ignore_case = true, default_value = "C")]
     pub mode: Mode,
     /// Make each kernel N times with caches off, and report the median times
@@ -56,6 +64,9 @@ pub struct Options {
     /// Write the tensors and the kernel into DIR
     #[arg(long, value_name = "DIR")]
     pub dump: Option<PathBuf>,
+    /// With --mode=P on the simulator, write the modelled timeline for Perfetto
+    #[arg(long, value_name = "FILE.json")]
+    pub timeline: Option<PathBuf>,
     /// Print one JSON object per problem
     #[arg(long)]
     pub json: bool,

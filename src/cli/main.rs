@@ -11,9 +11,11 @@ mod check;
 mod create;
 mod data;
 mod devices;
+mod disasm;
 mod dump;
 mod mapping;
 mod matmul;
+mod model;
 mod report;
 mod run;
 mod script;
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
             }
             run::all(&options)
         }
+        Command::Disasm { file, kernel } => disasm::print(&file, kernel.as_deref()).map(|()| 0),
         Command::Devices { json } => devices::list(json).map(|()| 0),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

@@ -38,8 +38,8 @@ impl Status {
 }
 
 /// The JSON keys that plain output shows, in order, each with its label and unit.
-const LINES: [(&str, &str, &str); 11] = [
-    ("message", "cause", ""),
+const LINES: [(&str, &str, &str); 14] = [
+    ("message", "message", ""),
     ("device", "device", ""),
     ("strategy", "strategy", ""),
     ("generate_us", "generated in", " µs"),
@@ -49,8 +49,39 @@ const LINES: [(&str, &str, &str); 11] = [
     ("time_us", "ran in", " µs"),
     ("tflops", "speed", " TFLOP/s"),
     ("modelled_cycles", "modelled", " cycles"),
+    ("modelled_us", "modelled time", " µs"),
+    ("modelled_tflops", "modelled speed", " TFLOP/s"),
+    ("waves", "waves", ""),
     ("executed_instructions", "executed", " instructions"),
 ];
+
+/// How plain output shows the numbers of an object.
+#[derive(Clone, Copy)]
+enum Shown {
+    Counts,
+    Percent,
+    PercentOfSum,
+}
+
+/// The same for the keys that hold objects.
+const TABLES: [(&str, &str, Shown); 4] = [
+    ("executed", "  of which", Shown::Counts),
+    ("bytes", "bytes", Shown::Counts),
+    ("busy", "busy", Shown::Percent),
+    ("thread_cycles", "threads' time", Shown::PercentOfSum),
+];
+
+/// The largest first, and none that is zero.
+fn table(object: &Map<String, Value>, shown: Shown) -> String {
+    let mut rows: Vec<_> = object.iter().filter_map(|(name, value)| Some((name, value.as_f64()?))).collect();
+    rows.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let whole = if let Shown::PercentOfSum = shown { rows.iter().map(|row| row.1).sum() } else { 1.0 };
+    let cells = rows.iter().filter(|row| row.1 >= 0.005 * whole && row.1 > 0.0).map(|(name, number)| match shown {
+        Shown::Counts => format!("{name} {number}"),
+        _ => format!("{name} {:.0}%", 100.0 * number / whole),
+    });
+    cells.collect::<Vec<_>>().join(", ")
+}
 
 /// All that is known of one problem, by JSON key.
 #[derive(Default)]
@@ -71,14 +102,22 @@ impl Report {
         let mut lines = vec![format!("{}: {}", bare(&self.0["status"]), bare(&self.0["problem"]))];
         for (key, label, unit) in LINES {
             let value = self.0.get(key).map(bare).filter(|value| !value.is_empty());
-            lines.extend(value.map(|value| format!("  {label:<13} {value}{unit}")));
+            lines.extend(value.map(|value| format!("  {label:<14} {value}{unit}")));
+        }
+        for (key, label, shown) in TABLES {
+            let cells = self.0.get(key).and_then(Value::as_object).map(|object| table(object, shown));
+            lines.extend(cells.filter(|cells| !cells.is_empty()).map(|cells| format!("  {label:<14} {cells}")));
         }
         for (rank, entry) in self.0.get("strategies").and_then(Value::as_array).into_iter().flatten().enumerate() {
             let (strategy, cycles) = (bare(&entry["strategy"]), &entry["estimated_cycles"]);
-            lines.push(format!("  rank {:<8} {strategy} ({cycles} estimated cycles)", rank + 1));
+            lines.push(format!("  rank {:<9} {strategy} ({cycles} estimated cycles)", rank + 1));
         }
         lines.join("\n")
     }
+}
+
+pub fn tflops(flops: f64, time_us: f64) -> f64 {
+    if time_us > 0.0 { (flops / time_us).round() / 1e6 } else { 0.0 }
 }
 
 pub fn median_us(mut times: Vec<Duration>) -> f64 {
@@ -121,7 +160,10 @@ impl Output {
     pub fn add(&mut self, mut report: Report, outcome: Result<Status>) -> Result<ControlFlow<()>> {
         let status = outcome.as_ref().map_or_else(Status::of, |&status| status);
         report.set("status", status.name());
-        report.set("message", outcome.err().map(|error| error.to_string()).unwrap_or_default());
+        if let Err(error) = outcome {
+            report.set("message", error.to_string());
+        }
+        report.0.entry("message").or_insert("".into());
         *self.counts.entry(status).or_default() += 1;
         self.bar.inc(1);
         self.bar.suspend(|| match status {

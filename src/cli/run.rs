@@ -5,14 +5,13 @@ use crate::data::{self, INPUT_NAMES, npy, transfer::Placed};
 use crate::dump::Dump;
 use crate::mapping::Gemm;
 use crate::matmul::{DST, Matmul, SRC, WEI};
-use crate::report::{Output, Report, Status, median_us};
+use crate::report::{Output, Report, Status, median_us, tflops};
 use crate::script::{self, Request};
-use crate::{check, create, error};
+use crate::{check, create, error, model};
 use ngenrs::gemm::{Call, MAX_ALIGNMENT, Placement};
 use ngenrs::runtime::{Arguments, Device, Kernel};
-use ngenrs::sim::Stats;
 use ngenrs::{Error, Result, Target};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -34,20 +33,41 @@ pub fn all(options: &Options) -> Result<u8> {
         // A device that is known but cannot be used is part of each problem's report.
         opened => opened,
     };
+    let is_gpu = place.as_ref().is_ok_and(|place| place.device.as_ref().is_some_and(|device| !device.is_simulator()));
+    if options.timeline.is_some() && (options.mode != Mode::Measure || is_gpu) {
+        invalid!("--timeline comes from the timing model, so it needs --mode=P and --device=sim:ARCH");
+    }
 
     let mut output = Output::new(options.json, requests.len());
     for (index, request) in requests.iter().enumerate() {
         let mut report = Report::default();
         report.set("problem", request.to_string());
         report.set("device", name.as_str());
-        let subfolder = if requests.len() > 1 { index.to_string() } else { String::new() };
-        let dump_folder = options.dump.as_ref().map(|folder| folder.join(subfolder));
-        let outcome = one(options, request, &place, dump_folder, &output, &mut report);
+        let paths = Paths::new(options, (requests.len() > 1).then_some(index));
+        let outcome = one(options, request, &place, paths, &output, &mut report);
         if output.add(report, outcome)?.is_break() {
             break;
         }
     }
     output.finish()
+}
+
+/// Where a problem's files go.
+struct Paths {
+    dump: Option<PathBuf>,
+    timeline: Option<PathBuf>,
+}
+
+impl Paths {
+    /// One of several problems has a number.
+    fn new(options: &Options, number: Option<usize>) -> Self {
+        let (dump, timeline) = (options.dump.clone(), options.timeline.clone());
+        let Some(number) = number else { return Self { dump, timeline } };
+        Self {
+            dump: dump.map(|folder| folder.join(number.to_string())),
+            timeline: timeline.map(|file| file.with_extension(format!("{number}.json"))),
+        }
+    }
 }
 
 /// What kernels are made for.
@@ -71,7 +91,7 @@ fn one(
     options: &Options,
     request: &Request,
     place: &Result<Place>,
-    dump_folder: Option<PathBuf>,
+    paths: Paths,
     output: &Output,
     report: &mut Report,
 ) -> Result<Status> {
@@ -95,10 +115,12 @@ fn one(
     let generated = create::generate(options, &target, &call.specialize(gemm.problem), &gemm.sizes, report)?;
     // A kernel that cannot take these sizes is refused in every mode.
     generated.desc().plan(&call)?;
-    let mut dump = dump_folder.map(|folder| Dump::new(folder, &generated.binary)).transpose()?;
+    let mut dump = paths.dump.map(|folder| Dump::new(folder, &generated.binary)).transpose()?;
     let outcome = device.map(|device| generated.load(&device, report)).transpose().and_then(|kernel| match kernel {
         Some(kernel) if options.mode != Mode::Create => {
-            Run { options, output, matmul: &matmul, gemm: &gemm, placed, call }.execute(&kernel, &mut dump, report)
+            let timeline = paths.timeline.as_deref();
+            Run { options, output, matmul: &matmul, gemm: &gemm, placed, call, timeline }
+                .execute(&kernel, &mut dump, report)
         }
         _ => Ok(Status::Created),
     });
@@ -117,11 +139,20 @@ struct Run<'a> {
     gemm: &'a Gemm,
     placed: [Placed; 3],
     call: Call,
+    timeline: Option<&'a Path>,
 }
 
 impl Run<'_> {
     fn execute(&self, kernel: &Kernel, dump: &mut Option<Dump>, report: &mut Report) -> Result<Status> {
         let &Self { options, output, matmul, gemm, call: Call { sizes, alpha, beta, placements }, .. } = self;
+        if options.mode == Mode::Measure && kernel.device().is_simulator() {
+            output.show_step("modelling");
+            let is_quick = model::report(kernel, &self.call, matmul.flops(), self.timeline, report)?;
+            if !is_quick && options.load.is_none() && options.dump.is_none() {
+                report.set("message", "too large to simulate quickly, so no result was checked; --mode=C checks them");
+                return Ok(Status::Created);
+            }
+        }
         self.check_memory(kernel.device())?;
         output.show_step("filling tensors");
         let inputs = data::inputs(matmul, gemm, options.load.as_deref())?;
@@ -135,11 +166,11 @@ impl Run<'_> {
         let (result, damage) = self.placed[DST].download(&c)?;
         match stats {
             _ if options.mode != Mode::Measure => {}
-            Some(stats) => report_simulation(&stats, report),
+            Some(stats) => report.set("executed_instructions", stats.instructions),
             None => {
                 let time_us = time_us(kernel, &arguments)?;
                 report.set("time_us", time_us);
-                report.set("tflops", if time_us > 0.0 { (matmul.flops() / time_us).round() / 1e6 } else { 0.0 });
+                report.set("tflops", tflops(matmul.flops(), time_us));
             }
         }
         drop((a, b, c));
@@ -192,10 +223,6 @@ impl Run<'_> {
         }
         Ok(())
     }
-}
-
-fn report_simulation(stats: &Stats, report: &mut Report) {
-    report.set("executed_instructions", stats.instructions);
 }
 
 /// The median, by the GPU's clock.

@@ -4,9 +4,9 @@ use super::buffer::Storage;
 use super::loaded::Code;
 use super::{Arguments, Device, LoadedKernel};
 use crate::binary::Binary;
-use crate::error::Result;
+use crate::error::{Result, unsupported};
 use crate::gemm::{Argument, Desc, LaunchPlan};
-use crate::sim::{self, Arg, Stats};
+use crate::sim::{self, Arg, Stats, timing};
 use opencl3::types::cl_kernel;
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -66,6 +66,17 @@ impl Kernel {
     pub fn time(&self, arguments: &Arguments) -> Result<Duration> {
         let program = self.loaded().program("timing a launch")?;
         self.plan(arguments)?.map_or(Ok(Duration::ZERO), |plan| program.time(&plan, arguments))
+    }
+
+    /// What a timing model says of a launch on the simulator. No buffer changes.
+    pub fn model(&self, model: &timing::Model, arguments: &Arguments) -> Result<timing::Report> {
+        match (self.loaded().code(), self.plan(arguments)?) {
+            (Code::Simulator(kernel), Some(plan)) => model.run(kernel, &self.simulated(&plan, arguments)?),
+            (Code::Simulator(_), None) => Ok(model.nothing()),
+            (Code::OpenCl(_), _) => {
+                unsupported!("modelling a launch needs the simulator, but this is {}", self.device())
+            }
+        }
     }
 
     fn plan(&self, arguments: &Arguments) -> Result<Option<LaunchPlan>> {

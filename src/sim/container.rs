@@ -30,7 +30,7 @@ pub struct Container {
     addresses: HashMap<SectionIndex, u64>,
 }
 
-fn corrupt(error: object::Error) -> Error {
+pub fn corrupt(error: object::Error) -> Error {
     Error::Invalid(format!("the zebin is truncated or corrupt: {error}"))
 }
 
@@ -145,7 +145,7 @@ fn functions<'a, 'file>(elf: &'file Elf<'a>) -> Option<Section<'a, 'file>> {
     FUNCTION_SECTIONS.iter().find_map(|name| elf.section_by_name(name))
 }
 
-fn generation(elf: &Elf) -> Result<&'static Generation> {
+pub fn generation(elf: &Elf) -> Result<&'static Generation> {
     let mut words = HashMap::new();
     if let Some(section) = elf.section_by_name(".note.intelgt.compat") {
         // The driver takes notes to be aligned to 4 bytes, whatever their section says.

@@ -5,6 +5,7 @@
 mod arguments;
 mod buffer;
 mod container;
+mod disassembly;
 mod dispatch;
 mod exec;
 mod generation;
@@ -14,10 +15,12 @@ mod observer;
 mod payload;
 mod program;
 mod source_line;
+pub mod timing;
 mod ze_info;
 
 pub use buffer::Buffer;
-pub use exec::{Footprint, Touch, Unit, Usage};
+pub use disassembly::{Listing, disassemble};
+pub use exec::{Footprint, Overlay, Touch, Unit, Usage};
 pub use generation::{BlockLimits, Delivery, Encoding, Generation, Scoreboarding};
 pub use launch::{Arg, Checks, Launch, Stats};
 pub use observer::{Event, Observer};

@@ -11,3 +11,4 @@ mod interface;
 mod messages;
 mod rig;
 mod scoreboard;
+mod timing;

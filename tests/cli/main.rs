@@ -1,6 +1,11 @@
 //! The `ngenrs` command, run as a user runs it.
 
+#[path = "../common/mod.rs"]
+mod common;
+
+mod disasm;
 mod grammar;
+mod model;
 mod problems;
 mod tensors;
 mod terminal;

@@ -36,6 +36,7 @@ struct Barrier {
     consumers: Vec<usize>,
     /// For each thread, the complete rounds that it has not yet waited for.
     notifications: Vec<u32>,
+    complete_rounds: u32,
     /// What the producers have done, so far and when the last round was complete.
     clock: Vec<u32>,
     released: Vec<u32>,
@@ -59,8 +60,10 @@ impl Barriers {
         }
     }
 
-    pub fn signal(&mut self, thread: usize, signal: Signal, races: Option<&mut Races>) -> Outcome {
+    /// Returns the barrier, and the round that the signal counts towards.
+    pub fn signal(&mut self, thread: usize, signal: Signal, races: Option<&mut Races>) -> Outcome<[u32; 2]> {
         let barrier = self.get(signal.id)?;
+        let round = barrier.complete_rounds;
         if signal.consumes {
             if barrier.consumers.len() > usize::from(u8::MAX) {
                 trap!("barrier {} has more signals than it can count", signal.id);
@@ -78,17 +81,18 @@ impl Barriers {
                 barrier.notifications[thread] = barrier.notifications[thread].saturating_add(1);
             }
             barrier.producers = 0;
+            barrier.complete_rounds = round.wrapping_add(1);
             barrier.released.clone_from(&barrier.clock);
         }
-        Ok(())
+        Ok([signal.id.into(), round])
     }
 
-    /// Whether the thread may go on.
-    pub fn wait(&mut self, thread: usize, id: u8, races: Option<&mut Races>) -> Outcome<bool> {
+    /// If the thread may go on, the barrier and the round that let it.
+    pub fn wait(&mut self, thread: usize, id: u8, races: Option<&mut Races>) -> Outcome<Option<[u32; 2]>> {
         let barrier = self.get(id)?;
-        let Some(rest) = barrier.notifications[thread].checked_sub(1) else { return Ok(false) };
+        let Some(rest) = barrier.notifications[thread].checked_sub(1) else { return Ok(None) };
         barrier.notifications[thread] = rest;
         races.into_iter().for_each(|races| races.acquire(thread, &barrier.released));
-        Ok(true)
+        Ok(Some([id.into(), barrier.complete_rounds.wrapping_sub(rest + 1)]))
     }
 }

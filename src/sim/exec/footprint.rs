@@ -88,9 +88,13 @@ impl Footprint {
         })
     }
 
-    /// The 64-byte lines of general registers that it touches. One may come more than once.
-    pub fn grf_lines(&self) -> impl Iterator<Item = usize> {
-        self.spans.iter().flat_map(Span::lines).filter(|&line| line < GRF_LINES)
+    /// The 32-byte pieces of general registers that it touches. One that two operands share may come twice.
+    pub fn pieces(&self) -> impl Iterator<Item = usize> {
+        self.spans.iter().flat_map(|span| {
+            let is_touched = move |half: &usize| (span.bytes >> (32 * half)) as u32 != 0;
+            let lines = span.lines().filter(|&line| line < GRF_LINES);
+            lines.flat_map(move |line| (0..2).filter(is_touched).map(move |half| 2 * line + half))
+        })
     }
 }
 

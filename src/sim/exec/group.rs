@@ -32,6 +32,7 @@ pub struct Workspace<'o> {
     pub(super) recent: Range<u64>,
     pub(super) message: Option<Message>,
     pub(super) touches: Vec<Touch>,
+    pub(super) barrier: Option<[u32; 2]>,
 }
 
 #[derive(Default)]

@@ -21,7 +21,7 @@ mod thread;
 pub use code::Code;
 pub use footprint::{Footprint, Usage};
 pub use group::{Group, Progress, Setup, Stop, Workspace};
-pub use memory::{AddressSpace, PRIVATE_BASE, SCRATCH_OFFSET, Surface, Touch};
+pub use memory::{AddressSpace, Overlay, PRIVATE_BASE, SCRATCH_OFFSET, Surface, Touch};
 pub use scoreboard::Unit;
 
 /// Why a thread cannot go on. Boxed, so that results stay small where they are hot.

@@ -173,10 +173,11 @@ impl<'k> Thread<'k> {
             Action::WaitBarrier(id) => {
                 self.wait(step);
                 let id = self.number(*id, 1)? as u8;
-                if self.registers.predicated(inst, 1)? != 0
-                    && !shared.barriers.wait(self.index, id, shared.races.as_mut())?
-                {
-                    return Ok(Some(Pause::Blocked));
+                if self.registers.predicated(inst, 1)? != 0 {
+                    workspace.barrier = shared.barriers.wait(self.index, id, shared.races.as_mut())?;
+                    if workspace.barrier.is_none() {
+                        return Ok(Some(Pause::Blocked));
+                    }
                 }
             }
             Action::Nothing => self.wait(step),
@@ -197,6 +198,7 @@ impl<'k> Thread<'k> {
                 usage: dynamic.as_ref().unwrap_or(&step.usage),
                 message: workspace.message.take(),
                 touches: &workspace.touches,
+                barrier: workspace.barrier.take(),
             });
             workspace.touches.clear();
         }
@@ -307,6 +309,7 @@ impl<'k> Thread<'k> {
             is_strict: setup.checks.strict,
             own: &mut self.own,
             touches: workspace.observer.is_some().then_some(&mut workspace.touches),
+            overlay: workspace.observer.as_mut().and_then(|observer| observer.overlay()),
         };
         match &transfer.message {
             _ if enabled == 0 => {}
@@ -321,14 +324,12 @@ impl<'k> Thread<'k> {
             Message::Barrier => {
                 let word = transfer.payload(8, 4)?;
                 registers.require(word.clone(), "the barrier's payload")?;
-                shared.barriers.signal(
-                    self.index,
-                    Signal::named(registers.dword(word.start)),
-                    shared.races.as_mut(),
-                )?;
+                let signal = Signal::named(registers.dword(word.start));
+                workspace.barrier = Some(shared.barriers.signal(self.index, signal, shared.races.as_mut())?);
             }
             Message::GroupBarrier => {
-                shared.barriers.signal(self.index, Signal::whole_group(shared.shares.len()), shared.races.as_mut())?
+                let signal = Signal::whole_group(shared.shares.len());
+                workspace.barrier = Some(shared.barriers.signal(self.index, signal, shared.races.as_mut())?);
             }
             Message::EndOfThread => {}
         }

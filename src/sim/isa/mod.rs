@@ -24,6 +24,8 @@ pub const MAX_LANES: usize = 32;
 pub struct Instruction {
     pub opcode: Opcode,
     pub compacted: bool,
+    pub syntax: Syntax,
+    pub hints: Hints,
     /// The execution size.
     pub lanes: u8,
     /// The channel of the execution mask, and the bit of the flag, that lane 0 uses.
@@ -50,6 +52,28 @@ pub struct Instruction {
 impl Instruction {
     pub fn sources(&self) -> &[Operand] {
         &self.src[..self.source_count.into()]
+    }
+}
+
+/// The dialect of Intel's assembler, named for the first generation that has it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Syntax {
+    Gen9,
+    XeLp,
+    #[default]
+    XeHpg,
+}
+
+bitflags::bitflags! {
+    /// Options that change no result, by their names in Intel's assembler.
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+    pub struct Hints: u8 {
+        const Breakpoint = 1;
+        const NoDDClr = 1 << 1;
+        const NoDDChk = 1 << 2;
+        const NoSrcDepSet = 1 << 3;
+        const Switch = 1 << 4;
+        const NoPreempt = 1 << 5;
     }
 }
 

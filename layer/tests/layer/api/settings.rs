@@ -41,9 +41,14 @@ fn the_dump_has_each_zebin_and_launch_once() {
 #[test]
 fn a_bad_setting_fails_the_launch_by_name() {
     let under_a_file = concat!(env!("CARGO_MANIFEST_PATH"), "/dump");
-    for setting in
-        [("NGENRS_LAYER_STEP_LIMIT", "many"), ("NGENRS_LAYER_SKIP", "bounds"), ("NGENRS_LAYER_DUMP", under_a_file)]
-    {
+    for setting in [
+        ("NGENRS_LAYER_STEP_LIMIT", "many"),
+        ("NGENRS_LAYER_SKIP", "bounds"),
+        ("NGENRS_LAYER_DUMP", under_a_file),
+        ("NGENRS_LAYER_TIME", "true"),
+        ("NGENRS_LAYER_REPORT", under_a_file),
+        ("NGENRS_LAYER_TIMELINES", under_a_file),
+    ] {
         let Some(errors) = on_with("xe2", &[setting], |gpu| assert!(add_one(gpu, &[16]).is_err())) else { return };
         assert!(errors.contains(setting.0) && errors.contains(setting.1), "{errors}");
     }
@@ -65,5 +70,35 @@ fn a_check_can_be_skipped() {
         });
         let Some(errors) = errors else { return };
         assert_eq!([errors.contains("ngenrs layer"), errors.contains("race")], [reports; 2], "{errors}");
+    }
+}
+
+#[test]
+fn profiling_can_give_the_modelled_time() {
+    for (time, result) in [("modelled", 258), ("modelled-only", 0)] {
+        let folder = tempfile::tempdir().unwrap();
+        let [report, timelines] = ["report", "timelines"].map(|name| folder.path().join(name).display().to_string());
+        let variables =
+            [("NGENRS_LAYER_TIME", time), ("NGENRS_LAYER_REPORT", &report), ("NGENRS_LAYER_TIMELINES", &timelines)];
+        let errors = on_with("lnl", &variables, |gpu| {
+            let gpu = gpu.with_queue(CL_QUEUE_PROFILING_ENABLE);
+            let (add, buffer) = (kernel(gpu.build(ADD, ""), "add"), gpu.buffer(&[0u32; 4096]));
+            set_arg(add, 0, buffer);
+            set_arg(add, 1, 258u32);
+            let event = gpu.launch(add, &[4096], &[64]).unwrap();
+            // The inner process goes through the whole loop, with one setting.
+            if std::env::var("NGENRS_LAYER_TIME").unwrap() == time {
+                assert_eq!(gpu.read::<u32>(buffer), [result; 4096]);
+            }
+            let [start, end] = [CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END]
+                .map(|step| query!(clGetEventProfilingInfo(event, step) as u64));
+            eprintln!("took {} ns", end - start);
+        });
+        let Some(errors) = errors else { continue };
+        let line: Value = serde_json::from_str(fs::read_to_string(report).unwrap().lines().next().unwrap()).unwrap();
+        assert_eq!(json!([line["kernel"], line["clock_mhz"], line["bytes"]["stored"]]), json!(["add", 1950, 16384]));
+        assert!(errors.contains(&format!("took {:.0} ns", 1e3 * line["modelled_us"].as_f64().unwrap())), "{errors}");
+        let timeline = fs::read(format!("{timelines}/{}", line["timeline"].as_str().unwrap())).unwrap();
+        assert!(serde_json::from_slice::<Vec<Value>>(&timeline).unwrap().iter().any(|event| event["name"] == "send"));
     }
 }

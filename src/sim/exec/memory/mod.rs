@@ -1,12 +1,14 @@
 //! All the memory that a thread can reach. Every access is checked here before it touches the host's.
 
 mod atomic;
+mod overlay;
 mod races;
 mod space;
 
 use super::registers::Source;
 use super::{Outcome, little_endian, trap};
 use crate::sim::isa::{Access, Atomic, Operation, Space};
+pub use overlay::Overlay;
 pub use races::Races;
 pub use space::{AddressSpace, Surface};
 use std::ops::Range;
@@ -21,10 +23,17 @@ pub const SCRATCH_OFFSET: u64 = 1 << 30;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Touch {
     pub operation: Operation,
-    /// `Flat` for everything in the host's memory, whatever surface named it.
+    /// `Flat` for everything in the host's memory but the heap, whatever surface named it.
     pub space: Space,
     pub address: u64,
     pub bytes: usize,
+}
+
+impl Touch {
+    /// Whether each thread has memory of its own at this address.
+    pub fn is_private(&self) -> bool {
+        self.space != Space::Slm && Memory::keeps_shadow(self.space, self.address)
+    }
 }
 
 /// Memory that starts undefined and belongs to one work-group or thread. It grows as it is used.
@@ -84,6 +93,7 @@ pub struct Memory<'a> {
     pub is_strict: bool,
     pub own: &'a mut Own,
     pub touches: Option<&'a mut Vec<Touch>>,
+    pub overlay: Option<&'a mut Overlay>,
 }
 
 impl Memory<'_> {
@@ -118,7 +128,9 @@ impl Memory<'_> {
     }
 
     fn record(&mut self, mut touch: Touch) {
-        if let Ok(Some(surface)) = self.surface(touch.space) {
+        if touch.space != Space::Heap
+            && let Ok(Some(surface)) = self.surface(touch.space)
+        {
             (touch.space, touch.address) = (Space::Flat, surface.base.wrapping_add(touch.address));
         }
         self.touches.iter_mut().for_each(|touches| touches.push(touch));
@@ -175,8 +187,13 @@ impl Memory<'_> {
     pub fn read(&mut self, space: Space, address: u64, data: &mut [u8], shadow: &mut [u8]) -> Outcome<Option<Source>> {
         let mut undefined = None;
         match self.reach(Operation::Load, space, address, data.len()) {
-            // SAFETY: the bytes are inside a buffer that the address space keeps alive.
-            Ok(Target::Host(source)) => unsafe { copy(source, data.as_mut_ptr(), data.len()) },
+            Ok(Target::Host(source)) => {
+                // SAFETY: the bytes are inside a buffer that the address space keeps alive.
+                unsafe { copy(source, data.as_mut_ptr(), data.len()) };
+                if let Some(overlay) = &self.overlay {
+                    overlay.patch(source as u64, data);
+                }
+            }
             Ok(Target::Local(bytes, marks)) => {
                 data.copy_from_slice(bytes);
                 if marks.iter().fold(0, |any, mark| any | mark) != 0 {
@@ -228,8 +245,11 @@ impl Memory<'_> {
     #[inline]
     pub fn write(&mut self, space: Space, address: u64, data: &[u8], shadow: &[u8]) -> Outcome {
         match self.reach(Operation::Store, space, address, data.len())? {
-            // SAFETY: as in `read`.
-            Target::Host(destination) => unsafe { copy(data.as_ptr(), destination, data.len()) },
+            Target::Host(destination) => match &mut self.overlay {
+                Some(overlay) => overlay.write(destination as u64, data),
+                // SAFETY: as in `read`.
+                None => unsafe { copy(data.as_ptr(), destination, data.len()) },
+            },
             // Storing what is there already cannot change what any thread sees, in any order.
             Target::Local(bytes, marks) if bytes == data && marks == shadow && shadow.iter().all(|&mark| mark == 0) => {
             }
@@ -257,6 +277,12 @@ impl Memory<'_> {
             ($atomic:ty, $pointer:expr) => {{
                 // SAFETY: the bytes are inside a live buffer, and aligned.
                 let cell = unsafe { <$atomic>::from_ptr($pointer.cast()) };
+                if let Some(overlay) = &mut self.overlay {
+                    let mut old = cell.load(SeqCst).to_le_bytes();
+                    overlay.patch($pointer as u64, &mut old);
+                    overlay.write($pointer as u64, &apply(little_endian(&old)).to_le_bytes()[..bytes]);
+                    return Ok((little_endian(&old), false));
+                }
                 let (Ok(old) | Err(old)) = cell.fetch_update(SeqCst, SeqCst, |old| Some(apply(old as u64) as _));
                 Ok((old as u64, false))
             }};

@@ -27,6 +27,11 @@ pub fn decode(fields: Fields, inst: &mut Instruction) -> Result<()> {
     inst.lanes = fields.lanes(21)?;
     inst.first_channel = fields.get(11, 3) as u8 * 4;
     inst.atomic = fields.get(14, 2) == 1;
+    inst.hints.set(Hints::Switch, fields.get(14, 2) == 2);
+    inst.hints.set(Hints::NoPreempt, fields.get(14, 2) == 3);
+    inst.hints.set(Hints::NoDDClr, fields.bit(9));
+    inst.hints.set(Hints::NoDDChk, fields.bit(10));
+    inst.hints.set(Hints::NoSrcDepSet, inst.opcode.format() == Format::Send && fields.bit(28));
     (inst.predicate, inst.flag, inst.no_mask) = (fields.predicate(16, 4)?, fields.get(32, 2) as u8, fields.bit(34));
     match inst.opcode.format() {
         Format::Sync => (inst.detail, inst.source_count) = (Detail::Sync(SyncFunction::Barrier), 1),
@@ -209,6 +214,9 @@ impl Decoder<'_> {
         inst.dst.place = register(self.bit(35), self.get(53, 8), 0)?;
         inst.src[0].place = register(is_split || self.bit(41), self.get(69, 8), 0)?;
         inst.source_count = 2;
+        // Only the text has a use for these types.
+        inst.dst.ty = self.ty(37, false)?;
+        inst.src[0].ty = if is_split { Type::UD } else { self.ty(43, false)? };
         let extended_register = (is_split && self.bit(61)).then(|| self.get(80, 3) as u8);
         let (is_indirect, extended, src1_length) = match extended_register {
             _ if !is_split => {
@@ -236,7 +244,7 @@ impl Decoder<'_> {
     }
 
     fn branch(&self, inst: &mut Instruction) -> Result<()> {
-        let scalar = |operand| Operand { ty: Type::D, region: Region::default(), ..operand };
+        let scalar = |operand| Operand { region: Region::default(), ..operand };
         let source = match self.opcode {
             Opcode::Ret => Some(0),
             Opcode::Jmpi | Opcode::Call | Opcode::Calla if self.get(89, 2) != IMMEDIATE => Some(1),
@@ -246,7 +254,7 @@ impl Decoder<'_> {
             (inst.src[0], inst.source_count) = (scalar(self.source(index)?), 1);
         }
         if matches!(self.opcode, Opcode::Call | Opcode::Calla) {
-            inst.dst = scalar(self.operand(35, 48, 47, Region::default())?);
+            inst.dst = self.operand(35, 48, 47, Region::default())?;
         }
         let jip = (self.get(96, 32) as i32).wrapping_add(inst.jump_origin(self.generation) as i32);
         let uip = if self.opcode.has_uip() { self.get(64, 32) as i32 } else { 0 };

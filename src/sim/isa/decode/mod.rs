@@ -7,6 +7,7 @@ mod xe;
 use super::*;
 use crate::error::{Error, Result, invalid};
 use crate::sim::generation::{Encoding, Generation};
+use crate::target::Arch;
 
 const COMPACTED_BIT: u32 = 29;
 
@@ -32,7 +33,13 @@ pub fn decode(generation: &Generation, code: &[u8]) -> Result<Instruction> {
         bits = generation.compaction.expand(opcode, bits as u64)?;
     }
     let fields = Fields { generation, bits, opcode };
-    let mut inst = Instruction { opcode, compacted, ..Instruction::default() };
+    let syntax = match generation.arch {
+        Arch::Gen9 | Arch::Gen11 => Syntax::Gen9,
+        Arch::XeLp | Arch::XeHp => Syntax::XeLp,
+        _ => Syntax::XeHpg,
+    };
+    let mut inst = Instruction { opcode, compacted, syntax, ..Instruction::default() };
+    inst.hints.set(Hints::Breakpoint, if compacted { padded[0] >> 7 != 0 } else { fields.bit(30) });
     if is_xe { xe::decode(fields, &mut inst) } else { gen9::decode(fields, &mut inst) }?;
     Ok(inst)
 }

@@ -1,7 +1,6 @@
 //! The encodings of XeLP and later generations.
 
 use super::*;
-use crate::target::Arch;
 
 const FUNCTION: u32 = 92;
 
@@ -315,6 +314,8 @@ impl Decoder<'_> {
 
     fn sync(&self, inst: &mut Instruction) -> Result<()> {
         inst.detail = Detail::Sync(known("sync function", SyncFunction::from_code, self.get(FUNCTION, 4))?);
+        // A register can only be a flag.
+        inst.src[0].ty = if self.bit(46) { Type::UD } else { Type::UW };
         self.scalar_source(inst)
     }
 

@@ -1,0 +1,36 @@
+//! Plays one thread on the terms of a compiler's estimate, so that the two can be compared.
+
+use super::hardware::Hardware;
+use super::memory::Surroundings;
+use super::regions::COMMON;
+use super::replay::Replay;
+use super::report::LoneThread;
+use super::trace::{Group, Request, Thread, Trace};
+use std::collections::BTreeSet;
+
+pub fn replay(hardware: &Hardware, trace: &Trace) -> LoneThread {
+    let (first, mut group) = (&trace.groups[0], Group::default());
+    let Thread { steps, requests, lines } = &first.threads[0];
+    // A kernel starts by loading its arguments, with code that compilers add after they have made their estimate.
+    let loads_arguments = |request: &&_| matches!(request, Request::Global { stream, .. } if stream.region() == COMMON);
+    let loads = requests.iter().take_while(loads_arguments).count();
+    let senders = (1..).zip(steps).filter(|(_, step)| trace.ops[**step as usize].has_request);
+    let start = senders.take(loads).last().map_or(0, |last| last.0);
+    group.threads.push(Thread {
+        steps: steps[start..].into(),
+        requests: requests[loads..].into(),
+        lines: lines.clone(),
+    });
+    group.signals = vec![0; first.signals.len()];
+    for request in requests {
+        if let Request::Signal(round) = request {
+            group.signals[*round] += 1;
+        }
+    }
+    let surroundings = Surroundings { shares: &[], part: 1.0, slm_bytes: 0 };
+    LoneThread {
+        cycles: Replay::run(hardware, trace, (&[(&group, 0)], 1), &surroundings, None).cycles,
+        instructions: steps.len() as u64,
+        distinct_instructions: steps.iter().collect::<BTreeSet<_>>().len() as u64,
+    }
+}

@@ -1,0 +1,194 @@
+//! A model of the time that a launch takes on an Xe GPU. It sees only instructions and addresses, whoever wrote them.
+//!
+//! A sample of the work-groups is executed and recorded (`trace`), what the whole launch moves from memory is estimated
+//! (`traffic`), and the records are played on one Xe-core (`replay`) for enough waves to tell what the rest will take.
+//!
+//! ```no_run
+//! use ngenrs::sim::{Kernel, Launch, timing::Model};
+//!
+//! # fn time(kernel: &Kernel, launch: &Launch) -> ngenrs::Result<()> {
+//! let report = Model::new(&"bmg".parse()?)?.run(kernel, launch)?;
+//! println!("{} modelled cycles", report.cycles);
+//! # Ok(()) }
+//! ```
+
+mod grid;
+mod hardware;
+mod lone_thread;
+mod memory;
+mod op;
+mod operands;
+mod regions;
+mod replay;
+mod report;
+mod scoreboard;
+mod timeline;
+mod trace;
+mod traffic;
+
+pub use report::{Busy, Bytes, Cause, Executed, LoneThread, Report};
+pub use timeline::Timeline;
+
+use super::{Kernel, Launch};
+use crate::error::{Result, invalid};
+use crate::target::Target;
+use grid::Grid;
+use hardware::{Hardware, LINE_BYTES};
+use memory::Surroundings;
+use op::Port;
+use regions::Regions;
+use replay::{Replay, Tally, Turn};
+use trace::{Group, Recorder, Trace};
+
+/// What each of sampling and probing may cost, in [`Group::work`]: some tenths of a second.
+const BUDGET: u64 = 3_000_000;
+/// Playing a record is much quicker than making it.
+const REPLAY_BUDGET: u64 = 2 * BUDGET;
+/// By then the waves of a launch have fallen into their rhythm.
+const MAX_WAVES: u64 = 4;
+
+/// The model of one GPU.
+#[derive(Debug, Clone)]
+pub struct Model {
+    hardware: Hardware,
+    has_timeline: bool,
+}
+
+impl Model {
+    pub fn new(target: &Target) -> Result<Self> {
+        Ok(Self { hardware: Hardware::of(target)?, has_timeline: false })
+    }
+
+    /// Says whether reports get a [`Timeline`].
+    pub fn with_timeline(self, has_timeline: bool) -> Self {
+        Self { has_timeline, ..self }
+    }
+
+    /// The report for work that needs no launch.
+    pub(crate) fn nothing(&self) -> Report {
+        Report {
+            clock_mhz: self.hardware.clock_mhz,
+            timeline: self.has_timeline.then(Timeline::default),
+            ..Report::default()
+        }
+    }
+
+    /// Models a launch. It reads the buffers and never writes them. A sampled work-group that breaks a rule is a fault.
+    pub fn run(&self, kernel: &Kernel, launch: &Launch) -> Result<Report> {
+        let (wanted, present) = (kernel.generation().arch, self.hardware.generation.arch);
+        if wanted != present {
+            invalid!("kernel {} is for {wanted}, but the model is of {present}", kernel.info().name);
+        }
+        let (hardware, regions) = (&self.hardware, Regions::of(launch));
+        let grid = Grid::new(kernel, launch, hardware);
+        let mut report = Report {
+            work_groups: grid.groups,
+            resident_groups: grid.resident,
+            waves: grid.groups.div_ceil(grid.wave()),
+            ..self.nothing()
+        };
+        // With no work-group to run, this only checks the launch.
+        kernel.observe(launch, &[], &mut |_: &super::Event| {})?;
+        if grid.groups == 0 {
+            return Ok(report);
+        }
+        let trace = sample(kernel, launch, &grid, Recorder::new(hardware, &regions))?;
+        let shares = traffic::estimate(kernel, launch, hardware, (&grid, &regions, &trace), BUDGET);
+        let (turns, on_core) = schedule(&grid, &trace);
+        let surroundings = Surroundings {
+            shares: &shares,
+            part: on_core as f64 / grid.groups as f64,
+            slm_bytes: grid.slm_bytes * grid.resident.min(on_core),
+        };
+        let resident = grid.resident as usize;
+        let tally = Replay::run(hardware, &trace, (&turns, resident), &surroundings, report.timeline.as_mut());
+        let wave_cycles = || {
+            let fewer = (&turns[..turns.len() - resident], resident);
+            tally.cycles.saturating_sub(Replay::run(hardware, &trace, fewer, &surroundings, None).cycles)
+        };
+        report.cycles = match (on_core - turns.len() as u64) / grid.resident {
+            0 => tally.cycles,
+            waves_left => tally.cycles.saturating_add(waves_left.saturating_mul(wave_cycles())),
+        };
+        report.sampled_groups = trace.groups.len() as u64;
+        count(&trace.groups, &mut report);
+        report.lone_thread = lone_thread::replay(hardware, &trace);
+        self.scale(&tally, turns.len() as u64, on_core, &mut report);
+        Ok(report)
+    }
+
+    /// Fills in what the `played` work-groups tell of the core's and of the launch's.
+    fn scale(&self, tally: &Tally, played: u64, on_core: u64, report: &mut Report) {
+        let to_launch = |amount: f64| (amount * report.work_groups as f64 / played as f64).round() as u64;
+        let part = |cycles: f64| (cycles * on_core as f64 / played as f64 / report.cycles as f64).min(1.0);
+        let busy = |cycles: f64| (1e3 * part(cycles)).round() / 1e3;
+        let port = |port: Port| busy(tally.port_cycles[port as usize] as f64 / self.hardware.eus_per_core as f64);
+        let [l1, l3, memory] = tally.queue_cycles.map(busy);
+        let alu = [Port::Float, Port::Integer, Port::Long, Port::Math].into_iter().map(port).fold(0.0, f64::max);
+        let busy = Busy { alu, systolic: port(Port::Systolic), l1, l3, memory };
+        let [_, l3_bytes, memory_bytes] = tally.queue_lines.map(|lines| to_launch(lines * LINE_BYTES as f64));
+        let thread_cycles = tally.thread_cycles.map(|cycles| to_launch(cycles as f64));
+        (report.busy, report.thread_cycles) = (busy, thread_cycles);
+        (report.bytes.l3, report.bytes.memory) = (l3_bytes, memory_bytes);
+    }
+}
+
+/// Scales what the sample executed and asked for to the launch.
+fn count(sample: &[Group], report: &mut Report) {
+    let sum = |field: fn(&Group) -> u64| {
+        let scaled = u128::from(sample.iter().map(field).sum::<u64>()) * u128::from(report.work_groups);
+        u64::try_from(scaled / sample.len() as u128).unwrap_or(u64::MAX)
+    };
+    report.executed = Executed {
+        alu: sum(|group| group.executed.alu),
+        math: sum(|group| group.executed.math),
+        dpas: sum(|group| group.executed.dpas),
+        send: sum(|group| group.executed.send),
+        branch: sum(|group| group.executed.branch),
+        sync: sum(|group| group.executed.sync),
+    };
+    report.executed_instructions = report.executed.total();
+    report.bytes = Bytes {
+        loaded: sum(|group| group.bytes.loaded),
+        stored: sum(|group| group.bytes.stored),
+        prefetched: sum(|group| group.bytes.prefetched),
+        slm: sum(|group| group.bytes.slm),
+        ..report.bytes
+    };
+}
+
+/// Records every work-group if that is cheap, and otherwise some that are spread over those of the first core.
+fn sample(kernel: &Kernel, launch: &Launch, grid: &Grid, mut recorder: Recorder) -> Result<Trace> {
+    let first = recorder.record(kernel, launch, grid.id(0), grid.threads)?;
+    let count = (BUDGET / first).clamp(1, grid.per_core().min(MAX_WAVES * grid.resident));
+    let rest: Vec<_> = match first.saturating_mul(grid.groups) <= BUDGET {
+        true => (1..grid.groups).collect(),
+        false => (1..count).map(|turn| turn * grid.per_core() / count * grid.cores).collect(),
+    };
+    let mut spent = first;
+    for index in rest {
+        // The first may have been an unusually short one.
+        if spent > 2 * BUDGET {
+            break;
+        }
+        spent += recorder.record(kernel, launch, grid.id(index), grid.threads)?;
+    }
+    Ok(recorder.trace)
+}
+
+/// The work-groups to play, and how many the core has. Those left out are a whole number of waves.
+fn schedule<'a>(grid: &Grid, trace: &'a Trace) -> (Vec<Turn<'a>>, u64) {
+    let groups = &trace.groups;
+    if groups.len() as u64 == grid.groups {
+        let of_core = |core: usize| groups.iter().skip(core).step_by(grid.cores as usize);
+        let work = |&core: &usize| of_core(core).map(|group| group.work).sum::<u64>();
+        let busiest = (0..groups.len().min(grid.cores as usize)).rev().max_by_key(work).unwrap_or(0);
+        let turns: Vec<_> = of_core(busiest).map(|group| (group, 0)).collect();
+        let count = turns.len() as u64;
+        return (turns, count);
+    }
+    let wave_work = grid.resident * groups.iter().map(|group| group.work).sum::<u64>() / groups.len() as u64;
+    let waves = (REPLAY_BUDGET / wave_work).clamp(1, MAX_WAVES);
+    let count = grid.per_core().min(grid.per_core() % grid.resident + waves * grid.resident) as usize;
+    ((0..count).map(|turn| (&groups[turn % groups.len()], turn / groups.len())).collect(), grid.per_core())
+}
