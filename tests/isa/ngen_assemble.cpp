@@ -50,8 +50,9 @@ template <typename Enum> Enum printed_as(const Text &name, int count) {
 DataType type_of(const Text &name) {
     return printed_as<DataType>(name, 24, [](int index) {
         using T = DataType;
-        return std::array{T::ud, T::d, T::uw, T::w, T::ub, T::b, T::df, T::f, T::uq, T::q, T::hf, T::bf, T::uv, T::v,
-                          T::vf, T::bf8, T::tf32, T::hf8, T::u4, T::s4, T::u2, T::s2, T::e2m1, T::e3m0}[index];
+        return std::array{
+            T::ud, T::d, T::uw, T::w,   T::ub,   T::b,   T::df, T::f,  T::uq, T::q,  T::hf,   T::bf,
+            T::uv, T::v, T::vf, T::bf8, T::tf32, T::hf8, T::u4, T::s4, T::u2, T::s2, T::e2m1, T::e3m0}[index];
     });
 }
 
@@ -102,7 +103,8 @@ Value value(HW hw, Text text) {
     result.reg = place(hw, text, type, result.mme).setMods(modifiers);
     int a = 0, b = 0, c = 0;
     if (std::sscanf(region.c_str(), "%d;%d,%d", &a, &b, &c) == 3) result.reg.setRegion(a, b, c);
-    else if (std::sscanf(region.c_str(), "%d;%d", &a, &b) == 2) result.reg.setRegion(a, std::max(a / std::max(b, 1), 1), b);
+    else if (std::sscanf(region.c_str(), "%d;%d", &a, &b) == 2)
+        result.reg.setRegion(a, std::max(a / std::max(b, 1), 1), b);
     else if (std::sscanf(region.c_str(), "%d,%d", &a, &b) == 2) result.reg.setRegion(-1, a, b);
     else if (std::sscanf(region.c_str(), "%d", &a) == 1) result.reg.setRegion(a, 1, a);
     return result;
@@ -112,12 +114,19 @@ FlagRegister flag(const Text &text) { return {text[1] - '0', text[3] - '0'}; }
 
 InstructionModifier option(Text text) {
     using M = InstructionModifier;
-    static const std::map<Text, M> plain = {
-        {"Atomic", ThreadCtrl::Atomic}, {"Switch", ThreadCtrl::Switch}, {"NoPreempt", ThreadCtrl::NoPreempt},
-        {"AccWrEn", M::createAccWrCtrl()}, {"NoSrcDepSet", M::createAccWrCtrl()}, {"Fwd", M::createFwd()},
-        {"Breakpoint", M::createDebugCtrl()}, {"NoDDClr", M::createNoDDClr()}, {"NoDDChk", M::createNoDDChk()},
-        {"Serialize", M::createSerialized()}, {"EOT", M::createEOT()}, {"ExBSO", M::createExBSO()},
-        {"NoAccSBSet", SWSBItem::createNoAccSBSet()}};
+    static const std::map<Text, M> plain = {{"Atomic", ThreadCtrl::Atomic},
+                                            {"Switch", ThreadCtrl::Switch},
+                                            {"NoPreempt", ThreadCtrl::NoPreempt},
+                                            {"AccWrEn", M::createAccWrCtrl()},
+                                            {"NoSrcDepSet", M::createAccWrCtrl()},
+                                            {"Fwd", M::createFwd()},
+                                            {"Breakpoint", M::createDebugCtrl()},
+                                            {"NoDDClr", M::createNoDDClr()},
+                                            {"NoDDChk", M::createNoDDChk()},
+                                            {"Serialize", M::createSerialized()},
+                                            {"EOT", M::createEOT()},
+                                            {"ExBSO", M::createExBSO()},
+                                            {"NoAccSBSet", SWSBItem::createNoAccSBSet()}};
     return plain.at(text);
 }
 
@@ -168,8 +177,9 @@ struct Line {
     }
 
     void predicate(Text word) {
-        static const std::vector<Text> groups = {"-", "", "anyv", "allv", "any2h", "all2h", "any4h", "all4h",
-                                                 "any8h", "all8h", "any16h", "all16h", "any32h", "all32h", "any", "all"};
+        static const std::vector<Text> groups = {"-",      "",       "anyv",  "allv",  "any2h",  "all2h",
+                                                 "any4h",  "all4h",  "any8h", "all8h", "any16h", "all16h",
+                                                 "any32h", "all32h", "any",   "all"};
         cut(word, ')');
         mod.setWrEn(take(word, "W"));
         if (word.empty()) return;
@@ -209,11 +219,13 @@ template <HW hw> struct Assembler : BinaryCodeGenerator<hw> {
         B(dp2) B(dp3) B(dp4) B(dph) B(line)
         TERNARY(csel, mod) TERNARY(bfe, mod) TERNARY(bfi2, mod) TERNARY(add3, mod) TERNARY(dp4a, mod) TERNARY(mad, mod)
         TERNARY(bfn, mod, uint8_t(number(function)))
-        // clang-format on
-        if (name == "math") return mathematical(line, v);
+            // clang-format on
+            if (name == "math") return mathematical(line, v);
         if (name == "lfsr") {
             auto mode = uint8_t(printed_as<LFSRFunction>(function, 3));
-            return either(v[2], [&](auto b) { this->opShflLfsr(Opcode::lfsr, mode, DataType::invalid, mod, v[0].reg, v[1].reg, b, {}); });
+            return either(v[2], [&](auto b) {
+                this->opShflLfsr(Opcode::lfsr, mode, DataType::invalid, mod, v[0].reg, v[1].reg, b, {});
+            });
         }
         if (name == "cmpn") return this->cmpn(mod, v[0].reg, v[1].reg, v[2].reg);
         if (name == "smov") return this->smov(mod, v[0].reg, v[1].reg, v[2].immediate.value());
@@ -244,7 +256,9 @@ template <HW hw> struct Assembler : BinaryCodeGenerator<hw> {
     void downscale(const Line &line, const std::vector<Value> &v) {
         auto as = [](RegData reg, DataType type) {
             int count = 32 / getBits(type);
-            return reg.setType(type).setOffset(reg.getOffset() * count).setRegion(reg.getVS() * count, reg.getWidth(), reg.getHS() * count);
+            return reg.setType(type)
+                .setOffset(reg.getOffset() * count)
+                .setRegion(reg.getVS() * count, reg.getWidth(), reg.getHS() * count);
         };
         Text types = line.function, mode = cut(types, '.'), rounding = cut(mode, '.'), to = types.substr(4);
         DataType from = type_of(types.substr(0, 2));
@@ -309,9 +323,11 @@ template <HW hw> struct Assembler : BinaryCodeGenerator<hw> {
             descriptor(v.back(), 0, [&](auto plain) {
                 auto opcode = is_conditional ? Opcode::sendc : Opcode::send;
                 if (hw >= HW::XeLP)
-                    this->opSend(opcode, mod, shared_function(function), dst, address, data, length, extended, plain, {});
+                    this->opSend(opcode, mod, shared_function(function), dst, address, data, length, extended, plain,
+                                 {});
                 else if (has_data)
-                    this->opSends(is_conditional ? Opcode::sendsc : Opcode::sends, mod, dst, address, data, extended, plain, {});
+                    this->opSends(is_conditional ? Opcode::sendsc : Opcode::sends, mod, dst, address, data, extended,
+                                  plain, {});
                 else if constexpr (std::is_same_v<decltype(extended), uint32_t>)
                     this->opSend(opcode, mod, dst, address, extended, plain, {});
             });
@@ -350,7 +366,8 @@ template <HW hw> struct Assembler : BinaryCodeGenerator<hw> {
         // Not getCode(), which would run the automatic scoreboard over code that makes no sense.
         auto &stream = this->rootStream;
         stream.fixLabels(this->labelManager);
-        std::ofstream(binary, std::ios::binary).write(reinterpret_cast<const char *>(stream.code.data()), stream.length());
+        std::ofstream(binary, std::ios::binary)
+            .write(reinterpret_cast<const char *>(stream.code.data()), stream.length());
     }
 };
 

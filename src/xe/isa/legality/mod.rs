@@ -6,6 +6,7 @@
 mod control;
 mod memory;
 mod operands;
+mod overlap;
 mod regions;
 mod send;
 mod systolic;
@@ -30,6 +31,7 @@ pub fn check(target: &Target, registers: u32, code: &[Inst]) -> Result<(), Illeg
     let checker = Checker::new(form, setting);
     for (index, inst) in code.iter().enumerate() {
         let verdict = memory::recall(target, setting, inst, || checker.instruction(inst))
+            .and_then(|()| overlap::halves(&form, inst))
             .and_then(|()| checker.scoreboard(inst, code.get(index + 1)));
         verdict.map_err(|broken| illegal(target, inst, &format!("instruction {index}, "), broken))?;
     }
@@ -45,7 +47,9 @@ pub fn check_inst(target: &Target, registers: u32, inst: &Inst) -> Result<(), Il
 pub fn broken_rule(target: &Target, registers: u32, inst: &Inst) -> Option<&'static str> {
     let Some(form) = Form::new(target) else { return Some("it is for Xe") };
     let setting = Setting::new(&form, registers, false);
-    memory::recall(target, setting, inst, || Checker::new(form, setting).instruction(inst)).err()
+    memory::recall(target, setting, inst, || Checker::new(form, setting).instruction(inst))
+        .and_then(|()| overlap::halves(&form, inst))
+        .err()
 }
 
 #[cold]

@@ -231,6 +231,15 @@ impl Checker<'_> {
                 "on XeHPC, a sel of dwords into words cannot start in an odd dword",
             )?;
         }
+        // IGC: `hasBDstWSrc1EvenAlignIssue`.
+        let is_odd_word =
+            |source: &Operand| source.ty.bytes() == 2 && !source.is_immediate() && source.offset() % 4 == 2;
+        let is_affected =
+            matches!(self.arch, Arch::XeHpc | Arch::Xe2) && dst.ty.bytes() == 1 && step > 2 && dst.file != File::Null;
+        rule(
+            !is_affected || !sources.get(1).is_some_and(is_odd_word),
+            "on XeHPC and Xe2, src1 cannot start at an odd word if every fourth byte is written",
+        )?;
         let is_cut = to.start + dst.span_bytes(inst.lanes.into()) > self.grf_bytes;
         let is_halved = || (self.grf_bytes - to.start).div_ceil(step) * 2 == u32::from(inst.lanes);
         rule(

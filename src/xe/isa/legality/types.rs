@@ -88,6 +88,11 @@ impl Checker<'_> {
             Opcode::Mov => self.conversion(inst, dst, element(&sources[0]))?,
             Opcode::Srnd => self.stochastic_rounding(dst, sources[0].ty, sources[1].ty)?,
             _ => {
+                let exists = match inst.opcode {
+                    Opcode::Math(function) => self.math_types(function) != Types(0),
+                    opcode => opcode != Opcode::Madm || self.has_macros(),
+                };
+                rule(exists, "this generation has no such math function or macro")?;
                 rule(self.takes(inst, read, all), "it does not take these types here")?;
                 let has_late_byte = all.meets(BYTES) && sources[1..].iter().any(|source| source.ty.bytes() == 1);
                 rule(
@@ -110,6 +115,11 @@ impl Checker<'_> {
             _ => !set([to, from]).meets(BYTE_FLOATS | set([BF, TF32])),
         };
         rule(exists, "bf converts only to and from f, an 8-bit float to and from hf, and tf32 from f")?;
+        // IGC: `noHFToInteger`.
+        rule(
+            self.arch != Arch::XeHpc || from != HF || !matches!(to, W | D),
+            "on XeHPC, hf converts to w or d only by way of f",
+        )?;
         // IGC: `fixMovCvtBetweenFp16AndFp32` and `fixBFMove`.
         let is_modified = inst.saturate || inst.condition.is_some() || inst.src[0].has_modifier();
         rule(
@@ -172,7 +182,7 @@ impl Checker<'_> {
             Shfl => set([UB, UW, UD]).when(dst == UD && inst.src[0].ty == UD),
             Dnscl(Downscale { from, to, mode, .. }) => set([UD])
                 .when(SHORT_FLOATS.has(from) && mode < 4 && (matches!(to, S4 | E2M1) || to == E3M0 && self.has_e3m0())),
-            Madm => set([F, DF]).when(is_uniform && self.has_macros()),
+            Madm => set([F, DF]).when(is_uniform),
             Math(function) => self.math_types(function).when(is_uniform || arch < Arch::XeHp && !function.is_macro()),
             _ => Types(0),
         })
