@@ -69,6 +69,16 @@ impl Layout {
         layout
     }
 
+    /// [`Self::new`] for modes that come from a user. `None` if there are too many, or one is empty or too large.
+    pub fn checked(rows: &[(u32, u32)], cols: &[(u32, u32)]) -> Option<Self> {
+        let (mut elements, mut reach) = (1u32, 0u32);
+        for &(size, stride) in rows.iter().chain(cols) {
+            elements = elements.checked_mul(size).filter(|&elements| elements > 0 && stride > 0)?;
+            reach = reach.checked_add(size.checked_mul(stride)?).filter(|&reach| reach < 1 << 31)?;
+        }
+        (rows.len().max(cols.len()) <= MAX_MODES).then(|| Self::new(rows, cols))
+    }
+
     /// Nested blocks with no gaps, the innermost first.
     pub fn dense(blocks: &[(Axis, u32)]) -> Self {
         let mut layout = Self::default();
@@ -144,6 +154,14 @@ impl Layout {
             Axis::BOTH.iter().flat_map(|&axis| self.modes(axis).iter().map(move |&mode| (axis, mode))).collect();
         modes.sort_by_key(|(_, mode)| mode.stride);
         modes.into_iter()
+    }
+
+    /// The slots that its modes count through, if each mode starts at a multiple of the one before, as
+    /// [`Self::position`] needs.
+    pub fn nested_slots(&self) -> Option<u32> {
+        self.modes_by_stride().try_fold(1, |slots, (_, Mode { size, stride })| {
+            size.checked_mul(stride).filter(|&next| next > 0 && stride.is_multiple_of(slots))
+        })
     }
 
     /// The same order of elements with the gaps closed. Each axis's strides must be rising.

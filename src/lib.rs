@@ -2,6 +2,7 @@
 //!
 //! Data flows one way: problem → ranked strategies → tile IR → Xe instructions or PTX → binary → kernel → launch.
 
+pub mod backend;
 pub mod binary;
 mod capi;
 pub mod error;

@@ -1,7 +1,8 @@
 //! A problem and a strategy on a target: all that decides a kernel's bytes.
 
 use super::interface::Gemm;
-use super::{Problem, Strategy, backend, dump, mainloop, select};
+use super::{Problem, Strategy, dump, mainloop, select};
+use crate::backend;
 use crate::binary::Binary;
 use crate::error::Result;
 use crate::ir::{Builder, Kernel, Requirements};

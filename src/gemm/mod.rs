@@ -4,7 +4,6 @@
 //! in the caller's terms.
 
 mod access;
-mod backend;
 mod desc;
 mod dump;
 mod epilogue;

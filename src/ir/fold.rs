@@ -1,4 +1,4 @@
-//! The algebra that the builder applies to integer operations as they are made.
+//! Constants, and the algebra of an integer operation with one.
 
 use super::BinaryOp::{self, *};
 use crate::types::DataType;
@@ -19,6 +19,16 @@ pub(super) fn extend(dtype: DataType, bits: u64) -> i128 {
 
 pub(super) fn truncate(dtype: DataType, bits: u64) -> u64 {
     if dtype == DataType::Bool { u64::from(bits != 0) } else { bits & (u64::MAX >> (64 - 8 * dtype.bytes())) }
+}
+
+/// The number that a float's bits stand for.
+pub(super) fn float_value(dtype: DataType, bits: u64) -> Option<f32> {
+    match dtype {
+        DataType::F32 => Some(f32::from_bits(bits as u32)),
+        DataType::F16 => Some(half::f16::from_bits(bits as u16).into()),
+        DataType::Bf16 => Some(half::bf16::from_bits(bits as u16).into()),
+        _ => None,
+    }
 }
 
 /// The nearest value of a float type.

@@ -2,7 +2,9 @@
 //!
 //! Like every operation, each happens once per subgroup. Addresses in shared memory are `s32`.
 
-use super::{Builder, Op, Place, Tile, Value, View};
+use super::operands::Slot;
+use super::verify::{Verdict, rule};
+use super::{Builder, Kernel, Op, Place, Tile, Value, View};
 use crate::layout::{Axis, Layout};
 use crate::types::DataType;
 
@@ -16,6 +18,7 @@ pub const TENSOR_MAP_BYTES: u32 = 128;
 pub const MBARRIER_BYTES: u32 = 8;
 /// The longest line that can be swizzled.
 pub const MAX_LINE_BYTES: u32 = 128;
+const MAX_PANEL_EXTENT: u32 = 4096;
 
 /// The form of a matrix in shared memory, as TMA and wgmma see it. The contiguous axis is cut into *panels*, one after
 /// another. A panel is a list of *lines*, whose 16-byte chunks are swizzled in a pattern that repeats every eight.
@@ -112,10 +115,56 @@ impl Builder {
     }
 
     pub fn hopper(&mut self, op: HopperOp) {
-        let copies = |view: View, panels: Panels| {
-            (self[view].dtype, self[view].contiguous) == (panels.dtype, panels.contiguous) && panels.suit_tma()
+        self.push(Op::Hopper(op));
+    }
+}
+
+impl HopperOp {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::SharedMemory { .. } => "shared_memory",
+            Self::SetRegisters(_) => "set_registers",
+            Self::InitBarriers { .. } => "init_barriers",
+            Self::Arrive { .. } => "arrive",
+            Self::Wait { .. } => "wait",
+            Self::MakeMap { .. } => "make_map",
+            Self::TmaLoad { .. } => "tma_load",
+            Self::TmaStore { .. } => "tma_store",
+            Self::WaitStores { .. } => "wait_stores",
+            Self::StoreShared { .. } => "store_panels",
+            Self::Publish => "publish",
+            Self::Wgmma { .. } => "wgmma",
+            Self::WaitWgmma { .. } => "wait_wgmma",
+        }
+    }
+
+    fn check_operands(&self, kernel: &Kernel) -> Verdict {
+        let (global, panels) = match *self {
+            Self::MakeMap { map, panels, .. }
+            | Self::TmaLoad { map, dst: SharedMatrix { panels, .. }, .. }
+            | Self::TmaStore { map, src: SharedMatrix { panels, .. }, .. } => (Some(map), [Some(panels), None]),
+            Self::StoreShared { to, .. } => (None, [Some(to.panels), None]),
+            Self::Wgmma { a, b, .. } => (None, [Some(a.panels), Some(b.panels)]),
+            _ => (None, [None; 2]),
         };
-        let (holds, rule) = match op {
+        let mut are_typed = true;
+        Op::Hopper(*self).visit(|slot| {
+            if let Slot::Read(value) | Slot::Write(value) = slot {
+                are_typed &=
+                    kernel.is_scalar(*value, if Some(*value) == global { DataType::U64 } else { DataType::S32 });
+            }
+        });
+        rule(are_typed, "a map is a u64 scalar, and its other operands are s32 scalars")?;
+        let fits = |panels: &Panels| panels.shape.iter().all(|extent| (1..=MAX_PANEL_EXTENT).contains(extent));
+        rule(panels.iter().flatten().all(fits), "a shared matrix has 1 to 4096 rows and columns")
+    }
+
+    pub(super) fn check(&self, kernel: &Kernel) -> Verdict {
+        self.check_operands(kernel)?;
+        let copies = |view: View, panels: Panels| {
+            (kernel[view].dtype, kernel[view].contiguous) == (panels.dtype, panels.contiguous) && panels.suit_tma()
+        };
+        let (holds, broken) = match *self {
             HopperOp::SetRegisters(count) => {
                 ((24..=256).contains(&count) && count.is_multiple_of(8), "registers come in eights, from 24 to 256")
             }
@@ -125,7 +174,7 @@ impl Builder {
                 (copies(view, panels), "TMA needs panels of its view's type and order, of 8 to 256 lines")
             }
             HopperOp::StoreShared { src, to: SharedMatrix { panels, .. } } => (
-                (self[src].dtype, self[src].layout.shape()) == (panels.dtype, panels.shape)
+                (kernel[src].dtype, kernel[src].layout.shape()) == (panels.dtype, panels.shape)
                     && panels.shape.iter().all(|extent| extent.is_power_of_two()),
                 "a tile and its shared matrix must have one type and one shape, in powers of two",
             ),
@@ -136,8 +185,8 @@ impl Builder {
                     && (k * a.dtype.bytes()).is_multiple_of(WGMMA_K_BYTES)
                     && n.is_multiple_of(16)
                     && n <= 256
-                    && self[acc].layout == wgmma_layout(n);
-                let types = match (self[acc].dtype, a.dtype, b.dtype) {
+                    && kernel[acc].layout == wgmma_layout(n);
+                let types = match (kernel[acc].dtype, a.dtype, b.dtype) {
                     (F32, F16, F16) | (F32, Bf16, Bf16) => true,
                     (S32, S8 | U8, S8 | U8) => (a.contiguous, b.contiguous) == (Axis::Col, Axis::Row),
                     _ => false,
@@ -146,7 +195,6 @@ impl Builder {
             }
             _ => (true, ""),
         };
-        self.require(holds, rule);
-        self.push(Op::Hopper(op));
+        rule(holds, broken)
     }
 }

@@ -6,16 +6,21 @@
 
 mod builder;
 mod fold;
+mod graph;
 pub mod hopper;
 mod launch;
 mod op;
+mod operands;
+pub(crate) mod passes;
 mod text;
 mod tile;
+mod verify;
 
 pub use builder::{Builder, Operand, Predicate};
 pub use launch::*;
 pub use op::*;
 pub use tile::*;
+pub use verify::{MAX_NESTING, MAX_OPERATIONS, MAX_PARAMETERS, MAX_TILE_SLOTS};
 
 use crate::layout::Layout;
 use crate::target::Target;
@@ -108,6 +113,10 @@ impl Kernel {
         &self.patterns[pattern.0 as usize..][..self[dst].length as usize]
     }
 
+    fn is_shared(&self, view: View) -> bool {
+        self[self[view].address].dtype == DataType::S32
+    }
+
     /// Work-items in a subgroup.
     pub fn simd(&self, target: &Target) -> u32 {
         self.options.simd.filter(|_| target.xe().is_some()).unwrap_or(target.subgroup_size())
@@ -127,6 +136,8 @@ impl Kernel {
 }
 
 const NO_VALUE: Value = Value(0, 0);
+
+type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// Another builder's handle gives a stand-in, so that building can go on until the verifier's error is reported.
 macro_rules! index_by {

@@ -175,6 +175,7 @@ impl Address {
 }
 
 /// In an element-wise operation, each operand is as long as `dst` or is a scalar, which is repeated.
+/// Any operand or result may be a variable, except in a view and as a loop's counter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[rustfmt::skip]
 pub enum Op {
@@ -186,7 +187,7 @@ pub enum Op {
 
     /// 0, 1, 2 and so on, in `s32`.
     Iota { dst: Value },
-    /// A copy, or an integer conversion that wraps. It alone reads or writes a variable.
+    /// A copy, or an integer conversion that wraps.
     Move { dst: Value, src: Value },
     /// Rounds to nearest even, and saturates to integers, where NaN gives 0. A bool is whether a number is not zero.
     Cast { dst: Value, src: Value },
@@ -313,7 +314,7 @@ impl Op {
             Self::LoadShared { .. } => "load_shared",
             Self::StoreShared { .. } => "store_shared",
             Self::Barrier => "barrier",
-            Self::Hopper(_) => "hopper",
+            Self::Hopper(op) => op.name(),
         }
     }
 }

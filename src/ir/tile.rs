@@ -1,7 +1,7 @@
 //! Tiles in registers, and the matrices in memory that they are parts of.
 
 use super::{MAX_LENGTH, Tile, Value, View};
-use crate::layout::{Axis, Layout, corners};
+use crate::layout::{Axis, Layout, Mode, corners};
 use crate::types::DataType;
 
 /// A tile is a window on a storage, which its parts and aliases share.
@@ -31,6 +31,27 @@ impl TileInfo {
         }
         runs
     }
+}
+
+/// A part of a coordinate that changes within a run of slots: `(index + skip) / stride % size * weight`.
+pub(super) struct Digit {
+    pub skip: u32,
+    pub mode: Mode,
+    pub weight: u32,
+}
+
+/// The coordinates of a run of slots along an axis, as a constant plus digits.
+pub(super) fn run_digits(layout: &Layout, axis: Axis, slot: u32, length: u32) -> (u32, Vec<Digit>) {
+    let (mut constant, mut digits, mut weight) = (0, Vec::new(), 1);
+    for &mode in layout.modes(axis) {
+        if slot / mode.stride == slot.saturating_add(length.max(1) - 1) / mode.stride {
+            constant += slot / mode.stride % mode.size * weight;
+        } else {
+            digits.push(Digit { skip: slot % (mode.stride * mode.size), mode, weight });
+        }
+        weight *= mode.size;
+    }
+    (constant, digits)
 }
 
 /// What the kernel's caller promises of a matrix in memory, which decides how it can be moved.
@@ -82,7 +103,7 @@ impl Place {
     }
 
     pub fn moved(self, by: [u32; 2]) -> Self {
-        Self { offset: [self.offset[0] + by[0], self.offset[1] + by[1]], ..self }
+        Self { offset: [self.offset[0].saturating_add(by[0]), self.offset[1].saturating_add(by[1])], ..self }
     }
 }
 

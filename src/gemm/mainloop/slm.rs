@@ -6,8 +6,8 @@
 //! set, and meets one barrier.
 
 use super::work::{CACHE_LINE_BYTES, Work};
+use crate::backend;
 use crate::error::Result;
-use crate::gemm::backend;
 use crate::gemm::interface::Gemm;
 use crate::ir::{Builder, Compare, Place, Tile, Value, View};
 use crate::layout::{Axis, Layout, corners};

@@ -1,7 +1,7 @@
 //! What the direct and SLM loops share: a subgroup's tile of C, from clearing its accumulators to their epilogue.
 
+use crate::backend::{self, Backend};
 use crate::error::Result;
-use crate::gemm::backend::{self, Backend};
 use crate::gemm::interface::Gemm;
 use crate::gemm::{MainLoop, epilogue, schedule};
 use crate::ir::{Builder, Builtin, Compare, MmaLayouts, Multiplier, Place, Tile, Value, View};

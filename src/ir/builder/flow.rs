@@ -23,7 +23,6 @@ impl Predicate for Value {
 impl Builder {
     pub fn compare(&mut self, a: Value, compare: Compare, b: impl Operand) -> Condition {
         let b = b.value(self, self[a].dtype);
-        self.require(self[a].dtype == self[b].dtype, "both sides of a comparison must have one type");
         Condition(a, compare, b)
     }
 

@@ -7,13 +7,15 @@ mod values;
 pub use flow::Predicate;
 pub use values::Operand;
 
+use super::verify::{Fault, Scopes, Verdict};
 use super::*;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 pub struct Builder {
     kernel: Kernel,
-    error: Option<Error>,
+    scopes: Scopes,
+    fault: Option<Fault>,
 }
 
 /// Read access to what has been built so far.
@@ -41,39 +43,75 @@ impl Builder {
             ops: Vec::with_capacity(128),
             owner: BUILDERS.fetch_add(1, Ordering::Relaxed) % u32::MAX + 1,
         };
-        Self { kernel, error: None }
+        Self { kernel, scopes: Scopes::default(), fault: None }
     }
 
     /// For code that goes into an assembler kernel, and meets it through [`Self::import`] and [`Self::export`].
     pub fn fragment() -> Self {
-        // The number of subgroups is the caller's, so it must not be taken for one.
-        Self::new("fragment", Requirements { subgroups: 2, registers: 128 })
+        // The caller decides the work-group, so this one is as large as any.
+        Self::new("fragment", Requirements { subgroups: 128, registers: 128 })
     }
 
     pub fn options_mut(&mut self) -> &mut Options {
         &mut self.kernel.options
     }
 
+    pub(super) fn kernel_mut(&mut self) -> &mut Kernel {
+        &mut self.kernel
+    }
+
+    pub(super) fn fault(&self) -> Option<&Fault> {
+        self.fault.as_ref()
+    }
+
     /// The first error so far.
     pub fn status(&self) -> Result<()> {
-        self.error.clone().map_or(Ok(()), Err)
+        self.fault.map_or(Ok(()), |fault| Err(fault.into()))
     }
 
+    /// A copy of the kernel as it stands, after which building can go on.
+    pub fn snapshot(&self) -> Result<Kernel> {
+        self.check_end().map(|()| self.kernel.clone())
+    }
+
+    /// The rules that need the whole kernel are left to [`Kernel::verify`].
     pub fn finish(self) -> Result<Kernel> {
-        self.error.map_or(Ok(self.kernel), Err)
+        self.check_end().map(|()| self.kernel)
     }
 
-    pub(super) fn require(&mut self, holds: bool, rule: &str) {
-        if !holds && self.error.is_none() {
-            self.error = Some(Error::Invalid(format!("IR operation {}: {rule}", self.ops.len())));
-        }
+    fn check_end(&self) -> Result<()> {
+        self.status()?;
+        Ok(self.scopes.end(&self.kernel)?)
+    }
+
+    fn record(&mut self, name: &'static str, verdict: Verdict) {
+        self.fault = self.fault.or(verdict.err().map(|rule| Fault { index: self.ops.len(), name, rule }));
+    }
+
+    fn require(&mut self, name: &'static str, holds: bool, rule: &'static str) {
+        self.record(name, verify::rule(holds, rule));
+    }
+
+    /// Checks an operand that may be folded away, and so never reach the verifier.
+    fn require_visible(&mut self, name: &'static str, value: Value) {
+        self.record(name, self.scopes.check_read(&self.kernel, value));
+    }
+
+    /// The result of an operation that changes nothing.
+    fn unchanged(&mut self, name: &'static str, value: Value) -> Value {
+        self.require_visible(name, value);
+        if self[value].is_variable { self.read(Variable(value)) } else { value }
     }
 
     pub(super) fn push(&mut self, op: Op) {
-        self.kernel.ops.push(op);
+        if self.fault.is_none() {
+            let verdict = self.scopes.admit(&self.kernel, &op);
+            self.record(op.name(), verdict);
+            self.kernel.ops.push(op);
+        }
     }
 
-    fn new_value(&mut self, info: ValueInfo) -> Value {
+    pub(super) fn new_value(&mut self, info: ValueInfo) -> Value {
         self.kernel.values.push(info);
         Value(self.values.len() as u32 - 1, self.owner)
     }
@@ -88,14 +126,18 @@ impl Builder {
         dst
     }
 
+    pub(super) fn declare(&mut self, parameter: Parameter) {
+        self.record("parameter", verify::broken_parameter_rule(&self.parameters, &parameter).map_or(Ok(()), Err));
+        self.kernel.parameters.push(parameter);
+    }
+
     pub fn parameter(&mut self, parameter: Parameter) -> Value {
         let (index, dtype) = (self.parameters.len() as u32, parameter.dtype);
-        self.kernel.parameters.push(parameter);
+        self.declare(parameter);
         self.define(dtype, |dst| Op::Argument { dst, index })
     }
 
     pub fn builtin(&mut self, which: Builtin) -> Value {
-        self.require(!matches!(which, Builtin::GroupId(3..)), "a launch has three dimensions");
         match which {
             Builtin::SubgroupId if self.requirements.subgroups == 1 => self.s32(0),
             _ => self.define(DataType::S32, |dst| Op::Builtin { dst, which }),
@@ -184,6 +226,6 @@ mod tests {
         let wide = b.cast(DataType::U64, id);
         b.add(id, wide);
         b.builtin(Builtin::GroupId(3));
-        assert_eq!(b.finish().unwrap_err().to_string(), "IR operation 2: both operands must have one type");
+        assert_eq!(b.finish().unwrap_err().to_string(), "IR operation 2 (add): its operands must have one type");
     }
 }

@@ -1,15 +1,15 @@
 //! Building tiles, views and the operations on them.
 
 use super::{Builder, Operand};
+use crate::ir::verify::Scopes;
 use crate::ir::*;
 use crate::layout::Axis;
 
+/// Of each reservation of shared memory.
+const SHARED_ALIGNMENT: u32 = 64;
+
 impl Builder {
     pub fn view(&mut self, matrix: Matrix) -> View {
-        let types = [matrix.address, matrix.stride, matrix.extent[0], matrix.extent[1]].map(|value| self[value].dtype);
-        let address = if types[0] == DataType::S32 { DataType::S32 } else { DataType::U64 };
-        let expected = [address, DataType::U64, DataType::S32, DataType::S32];
-        self.require(types == expected, "a view has a u64 address and stride, and s32 extents");
         self.kernel.views.push(matrix);
         View(self.views.len() as u32 - 1, self.owner)
     }
@@ -22,28 +22,36 @@ impl Builder {
     /// New registers, whose contents are undefined. They hold nothing from one iteration to the next of a loop
     /// that contains all their uses.
     pub fn tile(&mut self, dtype: DataType, layout: Layout) -> Tile {
+        let broken = verify::broken_layout_rule(dtype, &layout);
+        self.record("tile", broken.map_or(Ok(()), Err));
+        let layout = if broken.is_none() { layout } else { Layout::SINGLE };
         self.new_tile(TileInfo { dtype, layout, storage: Tile(self.tiles.len() as u32, self.owner), first_slot: 0 })
     }
 
     /// The part of `tile` at `corner`, on the same registers.
     pub fn part(&mut self, tile: Tile, corner: [u32; 2], shape: [u32; 2]) -> Tile {
-        let whole = self[tile];
-        let fits = |axis: Axis| corner[axis].is_multiple_of(shape[axis]) && corner[axis] < whole.layout.shape()[axis];
-        let layout = whole.layout.part(shape).filter(|_| Axis::BOTH.into_iter().all(fits));
-        self.require(layout.is_some(), "a part must be one of equal pieces of its tile");
-        let first_slot = whole.first_slot + whole.layout.slot(corner);
-        self.new_tile(TileInfo { layout: layout.unwrap_or_default(), first_slot, ..whole })
+        self.window(tile, self[tile].dtype, corner, shape)
     }
 
     /// The same registers, read as another type.
     pub fn alias(&mut self, tile: Tile, dtype: DataType) -> Tile {
-        self.require(dtype.bytes() == self[tile].dtype.bytes(), "an alias keeps the element size");
-        self.new_tile(TileInfo { dtype, ..self[tile] })
+        self.window(tile, dtype, [0, 0], self[tile].layout.shape())
+    }
+
+    pub(in crate::ir) fn window(&mut self, tile: Tile, dtype: DataType, corner: [u32; 2], shape: [u32; 2]) -> Tile {
+        let whole = self[tile];
+        let fits = |axis: Axis| corner[axis].is_multiple_of(shape[axis]) && corner[axis] < whole.layout.shape()[axis];
+        let layout = whole.layout.part(shape).filter(|_| Axis::BOTH.into_iter().all(fits));
+        self.record("part", Scopes::check_tile(&self.kernel, tile));
+        self.require("part", layout.is_some(), "a part must be one of equal pieces of its tile");
+        let is_alike = dtype.bytes() == whole.dtype.bytes() && dtype != DataType::Bool;
+        self.require("alias", is_alike, "an alias keeps the element size");
+        let first_slot = whole.first_slot + whole.layout.slot(corner);
+        self.new_tile(TileInfo { dtype, layout: layout.unwrap_or_default(), first_slot, ..whole })
     }
 
     pub fn fill(&mut self, dst: Tile, value: impl Operand) {
         let value = value.value(self, self[dst].dtype);
-        self.require_elementwise(dst, [Source::Scalar(value)]);
         self.push(Op::Fill { dst, value });
     }
 
@@ -61,22 +69,11 @@ impl Builder {
         dst
     }
 
-    fn require_elementwise<const N: usize>(&mut self, dst: Tile, sources: [Source; N]) {
-        let TileInfo { dtype, layout, .. } = self[dst];
-        let matches = sources.into_iter().all(|source| match source {
-            Source::Tile(tile) => (self[tile].dtype, self[tile].layout) == (dtype, layout),
-            Source::Scalar(value) => self[value].dtype == dtype,
-        });
-        self.require(matches, "element-wise operands must have one type and one layout");
-    }
-
     pub fn map(&mut self, dst: Tile, op: BinaryOp, a: Source, b: Source) {
-        self.require_elementwise(dst, [a, b]);
         self.push(Op::Map { dst, op, a, b });
     }
 
     pub fn accumulate(&mut self, dst: Tile, a: Source, b: Source) {
-        self.require_elementwise(dst, [a, b]);
         self.push(Op::Accumulate { dst, a, b });
     }
 
@@ -106,56 +103,41 @@ impl Builder {
     pub fn positions(&mut self, layout: &Layout, slot: u32, length: u32) -> [Value; 2] {
         let lanes = self.iota(length);
         Axis::BOTH.map(|axis| {
-            let (mut at, mut first, mut weight) = (self.s32(0), 0, 1);
-            for mode in layout.modes(axis) {
-                if slot / mode.stride == (slot + length - 1) / mode.stride {
-                    first += slot / mode.stride % mode.size * weight;
-                } else {
-                    let slots = self.add(lanes, slot % (mode.stride * mode.size));
-                    let steps = self.div_index(slots, mode.stride);
-                    let digit = self.rem_index(steps, mode.size);
-                    at = self.mad(digit, weight, at);
-                }
-                weight *= mode.size;
-            }
+            let ((first, digits), zero) = (run_digits(layout, axis, slot, length), self.s32(0));
+            let at = digits.into_iter().fold(zero, |at, Digit { skip, mode, weight }| {
+                let slots = self.add(lanes, skip);
+                let steps = self.div_index(slots, mode.stride);
+                let digit = self.rem_index(steps, mode.size);
+                self.mad(digit, weight, at)
+            });
             self.add(at, first)
         })
     }
 
     pub fn mma(&mut self, acc: Tile, a: Tile, b: Tile) {
-        let [[m, n], [a_m, k], [b_k, b_n]] = [acc, a, b].map(|tile| self[tile].layout.shape());
-        self.require((m, k, n) == (a_m, b_k, b_n), "a product needs shapes m×n, m×k and k×n");
         self.push(Op::Mma { acc, a, b });
     }
 
-    fn require_place(&mut self, place: Place, dtype: DataType) {
-        self.require(self[place.view].dtype == dtype, "a tile and its view must have one type");
-        self.require(place.origin.iter().all(|&at| self[at].dtype == DataType::S32), "coordinates are s32");
-    }
-
     pub fn load(&mut self, dst: Tile, from: Place) {
-        self.require_place(from, self[dst].dtype);
         self.push(Op::Load { dst, from });
     }
 
     pub fn store(&mut self, src: Tile, to: Place) {
-        self.require_place(to, self[src].dtype);
         self.push(Op::Store { src, to });
     }
 
     /// Returns the offset of new shared memory.
     pub fn reserve_shared(&mut self, bytes: u32) -> u32 {
-        self.kernel.shared_bytes += bytes;
-        self.shared_bytes - bytes
+        let offset = self.shared_bytes.checked_next_multiple_of(SHARED_ALIGNMENT).unwrap_or(u32::MAX);
+        self.kernel.shared_bytes = offset.saturating_add(bytes);
+        offset
     }
 
     pub fn load_shared(&mut self, dst: Tile, address: Value, offset: u32) {
-        self.require(self[address].dtype == DataType::S32, "shared addresses are s32");
         self.push(Op::LoadShared { dst, address, offset });
     }
 
     pub fn store_shared(&mut self, src: Tile, address: Value, offset: u32) {
-        self.require(self[address].dtype == DataType::S32, "shared addresses are s32");
         self.push(Op::StoreShared { src, address, offset });
     }
 
@@ -177,7 +159,6 @@ impl Builder {
     }
 
     pub fn prefetch(&mut self, at: Place, shape: [u32; 2]) {
-        self.require_place(at, self[at.view].dtype);
         self.push(Op::Prefetch { at, shape });
     }
 }

@@ -81,7 +81,7 @@ impl Builder {
     /// Repeats a scalar. A vector of this length stays as it is.
     pub fn broadcast(&mut self, src: Value, length: u32) -> Value {
         if self[src].length == length {
-            return src;
+            return self.unchanged("broadcast", src);
         }
         self.define_vector(self[src].dtype, length, |dst| Op::Move { dst, src })
     }
@@ -93,15 +93,19 @@ impl Builder {
     pub fn binary(&mut self, op: BinaryOp, a: Value, b: impl Operand) -> Value {
         let dtype = self[a].dtype;
         let b = b.value(self, dtype);
-        self.require(self[b].dtype == dtype, "both operands must have one type");
         let (a, b) = if op.commutes() && self[a].constant.is_some() { (b, a) } else { (a, b) };
-        let right = self[b].constant.filter(|_| dtype.is_int());
-        match right.and_then(|right| fold::binary(op, dtype, self[a].constant, right)) {
+        let right =
+            self[b].constant.filter(|_| dtype.is_int() && self[a].dtype == self[b].dtype && op != BinaryOp::MulHigh);
+        let folded = right.and_then(|right| fold::binary(op, dtype, self[a].constant, right));
+        if folded.is_some() {
+            [a, b].into_iter().for_each(|operand| self.require_visible(op.name(), operand));
+        }
+        match folded {
             Some(Folded::Constant(bits)) => {
                 let constant = self.constant(dtype, bits);
                 self.broadcast(constant, self[a].length)
             }
-            Some(Folded::Left) => a,
+            Some(Folded::Left) => self.unchanged(op.name(), a),
             Some(Folded::Reduced(op, bits)) => {
                 let b = self.constant(dtype, bits);
                 self.binary(op, a, b)
@@ -118,7 +122,7 @@ impl Builder {
 
     /// For a positive `a`.
     pub fn div_ceil(&mut self, a: Value, b: u32) -> Value {
-        let rounded = self.add(a, b - 1);
+        let rounded = self.add(a, b.wrapping_sub(1));
         self.div_index(rounded, b)
     }
 
@@ -146,8 +150,9 @@ impl Builder {
             let src = if dtype.is_int() && from.dtype.is_float() { self.trunc(src) } else { src };
             return self.saturate(dtype, src);
         }
+        self.require_visible("cast", src);
         match from.constant {
-            _ if from.dtype == dtype => src,
+            _ if from.dtype == dtype => self.unchanged("cast", src),
             Some(bits) => self.constant(dtype, fold::extend(from.dtype, bits) as u64),
             None => self.define_vector(dtype, from.length, |dst| Op::Move { dst, src }),
         }
@@ -156,7 +161,7 @@ impl Builder {
     /// The nearest value of another type: [`Op::Cast`].
     pub fn saturate(&mut self, dtype: DataType, src: Value) -> Value {
         if self[src].dtype == dtype {
-            return src;
+            return self.unchanged("cast", src);
         }
         self.define_vector(dtype, self[src].length, |dst| Op::Cast { dst, src })
     }
@@ -175,7 +180,7 @@ impl Builder {
     /// `length` elements from `first`. One element is a scalar.
     pub fn slice(&mut self, src: Value, first: u32, length: u32) -> Value {
         let end = first.saturating_add(length.min(MAX_LENGTH + 1));
-        self.require(end <= self[src].length, "a slice must lie within its vector");
+        self.require("slice", end <= self[src].length, "a slice must lie within its vector");
         self.permute(src, src, &(first..end).collect::<Vec<_>>())
     }
 
@@ -207,7 +212,7 @@ impl Builder {
     }
 
     pub fn assign(&mut self, Variable(dst): Variable, src: Value) {
-        self.require(self[dst].dtype == self[src].dtype, "a variable keeps its type");
+        self.require("assign", self[dst].dtype == self[src].dtype, "a variable keeps its type");
         self.push(Op::Move { dst, src });
     }
 }

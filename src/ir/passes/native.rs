@@ -1,0 +1,87 @@
+//! Which operations on tiles a back end does itself.
+
+use super::emit::Emitter;
+use crate::ir::*;
+use crate::layout::{Axis, Mode};
+use crate::types::DataType::*;
+
+/// The lanes of a warp.
+pub(super) const WARP: u32 = 32;
+/// The fewest elements that Xe's messages move in any layout.
+const MIN_XE_TRANSFER: u32 = 16;
+
+/// How far each bit of a warp's lane index moves in a tile. A bit that does not move picks a copy.
+fn lane_steps(layout: &Layout) -> [[u32; 2]; 5] {
+    [1, 2, 4, 8, 16].map(|lane| layout.position(lane))
+}
+
+fn divides_among_lanes(layout: &Layout) -> bool {
+    let fits = |&Mode { size, stride }: &Mode| match stride {
+        WARP.. => stride.is_multiple_of(WARP),
+        _ => stride.is_power_of_two() && (size.is_power_of_two() || (size * stride).is_multiple_of(WARP)),
+    };
+    Axis::BOTH.iter().all(|&axis| layout.modes(axis).iter().all(fits))
+}
+
+impl Emitter<'_> {
+    /// Whether some lanes of a warp must be kept as copies of others.
+    pub(super) fn has_copies(&self, storage: Tile) -> bool {
+        let layout = &self[storage].layout;
+        self.target.xe().is_none() && divides_among_lanes(layout) && lane_steps(layout).contains(&[0, 0])
+    }
+
+    /// Whether whole instructions can work on a tile and touch no other.
+    fn is_regular(&self, tile: Tile) -> bool {
+        let TileInfo { layout, storage, first_slot, .. } = &self[tile];
+        if self.target.xe().is_some() {
+            return layout.span() == layout.elements();
+        }
+        let whole = &self[*storage].layout;
+        first_slot.is_multiple_of(WARP)
+            && [layout, whole].into_iter().all(divides_among_lanes)
+            && lane_steps(layout) == lane_steps(whole)
+    }
+
+    pub(super) fn is_native(&self, op: &Op) -> bool {
+        let is_regular = |source| if let Source::Tile(tile) = source { self.is_regular(tile) } else { true };
+        let computes =
+            |dst: Tile, a, b| self[dst].dtype.bytes() == 4 && [Source::Tile(dst), a, b].into_iter().all(is_regular);
+        let xe = self.target.xe();
+        match *op {
+            Op::Fill { dst, .. } => self.is_regular(dst),
+            Op::Map { dst, op, a, b } => {
+                (op.commutes() && op != BinaryOp::MulHigh || op == BinaryOp::Sub) && computes(dst, a, b)
+            }
+            Op::Accumulate { dst, a, b } => computes(dst, a, b),
+            Op::Convert { dst, src } => {
+                let (to, from) = (&self[dst], &self[src]);
+                let is_in_step = (to.layout, to.first_slot) == (from.layout, from.first_slot);
+                to.layout.shape() == from.layout.shape()
+                    && match xe {
+                        Some(_) => to.storage != from.storage || is_in_step,
+                        None => {
+                            self.is_regular(dst)
+                                && self.is_regular(src)
+                                && lane_steps(&to.layout) == lane_steps(&from.layout)
+                                && !(to.dtype == Bf16 && matches!(from.dtype, S32 | U32))
+                        }
+                    }
+            }
+            Op::Load { dst: tile, from: place } | Op::Store { src: tile, to: place } => {
+                let elements = self[tile].layout.elements();
+                let suits_messages = xe.is_none() || elements.is_power_of_two() && elements >= MIN_XE_TRANSFER;
+                !self.is_shared(place.view) && self.is_regular(tile) && suits_messages
+            }
+            Op::LoadShared { dst: tile, .. } | Op::StoreShared { src: tile, .. } => xe.is_some_and(|generation| {
+                let TileInfo { dtype, layout, first_slot, .. } = self[tile];
+                self.is_regular(tile)
+                    && ((layout.span() | first_slot) * dtype.bytes()).is_multiple_of(generation.grf_bytes)
+            }),
+            Op::Mma { acc, a, b } => [acc, a, b].into_iter().all(|tile| {
+                let first_byte = self[tile].first_slot * self[tile].dtype.bytes();
+                xe.map_or(self.is_regular(tile), |generation| first_byte.is_multiple_of(generation.grf_bytes))
+            }),
+            _ => false,
+        }
+    }
+}
