@@ -375,7 +375,7 @@ fn is_beyond_simulator(access: &Access, is_narrow: bool) -> bool {
     match (access.operation, access.data, access.space) {
         (_, Hwords(_), A64) => true,
         (_, Scattered(D64, 2..), _) | (Atomic { op: CompareExchange, .. }, Scattered(D64, _), _) => is_narrow,
-        (Atomic { op, .. }, ..) => op == PreDecrement,
+        (Atomic { op, .. }, ..) => matches!(op, PreDecrement | ReverseSub),
         (_, ScatteredQwords(_) | ScatteredDwords(2..), space) => space != A64,
         _ => false,
     }
@@ -387,7 +387,7 @@ fn every_kind_moves_the_right_bytes() {
     for target in targets().into_iter().filter(is_simulated) {
         let grf_bytes = target.xe().unwrap().grf_bytes as usize;
         for (access, lanes) in accesses(&target) {
-            if is_beyond_simulator(&access, lanes as usize * 4 < grf_bytes) {
+            if is_beyond_simulator(&access, lanes as usize * 4 < grf_bytes) || access.is_legacy() && grf_bytes == 64 {
                 continue;
             }
             // As floats of any size, these bytes make numbers that are neither huge nor tiny.

@@ -1,4 +1,4 @@
-//! Places virtual registers: linear scan over a bit set, with no spilling.
+//! Places virtual registers: a linear scan, with no spilling.
 //!
 //! Scalars are packed into the registers after the payload. Vectors that live through a loop go next, from the top down
 //! and tightly, so that nothing short-lived can split the space they need. Temporaries rotate through what is left, so
@@ -10,7 +10,6 @@ use super::register_set::RegisterSet;
 use super::{RegisterFile, Sources};
 use crate::error::{Error, Result};
 use crate::xe::isa::{File, Inst, Opcode};
-use std::{cmp::Reverse, collections::BinaryHeap};
 
 /// What a kernel's own allocator held while the virtual registers from `first_virtual` on were made.
 pub(super) struct Spared {
@@ -26,7 +25,7 @@ struct Life {
     first: u32,
     last: u32,
     spans_loop: bool,
-    /// In the units of its set: registers, or the dwords of the scalars' registers.
+    /// In registers, or for a scalar in dwords.
     size: u32,
 }
 
@@ -55,7 +54,9 @@ pub(super) fn allocate(
     sources: &Sources,
 ) -> Result<()> {
     let mut lives = lives(code, virtual_bytes.len(), labels);
-    lives.iter_mut().for_each(|life| life.size = virtual_bytes[life.number as usize].div_ceil(grf_bytes).max(1));
+    lives
+        .iter_mut()
+        .for_each(|life| life.size = (virtual_bytes[life.number as usize].saturating_sub(1) >> grf_bytes.ilog2()) + 1);
     let mut offsets = vec![0; virtual_bytes.len()];
     if spared.is_empty() {
         let too_few = || Error::OutOfRegisters(format!("the kernel needs more than {} registers", file.total));
@@ -100,51 +101,51 @@ fn place_all(
             _ => temporaries.push(life),
         }
     }
-    let mut scalar_dwords = 0;
-    scan(&scalars, RegisterSet::range(0, RegisterSet::CAPACITY), |life, free| {
-        let aligned =
-            |(start, end): (u32, u32)| Some(start.next_multiple_of(life.size)).filter(|at| at + life.size <= end);
-        let dword = free.runs(0).find_map(aligned)?;
-        scalar_dwords = scalar_dwords.max(dword + life.size);
+    // A scalar goes after the last one if there is room below the highest yet, which keeps the search short.
+    let (mut dwords, mut cursor, mut scalar_dwords) = (Occupancy::new(), 0, 0);
+    for life in &scalars {
+        let below = (cursor..scalar_dwords).filter(|dword| dword + life.size <= scalar_dwords);
+        let aligned = below.chain(0..RegisterSet::CAPACITY).filter(|dword| dword & (life.size - 1) == 0);
+        let dword = dwords.take(life, aligned, |_| true)?;
+        cursor = dword + life.size;
+        scalar_dwords = scalar_dwords.max(cursor);
         offsets[life.number as usize] = file.reserved * grf_bytes + 4 * dword;
-        Some(dword)
-    })?;
-    let first_vector = file.reserved + (4 * scalar_dwords).div_ceil(grf_bytes);
-    let vectors = (first_vector <= file.total).then(|| RegisterSet::range(first_vector, file.total))?;
+    }
+    let lowest = file.reserved + (4 * scalar_dwords).div_ceil(grf_bytes);
+    let starts = |life: &Life| lowest..(file.total + 1).saturating_sub(life.size);
+    (lowest <= file.total).then_some(())?;
 
-    let mut placed = Vec::with_capacity(residents.len());
-    scan(&residents, vectors, |life, free| {
-        let first = free.highest_run(life.size)?;
-        placed.push((*life, first));
+    let (mut registers, mut placed) = (Occupancy::new(), Vec::with_capacity(residents.len()));
+    for life in &residents {
+        let first = registers.take(life, starts(life).rev(), |_| true)?;
+        placed.push((life, first));
         offsets[life.number as usize] = first * grf_bytes;
-        Some(first)
-    })?;
+    }
 
     // Rotation can scatter small temporaries where a large one needs room. Packing them is the fallback.
     let mut place_temporaries = |rotate: bool| {
-        let (mut cursor, mut upcoming, mut present) = (0, placed.as_slice(), Occupancy::new(RegisterSet::default()));
-        scan(&temporaries, vectors, |life, free| {
+        let (mut registers, mut cursor, mut upcoming) = (Occupancy::new(), lowest, placed.as_slice());
+        for life in &temporaries {
             while let [(resident, first), rest @ ..] = upcoming
                 && resident.first <= life.first
             {
-                present.advance(resident.first, false);
-                present.take(resident, *first, true);
+                registers.occupy(resident, *first);
                 upcoming = rest;
             }
-            present.advance(life.first, false);
-            let mut free = free.without(&present.set);
+            let mut promised = RegisterSet::default();
             for (resident, first) in upcoming.iter().take_while(|(resident, _)| resident.first <= life.last) {
-                free.assign(*first, first + resident.size, false);
+                promised.assign(*first, first + resident.size, true);
             }
+            let (starts, is_allowed) = (starts(life), |register| !promised.contains(register));
             let first = match (rotate, life.size) {
-                (true, _) => free.lowest_run(cursor, life.size).or_else(|| free.lowest_run(0, life.size)),
-                (false, 0..8) => free.lowest_run(0, life.size),
-                (false, _) => free.highest_run(life.size),
+                (true, _) => registers.take(life, (cursor..starts.end).chain(starts), is_allowed),
+                (false, 0..8) => registers.take(life, starts, is_allowed),
+                (false, _) => registers.take(life, starts.rev(), is_allowed),
             }?;
             cursor = first + life.size;
             offsets[life.number as usize] = first * grf_bytes;
-            Some(first)
-        })
+        }
+        Some(())
     };
     place_temporaries(true).or_else(|| place_temporaries(false))
 }
@@ -173,19 +174,21 @@ fn place_between(
         }
     }
     let unaccounted = spared.last().map_or(named, |last| named.without(&last.ever_held));
-    let (mut cursor, mut position) = (0, 0);
-    scan(lives, RegisterSet::range(file.reserved, file.total).without(&unaccounted), |life, free| {
-        position = life.first;
+    let (mut registers, mut cursor) = (Occupancy::new(), file.reserved);
+    for life in lives {
         let then = spared.partition_point(|spared| spared.first_virtual <= life.number as usize);
-        let free = free.without(&spared[then.saturating_sub(1)].held);
-        let first = [free.without(&named), free]
-            .iter()
-            .find_map(|free| free.lowest_run(cursor, life.size).or_else(|| free.lowest_run(0, life.size)))?;
+        let (held, end) = (&spared[then.saturating_sub(1)].held, (file.total + 1).saturating_sub(life.size));
+        let first = [&named, &unaccounted]
+            .into_iter()
+            .find_map(|avoided| {
+                let is_allowed = |register| !held.contains(register) && !avoided.contains(register);
+                registers.take(life, (cursor..end).chain(file.reserved..end), is_allowed)
+            })
+            .ok_or(life.first)?;
         cursor = first + life.size;
         offsets[life.number as usize] = first * grf_bytes;
-        Some(first)
-    })
-    .ok_or(position)
+    }
+    Ok(())
 }
 
 /// The virtual registers that are used, in the order of their first use.
@@ -248,44 +251,33 @@ fn extend_through_loops(lives: &mut [Life], mut loops: Vec<(u32, u32)>) {
     }
 }
 
-/// A set that lives change for as long as they last.
-struct Occupancy {
-    set: RegisterSet,
-    /// Each life's end, first member and size, packed so that they compare at once.
-    ends: BinaryHeap<Reverse<u64>>,
-}
+/// For each register or dword, the position from which it is free. Lives come to it in the order of their starts.
+struct Occupancy([u32; RegisterSet::CAPACITY as usize]);
 
 impl Occupancy {
-    fn new(set: RegisterSet) -> Self {
-        Self { set, ends: BinaryHeap::with_capacity(32) }
+    fn new() -> Self {
+        Self([0; RegisterSet::CAPACITY as usize])
     }
 
-    fn take(&mut self, life: &Life, first: u32, is_member: bool) {
-        self.set.assign(first, first + life.size, is_member);
-        self.ends.push(Reverse(u64::from(life.last) << 32 | u64::from(first << 16 | life.size)));
-    }
-
-    /// Undoes the changes of the lives that end before `position`.
-    fn advance(&mut self, position: u32, is_member: bool) {
-        while let Some(&Reverse(packed)) = self.ends.peek()
-            && packed >> 32 < position.into()
-        {
-            let (first, size) = (packed as u32 >> 16, packed as u32 & 0xffff);
-            self.set.assign(first, first + size, is_member);
-            self.ends.pop();
+    fn occupy(&mut self, life: &Life, first: u32) {
+        for free_from in &mut self.0[first as usize..][..life.size as usize] {
+            *free_from = (*free_from).max(life.last + 1);
         }
     }
-}
 
-/// Offers each life, in turn, what is free at its start. `choose` returns the first member that it takes.
-fn scan(lives: &[Life], free: RegisterSet, mut choose: impl FnMut(&Life, &RegisterSet) -> Option<u32>) -> Option<()> {
-    let mut free = Occupancy::new(free);
-    for life in lives {
-        free.advance(life.first, true);
-        let first = choose(life, &free.set)?;
-        free.take(life, first, false);
+    /// Occupies the first of `starts` at which the life fits.
+    fn take(
+        &mut self,
+        life: &Life,
+        mut starts: impl Iterator<Item = u32>,
+        is_allowed: impl Fn(u32) -> bool,
+    ) -> Option<u32> {
+        let is_free =
+            |unit: u32| self.0.get(unit as usize).is_some_and(|&free_from| free_from <= life.first) && is_allowed(unit);
+        let first = starts.find(|&first| is_free(first) && (first + 1..first + life.size).rev().all(is_free))?;
+        self.occupy(life, first);
+        Some(first)
     }
-    Some(())
 }
 
 #[cfg(test)]

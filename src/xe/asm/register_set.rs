@@ -15,6 +15,7 @@ impl RegisterSet {
     }
 
     /// Adds or removes the numbers from `start` up to `end`.
+    #[inline]
     pub fn assign(&mut self, mut start: u32, end: u32, is_member: bool) {
         let end = end.min(Self::CAPACITY);
         while start < end {
@@ -23,6 +24,11 @@ impl RegisterSet {
             *word = if is_member { *word | bits } else { *word & !bits };
             start += count;
         }
+    }
+
+    #[inline]
+    pub fn contains(&self, number: u32) -> bool {
+        self.0.get(number as usize / 64).is_some_and(|word| word >> (number % 64) & 1 != 0)
     }
 
     pub fn without(mut self, other: &Self) -> Self {
@@ -57,14 +63,7 @@ impl RegisterSet {
 
     /// The first of the lowest `length` members in a row, from `from` on.
     pub fn lowest_run(&self, from: u32, length: u32) -> Option<u32> {
-        if length == 1 {
-            return Some(self.next(from, true)).filter(|&start| start < Self::CAPACITY);
-        }
         self.runs(from).find(|&(start, end)| end - start >= length).map(|(start, _)| start)
-    }
-
-    pub fn highest_run(&self, length: u32) -> Option<u32> {
-        self.runs(0).filter(|&(start, end)| end - start >= length).last().map(|(_, end)| end - length)
     }
 }
 
@@ -80,6 +79,6 @@ mod tests {
             [1, 7, 8, 462, 463].map(|length| free.lowest_run(0, length)),
             [Some(3), Some(3), Some(50), Some(50), None]
         );
-        assert_eq!((free.lowest_run(5, 7), free.highest_run(130), free.count()), (Some(50), Some(382), 469));
+        assert_eq!((free.lowest_run(5, 7), free.count()), (Some(50), 469));
     }
 }

@@ -51,6 +51,7 @@ impl ArfSet {
 
 impl Inst {
     /// How far the destination and each source reach from their first bytes.
+    #[inline(always)]
     pub(super) fn extents(&self, grf_bytes: u32) -> [u32; 4] {
         let lanes = u32::from(self.lanes);
         let [dst, first, second, third] = [&self.dst, &self.src[0], &self.src[1], &self.src[2]];
@@ -86,6 +87,7 @@ impl Inst {
 
     /// The bytes of the register file that the destination and each source cover. They are [`ANY_REGISTER`] for an
     /// indirect operand or a gathered payload, and empty for operands in other files.
+    #[inline(always)]
     pub fn footprints(&self, grf_bytes: u32) -> [Range<u32>; 4] {
         let (operands, extents) = ([&self.dst, &self.src[0], &self.src[1], &self.src[2]], self.extents(grf_bytes));
         std::array::from_fn(|index| match operands[index].file {
@@ -103,6 +105,7 @@ impl Inst {
     }
 
     /// The architecture registers that it uses, as operands or by its nature.
+    #[inline(always)]
     pub fn arf_uses(&self, grf_bytes: u32) -> ArfUses {
         let (mut uses, lanes) = (ArfUses::default(), u32::from(self.lanes));
         let operands = [&self.dst, &self.src[0], &self.src[1], &self.src[2]];

@@ -87,6 +87,7 @@ impl Unit {
 }
 
 impl Inst {
+    #[inline(always)]
     pub fn unit(&self, target: &Target) -> Unit {
         let (arch, dst) = (target.arch, self.dst.ty);
         let any = |test: fn(Type) -> bool| test(dst) || self.sources().iter().any(|source| test(source.ty));

@@ -18,7 +18,7 @@ use crate::target::{Arch, Encoding, Target, XeGeneration};
 use crate::xe::isa::{ArfSet, File, Inst, Opcode, Pipe, Swsb, SyncKind, TokenUse, Unit};
 use edits::{Sync, Waits};
 use flow::Landing;
-use in_order::{Entry, InOrder, both};
+use in_order::{InOrder, both};
 use tokens::{Pending, TokenWaits, Traits};
 use uses::Uses;
 
@@ -46,17 +46,19 @@ pub(super) fn annotate(code: &mut Vec<Inst>, settings: &Settings<'_>) {
     let mut walk = Walk::new(settings, code);
     let mut index = 0;
     while index < code.len() {
-        index = walk.step(code, index);
+        index += walk.plain_run(code, index);
+        if index < code.len() {
+            index = walk.step(code, index);
+        }
     }
-    code.iter_mut().zip(&walk.annotations).for_each(|(inst, &swsb)| inst.swsb = swsb);
     edits::insert(code, walk.syncs.iter().map(|sync| (sync.index, sync.instruction())));
 }
 
 struct Walk<'a> {
     settings: &'a Settings<'a>,
     grf_shift: u32,
-    /// Kept apart from the code, so that a second walk still finds the annotations that it came with.
-    annotations: Vec<Swsb>,
+    /// The annotations that the code came with, which a second walk needs again.
+    stated: Vec<Swsb>,
     syncs: Vec<Sync>,
 
     in_order: InOrder,
@@ -85,9 +87,9 @@ impl<'a> Walk<'a> {
         Self {
             settings,
             grf_shift,
-            annotations: Vec::with_capacity(code.len()),
+            stated: Vec::with_capacity(code.len()),
             syncs: Vec::with_capacity(code.len() / 8),
-            in_order: InOrder::new(settings.target),
+            in_order: InOrder::default(),
             pending: Pending::new(grf_shift),
             follows_control: false,
             is_unknown: false,
@@ -101,16 +103,48 @@ impl<'a> Walk<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn uses(&self, inst: &Inst) -> Uses {
-        Uses::of(inst, self.settings.target, 1 << self.grf_shift)
+        Uses::of(inst, self.settings.target, self.grf_shift)
+    }
+
+    /// A shortcut through the arithmetic from `start` on that waits for no token and has nothing special about it.
+    /// Returns how many instructions that is.
+    #[inline(never)]
+    fn plain_run(&mut self, code: &mut [Inst], start: usize) -> usize {
+        let target = self.settings.target;
+        let is_usual = !(self.follows_control || self.is_unknown || self.settings.stalls_everywhere)
+            && start == self.stated.len()
+            && !Uses::widens_second_source(target);
+        if !is_usual {
+            return 0;
+        }
+        let mut count = 0;
+        for inst in &mut code[start..] {
+            let is_bare =
+                inst.options.is_empty() && !inst.atomic && inst.swsb.distance.is_none() && inst.swsb.token.is_none();
+            let Some(uses) = Uses::of_plain(inst, self.grf_shift).filter(|_| is_bare) else { break };
+            let Unit::InOrder(pipe) = inst.unit(target) else { break };
+            if self.pending.may_concern(&uses) {
+                break;
+            }
+            inst.swsb.distance = self.in_order.find(&uses, Some(pipe));
+            if !self.may_be_dropped(inst) {
+                self.in_order.waited(inst.swsb.distance);
+            }
+            self.in_order.issue(pipe, uses);
+            self.last_automatic = start + count;
+            count += 1;
+        }
+        self.stated.resize(self.stated.len() + count, Swsb::default());
+        count
     }
 
     /// Handles the instruction or chain at `index`, and returns where to go on.
-    #[inline]
+    #[inline(never)]
     fn step(&mut self, code: &mut [Inst], index: usize) -> usize {
-        if index == self.annotations.len() {
-            self.annotations.push(code[index].swsb);
+        if index == self.stated.len() {
+            self.stated.push(code[index].swsb);
         }
         let inst = &code[index];
         match (&inst.opcode, inst.unit(self.settings.target)) {
@@ -122,20 +156,19 @@ impl<'a> Walk<'a> {
         index + 1
     }
 
-    #[inline]
-    fn single(&mut self, code: &[Inst], index: usize, unit: Unit) -> usize {
+    #[inline(always)]
+    fn single(&mut self, code: &mut [Inst], index: usize, unit: Unit) -> usize {
         let inst = &code[index];
         let (uses, is_manual) = (self.uses(inst), inst.has_manual_scoreboard());
         let own_pipe = if let Unit::InOrder(pipe) = unit { Some(pipe) } else { None };
-        let entry = Entry::new(&uses, self.grf_shift, inst.dst.ty.bytes() == 1, is_manual);
-        let mut waits = self.stated_waits(inst);
-        waits.distance = both(waits.distance, self.in_order.find(&entry, own_pipe));
+        let mut waits = self.stated_waits(index, inst);
+        waits.distance = both(waits.distance, self.in_order.find(&uses, own_pipe));
         let mut found = TokenWaits::default();
         self.pending.find(&uses, &mut found);
         if inst.atomic && !code[..index].last().is_some_and(|previous| previous.atomic) {
             // Nothing may come between the instructions of a chain, so its head waits for the tokens of all.
             let links = code[index..].iter().take_while(|link| link.atomic).count();
-            code[index + 1..].iter().take(links).for_each(|link| self.pending.find(&self.uses(link), &mut found));
+            self.find_tokens_ahead(code[index + 1..].iter().take(links), &mut found);
         }
         let traits = self.special_waits(inst, &uses, unit, &mut waits, &mut found);
         self.add_token_waits(is_manual, found, &mut waits);
@@ -144,40 +177,47 @@ impl<'a> Walk<'a> {
         if is_branch && let Some(top) = self.before_branch(index, inst, &mut waits) {
             return top;
         }
-        let token = if unit.takes_token() { self.token(index, inst) } else { None };
-        self.spell(index, inst, token, waits);
+        let token = if unit.takes_token() { self.token(inst) } else { None };
+        let swsb = self.spell(index, inst, token, waits);
         match (own_pipe, token) {
-            (Some(pipe), _) => self.in_order.issue(pipe, entry),
+            (Some(pipe), _) => self.in_order.issue(pipe, uses),
             (_, Some(token)) => self.pending.issue(token, &uses, traits),
             _ if is_branch => self.after_branch(index, inst),
             _ => self.synced(inst),
         }
+        code[index].swsb = swsb;
         index + 1
     }
 
+    #[cold]
+    fn find_tokens_ahead<'b>(&mut self, links: impl Iterator<Item = &'b Inst>, found: &mut TokenWaits) {
+        links.for_each(|link| self.pending.find(&self.uses(link), found));
+    }
+
     /// The waits that an instruction came with. A manual one makes them itself, so they are simply noted.
-    #[inline]
-    fn stated_waits(&mut self, inst: &Inst) -> Waits {
-        if inst.swsb == Swsb::default() {
-            return Waits::default();
-        }
-        let mask =
-            |wanted| inst.swsb.token.filter(|&(_, usage)| usage == wanted).map_or(0, |(token, _)| 1 << (token % 32));
+    #[inline(always)]
+    fn stated_waits(&mut self, index: usize, inst: &Inst) -> Waits {
+        let swsb = self.stated[index];
+        if swsb.distance.is_none() && swsb.token.is_none() { Waits::default() } else { self.waits_of(inst, swsb) }
+    }
+
+    fn waits_of(&mut self, inst: &Inst, swsb: Swsb) -> Waits {
+        let mask = |wanted| swsb.token.filter(|&(_, usage)| usage == wanted).map_or(0, |(token, _)| 1 << (token % 32));
         let tokens = TokenWaits { written: mask(TokenUse::Written), read: mask(TokenUse::Read) };
         let pipe = |pipe| if pipe == Pipe::Inferred { inst.inferred_pipe(self.settings.target) } else { Some(pipe) };
         if !inst.has_manual_scoreboard() {
-            let distance = inst.swsb.distance.map(|(stated, distance)| (pipe(stated).unwrap_or(Pipe::All), distance));
+            let distance = swsb.distance.map(|(stated, distance)| (pipe(stated).unwrap_or(Pipe::All), distance));
             return Waits { distance, tokens };
         }
         if !self.may_be_dropped(inst) {
-            self.in_order.waited(inst.swsb.distance.and_then(|(stated, distance)| Some((pipe(stated)?, distance))));
+            self.in_order.waited(swsb.distance.and_then(|(stated, distance)| Some((pipe(stated)?, distance))));
             self.pending.waited(tokens);
         }
         Waits::default()
     }
 
     /// Adds the waits that no register calls for, and returns what the instruction's token will stand for.
-    #[inline]
+    #[inline(always)]
     fn special_waits(
         &mut self,
         inst: &Inst,
@@ -220,7 +260,7 @@ impl<'a> Walk<'a> {
         traits
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_token_waits(&mut self, is_manual: bool, mut found: TokenWaits, waits: &mut Waits) {
         if found.read != 0 && self.settings.generation.has_send_read_erratum {
             found.written |= found.read & self.pending.with_traits(Traits::SEND);
@@ -231,8 +271,8 @@ impl<'a> Walk<'a> {
     }
 
     /// Tokens go out in rotation. A DPAS takes that of the last one on its accumulator, which it waits for anyway.
-    fn token(&mut self, index: usize, inst: &Inst) -> Option<u8> {
-        match self.annotations[index].token {
+    fn token(&mut self, inst: &Inst) -> Option<u8> {
+        match inst.swsb.token {
             Some((token, TokenUse::Set)) => return Some(token),
             _ if inst.has_manual_scoreboard() => return None,
             _ => {}

@@ -14,25 +14,29 @@ impl Walk<'_> {
         inst.predicate.is_some() || inst.masked && self.settings.generation.encoding == Encoding::XeLp
     }
 
-    /// Puts the waits in the instruction's annotation and in syncs before it, and notes what has then finished.
-    #[inline]
-    pub(super) fn spell(&mut self, index: usize, inst: &Inst, token: Option<u8>, mut waits: Waits) {
+    /// Returns the instruction's annotation, puts syncs before it for the other waits, and notes what has then finished.
+    #[inline(always)]
+    pub(super) fn spell(&mut self, index: usize, inst: &Inst, token: Option<u8>, waits: Waits) -> Swsb {
+        let is_plain = token.is_none()
+            && waits.tokens == TokenWaits::default()
+            && !inst.options.intersects(Options::NO_ACCUMULATOR_DEPENDENCY | Options::MANUAL_SCOREBOARD);
+        if !is_plain || self.is_unknown || self.settings.stalls_everywhere {
+            return self.spell_with_syncs(index, inst, token, waits);
+        }
+        self.last_automatic = index;
+        if !self.may_be_dropped(inst) {
+            self.in_order.waited(waits.distance);
+        }
+        Swsb { distance: waits.distance, token: None }
+    }
+
+    fn spell_with_syncs(&mut self, index: usize, inst: &Inst, token: Option<u8>, mut waits: Waits) -> Swsb {
         let is_manual = inst.has_manual_scoreboard();
         if !is_manual {
             self.last_automatic = index;
             if self.is_unknown || self.settings.stalls_everywhere {
                 self.sync(index, EVERYTHING);
                 (waits, self.is_unknown) = (Waits::default(), false);
-            }
-            if token.is_none()
-                && waits.tokens == TokenWaits::default()
-                && !inst.options.contains(Options::NO_ACCUMULATOR_DEPENDENCY)
-            {
-                self.annotations[index] = Swsb { distance: waits.distance, token: None };
-                if !self.may_be_dropped(inst) {
-                    self.in_order.waited(waits.distance);
-                }
-                return;
             }
         }
         let own = token.map_or(0, |token| 1 << (token % 32));
@@ -46,14 +50,13 @@ impl Walk<'_> {
         };
         waits.tokens.read &= !(waits.tokens.written | if may_leave_token { 0 } else { own });
         let mut held = Waits::default();
-        if !is_manual {
-            self.annotations[index] = self.annotation(inst, token, &mut waits, &mut held);
-        }
+        let swsb = if is_manual { inst.swsb } else { self.annotation(inst, token, &mut waits, &mut held) };
         self.sync(index, waits);
         if !self.may_be_dropped(inst) && !may_leave_token {
             self.in_order.waited(held.distance);
             self.pending.waited(TokenWaits { written: held.tokens.written | own, ..held.tokens });
         }
+        swsb
     }
 
     /// Moves as much of `waits` into `held` as the instruction's own annotation can say.

@@ -1,6 +1,6 @@
 //! Dependencies on instructions that finish out of order, which are waited for by token.
 
-use super::uses::Uses;
+use super::uses::{Summary, Uses};
 use crate::xe::isa::ArfSet;
 use std::ops::Range;
 
@@ -44,6 +44,8 @@ pub(super) struct Pending {
     bits: [[u64; TOKENS]; WORDS],
     /// At least the union of each word's bits, which spares most searches.
     unions: [u64; WORDS],
+    /// Covers at least all the registers.
+    summary: Summary,
     grf_shift: u32,
 }
 
@@ -74,7 +76,13 @@ fn words(bytes: &Range<u32>, grf_shift: u32, mut visit: impl FnMut(usize, u64)) 
 
 impl Pending {
     pub fn new(grf_shift: u32) -> Self {
-        Self { holders: [0; WORDS], bits: [[0; TOKENS]; WORDS], unions: [0; WORDS], grf_shift }
+        Self {
+            holders: [0; WORDS],
+            bits: [[0; TOKENS]; WORDS],
+            unions: [0; WORDS],
+            summary: Summary::default(),
+            grf_shift,
+        }
     }
 
     pub fn unfinished(&self) -> u32 {
@@ -99,11 +107,27 @@ impl Pending {
         self.holders_of(TRAITS, traits.bits())
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn may_concern(&self, uses: &Uses) -> bool {
+        uses.summary.may_depend_on(self.summary)
+    }
+
+    #[inline(always)]
     pub fn find(&mut self, uses: &Uses, waits: &mut TokenWaits) {
-        if self.unfinished() == 0 {
-            return;
+        if self.may_concern(uses) {
+            self.search(uses, waits);
         }
+    }
+
+    fn summarize(&mut self) {
+        let fold = |first: usize| {
+            let general = self.unions[first..][..REGISTER_WORDS].iter().fold(0, |all, union| all | union);
+            general | u64::from(self.unions[first + ARCHITECTURAL] != 0)
+        };
+        self.summary = Summary { writes: fold(WRITES), reads: fold(READS) };
+    }
+
+    fn search(&mut self, uses: &Uses, waits: &mut TokenWaits) {
         let shift = self.grf_shift;
         for bytes in &uses.read {
             words(bytes, shift, |word, bits| waits.written |= self.holders_of(WRITES + word, bits));
@@ -115,6 +139,7 @@ impl Pending {
         let [reads, writes] = [uses.architectural.reads, uses.architectural.writes].map(|set| u64::from(set.bits()));
         waits.written |= self.holders_of(WRITES + ARCHITECTURAL, reads | writes);
         waits.read |= self.holders_of(READS + ARCHITECTURAL, writes);
+        self.summarize();
     }
 
     #[inline]
@@ -122,6 +147,11 @@ impl Pending {
         if waits.written | waits.read != 0 {
             self.holders.iter_mut().for_each(|holders| *holders &= !waits.written);
             self.holders[READS..TRAITS].iter_mut().for_each(|holders| *holders &= !waits.read);
+            self.unions
+                .iter_mut()
+                .zip(self.holders)
+                .for_each(|(union, holders)| *union &= u64::from(holders != 0).wrapping_neg());
+            self.summarize();
         }
     }
 
@@ -137,6 +167,7 @@ impl Pending {
     pub fn issue(&mut self, token: u8, uses: &Uses, traits: Traits) {
         let (token, shift) = (usize::from(token) % TOKENS, self.grf_shift);
         self.add(TRAITS, token, traits.bits());
+        self.summary.add(uses.summary);
         words(&uses.written, shift, |word, bits| self.add(WRITES + word, token, bits));
         for bytes in &uses.read {
             words(bytes, shift, |word, bits| self.add(READS + word, token, bits));
@@ -157,6 +188,7 @@ impl Pending {
 
     pub fn merge(&mut self, snapshot: &Snapshot) {
         snapshot.iter().for_each(|&(word, token, bits)| self.add(word.into(), token.into(), bits));
+        self.summarize();
     }
 
     /// The tokens that stand for more than they do in one saved state.
