@@ -3,7 +3,7 @@
 //! The operands of a case lie anywhere in one stretch of registers, so they often overlap, and all of the stretch and
 //! the flag register are compared afterwards.
 
-use crate::rig::{Rig, is_simulated, targets};
+use crate::rig::{Rig, targets};
 use fastrand::Rng;
 use half::{bf16, f16};
 use ngenrs::xe::asm::{Assembler, Position, execution_type, supports_execution_type};
@@ -255,10 +255,6 @@ fn check(target: &Target, forces_emulation: bool, rng: &mut Rng, cases: &[Inst])
         rig.asm.op(Mov, 1, flag_home, [FLAG.strided(0)]);
         rig.store(stretch, memory.len() as u32, STRETCH_BYTES);
         memory.extend(bytes);
-    }
-    if !is_simulated(target) {
-        rig.finish().unwrap();
-        return;
     }
     let results = rig.run(WORK_ITEMS as usize, &memory).unwrap_or_else(|error| panic!("{}: {error}", target.arch));
     let stretches = memory.chunks(STRETCH_BYTES as usize).zip(results.chunks(STRETCH_BYTES as usize));

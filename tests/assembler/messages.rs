@@ -1,7 +1,7 @@
 //! Every kind of message means to Intel's disassembler what it was made to mean, and moves the right bytes.
 
 use crate::common::tools;
-use crate::rig::{Rig, is_simulated, targets};
+use crate::rig::{Rig, targets};
 use fastrand::Rng;
 use ngenrs::xe::asm::{GlobalAccess, Parameter, R0};
 use ngenrs::xe::isa::message::{AtomicOp, AtomicOp::*, Data::*, DataSize::*, Operation::*, Space::*, *};
@@ -384,7 +384,7 @@ fn is_beyond_simulator(access: &Access, is_narrow: bool) -> bool {
 #[test]
 fn every_kind_moves_the_right_bytes() {
     let mut rng = Rng::with_seed(3);
-    for target in targets().into_iter().filter(is_simulated) {
+    for target in targets() {
         let grf_bytes = target.xe().unwrap().grf_bytes as usize;
         for (access, lanes) in accesses(&target) {
             if is_beyond_simulator(&access, lanes as usize * 4 < grf_bytes) || access.is_legacy() && grf_bytes == 64 {
@@ -441,14 +441,14 @@ fn every_kind_moves_the_right_bytes() {
 #[test]
 fn plain_transfers_describe_their_payloads() {
     let mut rng = Rng::with_seed(4);
-    for target in targets().into_iter().filter(is_simulated) {
+    for target in targets() {
         let generation = target.xe().unwrap();
         let most = Transfer::most_contiguous_bytes(generation, Slm);
         for bytes in (4..10).map(|power| 1 << power).filter(|&bytes| bytes <= most) {
             let before: Vec<u8> = (0..2048).map(|_| rng.u8(..)).collect();
             let mut rig = Rig::new(&target, |interface| interface.environment.slm_bytes = 1024);
             let [first, second] = [(); 2].map(|()| rig.registers(bytes));
-            let offset = Transfer::contiguous(&target, LOAD, A64, bytes).unwrap().alignment;
+            let offset = Transfer::contiguous(&target, LOAD, A64, 16).unwrap().alignment;
             rig.load(first, offset, bytes);
             rig.transfer(STORE, Slm, first, 48, bytes);
             rig.transfer(LOAD, Slm, second, 48, bytes);

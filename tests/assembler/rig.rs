@@ -19,11 +19,6 @@ pub fn targets() -> Vec<Target> {
     targets
 }
 
-/// Code for the others is only generated and checked.
-pub fn is_simulated(target: &Target) -> bool {
-    (ngenrs::Arch::XeHpg..=ngenrs::Arch::Xe3).contains(&target.arch)
-}
-
 pub struct Rig {
     pub asm: Assembler,
     pub interface: Interface,

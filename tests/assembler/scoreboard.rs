@@ -1,6 +1,6 @@
 //! Random programs pass the simulator's scoreboard check, and give what they give when every instruction stalls.
 
-use crate::rig::{Rig, is_simulated, targets};
+use crate::rig::{Rig, targets};
 use fastrand::Rng;
 use ngenrs::xe::asm::{Assembler, R0, RegisterFile};
 use ngenrs::xe::isa::message::{Fence, FenceScope, Flush, Operation, Space, Transfer};
@@ -234,10 +234,6 @@ fn random_programs_match_the_stalling_ones() {
     let memory: Vec<u8> = (0..SLOTS * SLOT_BYTES).map(|_| rng.u8(..)).collect();
     for target in targets() {
         for seed in 0..std::env::var("PROGRAMS").map_or(150, |count| count.parse().unwrap()) {
-            if !is_simulated(&target) {
-                random_program(&target, seed, false).finish().unwrap();
-                continue;
-            }
             let [stalling, automatic] = [true, false].map(|stalls| {
                 let result = random_program(&target, seed, stalls).run(13, &memory);
                 result.unwrap_or_else(|error| panic!("{}, seed {seed}, stalling {stalls}: {error}", target.arch))
@@ -250,7 +246,7 @@ fn random_programs_match_the_stalling_ones() {
 #[test]
 fn the_same_programs_fail_without_their_annotations() {
     let memory = vec![1; (SLOTS * SLOT_BYTES) as usize];
-    for target in targets().into_iter().filter(|target| target.arch >= Arch::XeLp && is_simulated(target)) {
+    for target in targets().into_iter().filter(|target| target.arch >= Arch::XeLp) {
         let mut rig = random_program(&target, 0, false);
         for inst in &mut rig.asm.code {
             let sets = inst.unit(&target).takes_token() && !inst.atomic;

@@ -11,6 +11,9 @@ use super::{RegisterFile, Sources};
 use crate::error::{Error, Result};
 use crate::xe::isa::{File, Inst, Opcode};
 
+/// `sendgx` keeps the numbers of the last two of 512 registers for other files.
+const MOST_FOR_PAYLOADS: u32 = 510;
+
 /// What a kernel's own allocator held while the virtual registers from `first_virtual` on were made.
 pub(super) struct Spared {
     pub first_virtual: usize,
@@ -53,6 +56,7 @@ pub(super) fn allocate(
     file: RegisterFile,
     sources: &Sources,
 ) -> Result<()> {
+    let file = RegisterFile { total: file.total.min(MOST_FOR_PAYLOADS), ..file };
     let mut lives = lives(code, virtual_bytes.len(), labels);
     lives
         .iter_mut()

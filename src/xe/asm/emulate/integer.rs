@@ -98,7 +98,8 @@ impl Emulator<'_> {
         if source.ty.bytes() >= bytes || source.is_immediate() {
             return source;
         }
-        let ty = integer_type(bytes, source.ty.is_signed());
+        // A modifier may make any value negative.
+        let ty = integer_type(bytes, source.ty.is_signed() || bytes == 8);
         modified_as(self.compute(Mov, lanes, ty, [unmodified(source)]), &source)
     }
 

@@ -152,16 +152,23 @@ fn is_selective(inst: &Inst) -> bool {
 }
 
 /// Some of an instruction's lanes.
+#[inline]
 fn part(inst: &Inst, first: u32, lanes: u32) -> Inst {
-    let cut = |operand: Operand| {
+    #[inline(always)]
+    fn cut(operand: Operand, first: u32, lanes: u32) -> Operand {
+        if operand.width == 0 {
+            return operand.at(first * u32::from(operand.stride));
+        }
         let rest = operand.from_lane(first);
         match rest.linear_stride(lanes) {
-            Some(stride) if rest.width > 0 && rest.row_stride != Operand::ADDRESS_PER_ROW => rest.strided(stride),
+            Some(stride) if rest.row_stride != Operand::ADDRESS_PER_ROW => rest.strided(stride),
             _ => rest,
         }
-    };
+    }
     let channel_offset = if is_selective(inst) { inst.channel_offset.saturating_add(first as u8) } else { 0 };
-    Inst { lanes: lanes as u8, channel_offset, dst: cut(inst.dst), src: inst.src.map(cut), ..*inst }
+    let [a, b, c] = inst.src;
+    let src = [cut(a, first, lanes), cut(b, first, lanes), cut(c, first, lanes)];
+    Inst { lanes: lanes as u8, channel_offset, dst: cut(inst.dst, first, lanes), src, ..*inst }
 }
 
 /// Another instruction with the same lanes, destination and modifiers.

@@ -113,22 +113,29 @@ impl<'a> Walk<'a> {
     #[inline(never)]
     fn plain_run(&mut self, code: &mut [Inst], start: usize) -> usize {
         let target = self.settings.target;
-        let is_usual = !(self.follows_control || self.is_unknown || self.settings.stalls_everywhere)
-            && start == self.stated.len()
-            && !Uses::widens_second_source(target);
-        if !is_usual {
+        if self.follows_control
+            || self.is_unknown
+            || self.settings.stalls_everywhere
+            || Uses::widens_second_source(target)
+        {
             return 0;
         }
         let mut count = 0;
         for inst in &mut code[start..] {
+            let stated = self.stated.get(start + count).unwrap_or(&inst.swsb);
             let is_bare =
-                inst.options.is_empty() && !inst.atomic && inst.swsb.distance.is_none() && inst.swsb.token.is_none();
-            let Some(uses) = Uses::of_plain(inst, self.grf_shift).filter(|_| is_bare) else { break };
-            let Unit::InOrder(pipe) = inst.unit(target) else { break };
-            if self.pending.may_concern(&uses) {
+                inst.options.is_empty() && !inst.atomic && stated.distance.is_none() && stated.token.is_none();
+            if !is_bare {
                 break;
             }
-            inst.swsb.distance = self.in_order.find(&uses, Some(pipe));
+            let Some(uses) = Uses::of_plain(inst, self.grf_shift) else { break };
+            let Unit::InOrder(pipe) = inst.unit(target) else { break };
+            let mut tokens = TokenWaits::default();
+            self.pending.find(&uses, &mut tokens);
+            if tokens != TokenWaits::default() {
+                break;
+            }
+            inst.swsb = Swsb { distance: self.in_order.find(&uses, Some(pipe)), token: None };
             if !self.may_be_dropped(inst) {
                 self.in_order.waited(inst.swsb.distance);
             }
@@ -136,7 +143,7 @@ impl<'a> Walk<'a> {
             self.last_automatic = start + count;
             count += 1;
         }
-        self.stated.resize(self.stated.len() + count, Swsb::default());
+        self.stated.resize(self.stated.len().max(start + count), Swsb::default());
         count
     }
 

@@ -99,7 +99,10 @@ impl Pending {
             union |= self.bits[word][token];
             found |= u32::from(self.bits[word][token] & bits != 0) << token;
         }
-        self.unions[word] = union;
+        if union != self.unions[word] {
+            self.unions[word] = union;
+            self.summarize();
+        }
         found
     }
 
@@ -108,13 +111,8 @@ impl Pending {
     }
 
     #[inline(always)]
-    pub fn may_concern(&self, uses: &Uses) -> bool {
-        uses.summary.may_depend_on(self.summary)
-    }
-
-    #[inline(always)]
     pub fn find(&mut self, uses: &Uses, waits: &mut TokenWaits) {
-        if self.may_concern(uses) {
+        if uses.summary.may_depend_on(self.summary) {
             self.search(uses, waits);
         }
     }
@@ -136,10 +134,9 @@ impl Pending {
             waits.written |= self.holders_of(WRITES + word, bits);
             waits.read |= self.holders_of(READS + word, bits);
         });
-        let [reads, writes] = [uses.architectural.reads, uses.architectural.writes].map(|set| u64::from(set.bits()));
+        let (reads, writes) = (u64::from(uses.architectural.reads.bits()), u64::from(uses.architectural.writes.bits()));
         waits.written |= self.holders_of(WRITES + ARCHITECTURAL, reads | writes);
         waits.read |= self.holders_of(READS + ARCHITECTURAL, writes);
-        self.summarize();
     }
 
     #[inline]
