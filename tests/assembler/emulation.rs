@@ -3,7 +3,7 @@
 //! The operands of a case lie anywhere in one stretch of registers, so they often overlap, and all of the stretch and
 //! the flag register are compared afterwards.
 
-use crate::rig::{Rig, targets};
+use crate::rig::{Rig, seed, targets};
 use fastrand::Rng;
 use half::{bf16, f16};
 use ngenrs::xe::asm::{Assembler, Position, execution_type, supports_execution_type};
@@ -280,7 +280,7 @@ fn check(target: &Target, forces_emulation: bool, rng: &mut Rng, cases: &[Inst])
 
 /// Checks the cases that `make` gives on every target, and with forced emulation on those that have 64-bit integers.
 fn check_everywhere(make: impl Fn(&Target, &mut Rng) -> Vec<Inst>) {
-    let mut rng = Rng::with_seed(std::env::var("SEED").map_or(4, |seed| seed.parse().unwrap()));
+    let mut rng = Rng::with_seed(seed());
     for target in targets() {
         for forces_emulation in [false, true].into_iter().take(1 + usize::from(target.has_int64())) {
             let cases = make(&target, &mut rng);

@@ -1,4 +1,6 @@
 //! The Xe assembler, judged by the simulator and by Intel's tools.
+//!
+//! `ONLY=xelp,xe2` keeps the tests to those generations, and `SEED=1` gives them other random cases.
 
 #[path = "../common/mod.rs"]
 mod common;

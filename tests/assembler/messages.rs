@@ -371,25 +371,12 @@ fn run(target: &Target, access: Access, lanes: u32, memory: &[u8]) -> ngenrs::Re
     rig.run_with_undefined_bytes(memory)
 }
 
-fn is_beyond_simulator(access: &Access, is_narrow: bool) -> bool {
-    match (access.operation, access.data, access.space) {
-        (_, Hwords(_), A64) => true,
-        (_, Scattered(D64, 2..), _) | (Atomic { op: CompareExchange, .. }, Scattered(D64, _), _) => is_narrow,
-        (Atomic { op, .. }, ..) => matches!(op, PreDecrement | ReverseSub),
-        (_, ScatteredQwords(_) | ScatteredDwords(2..), space) => space != A64,
-        _ => false,
-    }
-}
-
 #[test]
 fn every_kind_moves_the_right_bytes() {
     let mut rng = Rng::with_seed(3);
     for target in targets() {
         let grf_bytes = target.xe().unwrap().grf_bytes as usize;
         for (access, lanes) in accesses(&target) {
-            if is_beyond_simulator(&access, lanes as usize * 4 < grf_bytes) || access.is_legacy() && grf_bytes == 64 {
-                continue;
-            }
             // As floats of any size, these bytes make numbers that are neither huge nor tiny.
             let mut before: Vec<u8> =
                 (0..DST + PAYLOAD_BYTES).map(|_| rng.u8(0x3c..0x44) | rng.u8(..) & 0x80).collect();
@@ -448,7 +435,10 @@ fn plain_transfers_describe_their_payloads() {
             let before: Vec<u8> = (0..2048).map(|_| rng.u8(..)).collect();
             let mut rig = Rig::new(&target, |interface| interface.environment.slm_bytes = 1024);
             let [first, second] = [(); 2].map(|()| rig.registers(bytes));
-            let offset = Transfer::contiguous(&target, LOAD, A64, 16).unwrap().alignment;
+            let offset =
+                Transfer::contiguous(&target, LOAD, A64, bytes.min(Transfer::most_contiguous_bytes(generation, A64)))
+                    .unwrap()
+                    .alignment;
             rig.load(first, offset, bytes);
             rig.transfer(STORE, Slm, first, 48, bytes);
             rig.transfer(LOAD, Slm, second, 48, bytes);

@@ -19,6 +19,10 @@ pub fn targets() -> Vec<Target> {
     targets
 }
 
+pub fn seed() -> u64 {
+    std::env::var("SEED").map_or(0, |seed| seed.parse().unwrap())
+}
+
 pub struct Rig {
     pub asm: Assembler,
     pub interface: Interface,
@@ -109,10 +113,7 @@ impl Rig {
     }
 
     fn launch(self, work_items: usize, memory: &[u8], checks: Checks) -> Result<Vec<u8>> {
-        let (zebin, listing) = self.finish()?;
-        if let Ok(path) = std::env::var("LISTING") {
-            std::fs::write(path, listing).unwrap();
-        }
+        let (zebin, _) = self.finish()?;
         let (buffer, mut result) = (Buffer::new(memory.len())?, memory.to_vec());
         buffer.write(0, memory)?;
         let launch = Launch::new([work_items, 1, 1], [work_items, 1, 1], vec![(&buffer).into()]);

@@ -1,6 +1,6 @@
 //! Random programs pass the simulator's scoreboard check, and give what they give when every instruction stalls.
 
-use crate::rig::{Rig, targets};
+use crate::rig::{Rig, seed, targets};
 use fastrand::Rng;
 use ngenrs::xe::asm::{Assembler, R0, RegisterFile};
 use ngenrs::xe::isa::message::{Fence, FenceScope, Flush, Operation, Space, Transfer};
@@ -8,6 +8,7 @@ use ngenrs::xe::isa::{self, Branch, Condition, File, Flag, Inst, Label, MathFunc
 use ngenrs::xe::isa::{Operand, Options, Pipe, Predicate, Swsb, SyncKind, TokenUse, Type, Type::*};
 use ngenrs::{Arch, Error, Target};
 
+const PROGRAMS: u64 = 200;
 /// Few, so that most instructions depend on a recent one.
 const POOL_REGISTERS: u32 = 32;
 const SLOT_BYTES: u32 = 256;
@@ -233,7 +234,7 @@ fn random_programs_match_the_stalling_ones() {
     let mut rng = Rng::with_seed(1);
     let memory: Vec<u8> = (0..SLOTS * SLOT_BYTES).map(|_| rng.u8(..)).collect();
     for target in targets() {
-        for seed in 0..std::env::var("PROGRAMS").map_or(150, |count| count.parse().unwrap()) {
+        for seed in (0..PROGRAMS).map(|program| seed() * PROGRAMS + program) {
             let [stalling, automatic] = [true, false].map(|stalls| {
                 let result = random_program(&target, seed, stalls).run(13, &memory);
                 result.unwrap_or_else(|error| panic!("{}, seed {seed}, stalling {stalls}: {error}", target.arch))
