@@ -4,6 +4,7 @@
 #ifndef NGENRS_GEMMSTONE_HPP
 #define NGENRS_GEMMSTONE_HPP
 
+#include "ngenrs/post_ops.hpp"
 #include "ngenrs/runtime.hpp"
 
 #include <algorithm>
@@ -117,6 +118,7 @@ struct GEMMProblem {
     Type Ts;
     Scalar alpha, beta;
     MatrixAddressing A, B, C;
+    post_ops_t postOps;
 
     ngenrs_gemm_problem to_c(ngenrs_mode mode) const {
         const auto operand = [](Type computed, Type stored, const MatrixAddressing &matrix) {
@@ -124,7 +126,7 @@ struct GEMMProblem {
             return ngenrs_operand {in_memory, ngenrs_order(matrix.layout), matrix.alignment, computed};
         };
         return {sizeof(ngenrs_gemm_problem), operand(Ta, Ta_ext, A), operand(Tb, Tb_ext, B), operand(Tc, Tc_ext, C),
-                alpha.to_c(), beta.to_c(), mode};
+                alpha.to_c(), beta.to_c(), mode, postOps.get()};
     }
 };
 

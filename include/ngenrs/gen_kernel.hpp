@@ -54,8 +54,13 @@ struct gen_desc_t {
     }
 
     /// The arguments and ranges of `call` on the buffers of A, B and C, for callers who enqueue it themselves.
-    ngenrs_launch_plan plan(const ngenrs_gemm_call &call, const std::array<ngenrs_buffer_extent, 3> &buffers) const {
-        return detail::filled<ngenrs_launch_plan>(ngenrs_gemm_desc_plan, get(), &call, buffers.data());
+    ngenrs_launch_plan plan(const ngenrs_gemm_call &call, const std::array<ngenrs_buffer_extent, 3> &buffers,
+            const std::vector<ngenrs_buffer_extent> &post_buffers = {}) const {
+        std::vector<ngenrs_buffer_extent> all(buffers.begin(), buffers.end());
+        all.insert(all.end(), post_buffers.begin(), post_buffers.end());
+        // One that is left out is reported as having no bytes.
+        all.resize(3 + std::min<size_t>(call.post_argument_count, NGENRS_MAX_ARGUMENTS), {0, 1});
+        return detail::filled<ngenrs_launch_plan>(ngenrs_gemm_desc_plan, get(), &call, all.data());
     }
 
     /// The C handle; null until `finalize` succeeds.

@@ -133,6 +133,9 @@ typedef struct ngenrs_gemm_entry ngenrs_gemm_entry;
 // A kernel that is loaded on a device.
 typedef struct ngenrs_kernel ngenrs_kernel;
 
+// At most 32 post-ops, with at most 16 operands. Whatever takes a chain copies it.
+typedef struct ngenrs_post_ops ngenrs_post_ops;
+
 // How a call ended. After a failure, `ngenrs_last_error` names the cause.
 typedef uint32_t ngenrs_status;
 
@@ -199,6 +202,29 @@ typedef struct ngenrs_xe_operand {
     // A register's first element.
     int64_t value;
 } ngenrs_xe_operand;
+
+// An element-wise function. One that ends in `_DST` is the same forward, and takes its result backward.
+typedef uint32_t ngenrs_eltwise;
+
+// An operand of a post-op, or a sum's old values, in registers. Element i of the results meets element
+// `i / repeat % count` of it.
+typedef struct ngenrs_post_input {
+    size_t struct_size;
+    // The first of `count` elements in a row. If its type is open, they are floats.
+    struct ngenrs_xe_operand first;
+    uint32_t count;
+    uint32_t repeat;
+} ngenrs_post_input;
+
+// How many scratch registers an injector needs, and how many make it fastest.
+typedef struct ngenrs_scratch_needs {
+    size_t struct_size;
+    uint32_t least;
+    uint32_t preferred;
+} ngenrs_scratch_needs;
+
+// `MAX` and `MIN` pass over NaN.
+typedef uint32_t ngenrs_reduction;
 
 // What a message does. An atomic returns the old values if it has a destination.
 typedef uint32_t ngenrs_operation;
@@ -315,7 +341,7 @@ typedef uint32_t ngenrs_scalar;
 // Flags. Every kernel is strict and deterministic; the other modes would change results, and are refused by name.
 typedef uint32_t ngenrs_mode;
 
-// The part of `C = alpha * A x B + beta * C` that is compiled into a kernel.
+// The part of `C = post_ops(alpha * A x B + beta * C)` that is compiled into a kernel.
 typedef struct ngenrs_gemm_problem {
     size_t struct_size;
     struct ngenrs_operand a;
@@ -324,6 +350,8 @@ typedef struct ngenrs_gemm_problem {
     ngenrs_scalar alpha;
     ngenrs_scalar beta;
     ngenrs_mode mode;
+    // Null for none.
+    const struct ngenrs_post_ops *post_ops;
 } ngenrs_gemm_problem;
 
 // The choices that turn a problem into a kernel.
@@ -381,20 +409,15 @@ typedef struct ngenrs_device_info {
 // Whether a buffer holds an operand or its transpose, with CBLAS's values.
 typedef uint32_t ngenrs_transpose;
 
-typedef uint32_t ngenrs_format;
-
-// Its pointers are valid as long as the binary or kernel that it describes.
-typedef struct ngenrs_binary_info {
+// A post-op's operand in a launch. The offset and the leading dimension count elements.
+typedef struct ngenrs_post_argument {
     size_t struct_size;
-    const char *kernel_name;
-    // What `clCreateProgramWithBinary` takes.
-    const uint8_t *data;
-    size_t size;
-    size_t instructions;
-    // The machine code alone; all the text, for PTX.
-    size_t code_bytes;
-    ngenrs_format format;
-} ngenrs_binary_info;
+    // `ngenrs_gemm_desc_plan` does not look at it.
+    const struct ngenrs_buffer *buffer;
+    int64_t offset;
+    // Only a matrix has one.
+    int64_t ld;
+} ngenrs_post_argument;
 
 // The part that may change from launch to launch. Leading dimensions and offsets count elements.
 typedef struct ngenrs_gemm_call {
@@ -410,7 +433,25 @@ typedef struct ngenrs_gemm_call {
     int64_t offset_c;
     float alpha;
     float beta;
+    // The operands of the post-ops, in their order. It may be null if there are none.
+    const struct ngenrs_post_argument *post_arguments;
+    size_t post_argument_count;
 } ngenrs_gemm_call;
+
+typedef uint32_t ngenrs_format;
+
+// Its pointers are valid as long as the binary or kernel that it describes.
+typedef struct ngenrs_binary_info {
+    size_t struct_size;
+    const char *kernel_name;
+    // What `clCreateProgramWithBinary` takes.
+    const uint8_t *data;
+    size_t size;
+    size_t instructions;
+    // The machine code alone; all the text, for PTX.
+    size_t code_bytes;
+    ngenrs_format format;
+} ngenrs_binary_info;
 
 typedef uint32_t ngenrs_arg_kind;
 
@@ -448,6 +489,22 @@ typedef struct ngenrs_launch_plan {
     size_t argument_count;
     struct ngenrs_argument arguments[NGENRS_MAX_ARGUMENTS];
 } ngenrs_launch_plan;
+
+// Of the running result x and an operand y. Comparisons give 1 or 0, and prelu is `x > 0 ? x : x * y`.
+typedef uint32_t ngenrs_binary_op;
+
+// Which values an operand has for an m x n result: 1, m, n, or a matrix with a leading dimension.
+typedef uint32_t ngenrs_broadcast;
+
+// What a kernel knows of a post-op's operand.
+typedef struct ngenrs_post_operand {
+    size_t struct_size;
+    ngenrs_type element_type;
+    ngenrs_broadcast broadcast;
+    // If not 0, a promise that allows faster loads of a matrix: its first element is at a multiple of 64 bytes, and
+    // its leading dimension is a multiple of 16 bytes, up to 2^24.
+    uint32_t is_aligned;
+} ngenrs_post_operand;
 
 #define NGENRS_SCALAR 0
 
@@ -496,6 +553,16 @@ typedef struct ngenrs_launch_plan {
 
 // 0 for the driver's choice, 1 for oldest first, 2 for round robin and 3 for round robin on a stall.
 #define NGENRS_REQUIRE_ARBITRATION 14
+
+#define NGENRS_REDUCTION_SUM 201
+
+#define NGENRS_REDUCTION_MEAN 202
+
+#define NGENRS_REDUCTION_MAX 203
+
+#define NGENRS_REDUCTION_MIN 204
+
+#define NGENRS_REDUCTION_MUL 205
 
 // With a null destination, a prefetch.
 #define NGENRS_LOAD 1
@@ -961,6 +1028,101 @@ typedef struct ngenrs_launch_plan {
 // A buffer of the driver info's `workspace_bytes`, which no other running launch uses. It may hold anything.
 #define NGENRS_ARGUMENT_WORKSPACE 4
 
+// The buffer of one of the call's `post_arguments`. The argument's `value` starts with its index, as a `uint32_t`.
+#define NGENRS_ARGUMENT_POST_OPERAND 5
+
+#define NGENRS_ELTWISE_ABS 1
+
+#define NGENRS_ELTWISE_CLIP 2
+
+#define NGENRS_ELTWISE_CLIP_V2 3
+
+#define NGENRS_ELTWISE_ELU 4
+
+#define NGENRS_ELTWISE_EXP 5
+
+#define NGENRS_ELTWISE_GELU_ERF 6
+
+#define NGENRS_ELTWISE_GELU_TANH 7
+
+#define NGENRS_ELTWISE_HARDSIGMOID 8
+
+#define NGENRS_ELTWISE_HARDSWISH 9
+
+#define NGENRS_ELTWISE_LINEAR 10
+
+#define NGENRS_ELTWISE_LOG 11
+
+#define NGENRS_ELTWISE_LOGISTIC 12
+
+#define NGENRS_ELTWISE_MISH 13
+
+#define NGENRS_ELTWISE_POW 14
+
+#define NGENRS_ELTWISE_RELU 15
+
+#define NGENRS_ELTWISE_ROUND 16
+
+#define NGENRS_ELTWISE_SOFT_RELU 17
+
+#define NGENRS_ELTWISE_SQRT 18
+
+#define NGENRS_ELTWISE_SQUARE 19
+
+#define NGENRS_ELTWISE_SWISH 20
+
+#define NGENRS_ELTWISE_TANH 21
+
+#define NGENRS_ELTWISE_CLIP_V2_DST 22
+
+#define NGENRS_ELTWISE_ELU_DST 23
+
+#define NGENRS_ELTWISE_EXP_DST 24
+
+#define NGENRS_ELTWISE_LOGISTIC_DST 25
+
+#define NGENRS_ELTWISE_RELU_DST 26
+
+#define NGENRS_ELTWISE_SQRT_DST 27
+
+#define NGENRS_ELTWISE_TANH_DST 28
+
+#define NGENRS_BINARY_ADD 101
+
+#define NGENRS_BINARY_SUB 102
+
+#define NGENRS_BINARY_MUL 103
+
+#define NGENRS_BINARY_DIV 104
+
+#define NGENRS_BINARY_MIN 105
+
+#define NGENRS_BINARY_MAX 106
+
+#define NGENRS_BINARY_EQ 107
+
+#define NGENRS_BINARY_NE 108
+
+#define NGENRS_BINARY_LT 109
+
+#define NGENRS_BINARY_LE 110
+
+#define NGENRS_BINARY_GT 111
+
+#define NGENRS_BINARY_GE 112
+
+#define NGENRS_BINARY_PRELU 113
+
+#define NGENRS_BROADCAST_SCALAR 1
+
+#define NGENRS_BROADCAST_PER_ROW 2
+
+#define NGENRS_BROADCAST_PER_COLUMN 3
+
+#define NGENRS_BROADCAST_ROW_MAJOR 4
+
+#define NGENRS_BROADCAST_COL_MAJOR 5
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1040,6 +1202,41 @@ ngenrs_status ngenrs_target_icache_bytes(const struct ngenrs_target *target, siz
 
 // 1 if a kernel fits in the instruction cache. If not it is slow, and a warning is logged. `kernel_name` may be null.
 uint32_t ngenrs_check_kernel_size(const char *kernel_name, size_t kernel_bytes, size_t icache_bytes);
+
+// Replaces each float x in `registers` by `scale * function(x)`, or if not `is_forward`, by its derivative. It
+// overwrites f0 and `scratch`. If that is no operand, it takes registers that are free in the allocator.
+ngenrs_status ngenrs_inject_eltwise(struct ngenrs_asm *assembler,
+                                    ngenrs_eltwise function,
+                                    float alpha,
+                                    float beta,
+                                    float scale,
+                                    uint32_t is_forward,
+                                    struct ngenrs_xe_operand registers,
+                                    struct ngenrs_xe_operand scratch);
+
+// The same for a chain. `inputs` has one for each sum and each operand, in its order, and may be null if none has any.
+ngenrs_status ngenrs_inject_post_ops(struct ngenrs_asm *assembler,
+                                     const struct ngenrs_post_ops *post_ops,
+                                     uint32_t is_forward,
+                                     struct ngenrs_xe_operand registers,
+                                     struct ngenrs_xe_operand scratch,
+                                     const struct ngenrs_post_input *inputs,
+                                     size_t input_count);
+
+// For `ngenrs_inject_eltwise`, give a chain of that one step.
+ngenrs_status ngenrs_inject_scratch_needs(const struct ngenrs_target *target,
+                                          const struct ngenrs_post_ops *post_ops,
+                                          uint32_t is_forward,
+                                          struct ngenrs_scratch_needs *needs);
+
+// Float i of `registers` becomes the reduction of `address[i + j * stride]` over `j < rows`, where `address` is a
+// qword that points to floats. Its temporaries and its flag are free ones of the allocator.
+ngenrs_status ngenrs_inject_reduction(struct ngenrs_asm *assembler,
+                                      ngenrs_reduction reduction,
+                                      struct ngenrs_xe_operand address,
+                                      struct ngenrs_xe_operand registers,
+                                      int64_t stride,
+                                      int64_t rows);
 
 // Emits one instruction. `mnemonic` is as in Intel's assembler, such as "add", "math.inv" or "sync.allwr"; or "min"
 // or "max"; or one of "emov", "eadd", "eadd3", "emul", "emad", "eshl", "eshr", "ecmp" and "esel", which take any
@@ -1204,7 +1401,7 @@ ngenrs_status ngenrs_gemm_desc_finalize(struct ngenrs_gemm_desc *desc);
 
 ngenrs_status ngenrs_gemm_desc_target(const struct ngenrs_gemm_desc *desc, struct ngenrs_target *target);
 
-// The problem, with its alignments and compute types filled in.
+// The problem, with its alignments and compute types filled in. Its post-ops belong to the desc.
 ngenrs_status ngenrs_gemm_desc_problem(const struct ngenrs_gemm_desc *desc, struct ngenrs_gemm_problem *problem);
 
 ngenrs_status ngenrs_gemm_desc_strategy(const struct ngenrs_gemm_desc *desc, struct ngenrs_gemm_strategy *strategy);
@@ -1283,6 +1480,14 @@ ngenrs_status ngenrs_gemm(const struct ngenrs_cache *cache,
                           int64_t offset_c,
                           int64_t ldc);
 
+// As `ngenrs_gemm`, for any problem, post-ops included. Alignments and the kinds of alpha and beta are the call's.
+ngenrs_status ngenrs_gemm_run(const struct ngenrs_cache *cache,
+                              const struct ngenrs_gemm_problem *problem,
+                              const struct ngenrs_gemm_call *call,
+                              const struct ngenrs_buffer *a,
+                              const struct ngenrs_buffer *b,
+                              const struct ngenrs_buffer *c);
+
 // Generates a finalized desc's kernel. This needs no device.
 ngenrs_status ngenrs_gemm_generate(const struct ngenrs_gemm_desc *desc, struct ngenrs_binary **binary);
 
@@ -1342,11 +1547,42 @@ ngenrs_status ngenrs_kernel_enqueue(const struct ngenrs_kernel *kernel,
 // From now on warnings go to `callback`, or nowhere if it is null, as at first.
 void ngenrs_set_log_callback(ngenrs_log_callback callback, void *context);
 
-// Checks `call` against the kernel and the three `buffers` of A, B and C, and gives its arguments and ranges.
+// Checks `call` against the kernel and `buffers`, and gives its arguments and ranges. The buffers are those of A, B
+// and C, and then one for each of the call's `post_arguments`.
 ngenrs_status ngenrs_gemm_desc_plan(const struct ngenrs_gemm_desc *desc,
                                     const struct ngenrs_gemm_call *call,
                                     const struct ngenrs_buffer_extent *buffers,
                                     struct ngenrs_launch_plan *plan);
+
+// A copy of `original`, or an empty chain if that is null.
+ngenrs_status ngenrs_post_ops_create(const struct ngenrs_post_ops *original, struct ngenrs_post_ops **post_ops);
+
+// Appends `x = scale * function(x)`.
+ngenrs_status ngenrs_post_ops_append_eltwise(struct ngenrs_post_ops *post_ops,
+                                             ngenrs_eltwise function,
+                                             float alpha,
+                                             float beta,
+                                             float scale);
+
+// Appends `x += scale * (old C - zero_point)`. The old bits are read as `old_type`, unless it is `NGENRS_TYPE_NONE`.
+ngenrs_status ngenrs_post_ops_append_sum(struct ngenrs_post_ops *post_ops,
+                                         float scale,
+                                         int32_t zero_point,
+                                         ngenrs_type old_type);
+
+// Appends `x = op(x, operand)`.
+ngenrs_status ngenrs_post_ops_append_binary(struct ngenrs_post_ops *post_ops,
+                                            ngenrs_binary_op op,
+                                            const struct ngenrs_post_operand *operand);
+
+// Appends `x = condition != 0 ? x : operand`. A launch gives the operand, then the condition.
+ngenrs_status ngenrs_post_ops_append_select(struct ngenrs_post_ops *post_ops,
+                                            const struct ngenrs_post_operand *operand,
+                                            const struct ngenrs_post_operand *condition);
+
+ngenrs_status ngenrs_post_ops_length(const struct ngenrs_post_ops *post_ops, size_t *length);
+
+void ngenrs_post_ops_destroy(struct ngenrs_post_ops *post_ops);
 
 // Ranks strategies for the sizes and leading dimensions of `call`. A `batch` above 1 is refused.
 ngenrs_status ngenrs_gemm_select(const struct ngenrs_target *target,

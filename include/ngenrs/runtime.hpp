@@ -240,7 +240,15 @@ public:
 /// What may change from launch to launch. It starts as `C = A x B`, with no offsets.
 struct gemm_call_t : ngenrs_gemm_call {
     gemm_call_t(dim_t rows, dim_t cols, dim_t depth, dim_t ld_a, dim_t ld_b, dim_t ld_c)
-        : ngenrs_gemm_call {sizeof(ngenrs_gemm_call), rows, cols, depth, ld_a, ld_b, ld_c, 0, 0, 0, 1.0f, 0.0f} {}
+        : ngenrs_gemm_call {sizeof(ngenrs_gemm_call), rows, cols, depth, ld_a, ld_b, ld_c, 0, 0, 0, 1.0f, 0.0f,
+                  nullptr, 0} {}
+
+    /// The operands of the post-ops, in their order. The vector must outlive the call.
+    void set_post_arguments(const std::vector<ngenrs_post_argument> &arguments) {
+        post_arguments = arguments.data();
+        post_argument_count = arguments.size();
+    }
+    void set_post_arguments(std::vector<ngenrs_post_argument> &&) = delete;
 };
 
 /// A generated kernel that is on no device.
@@ -371,6 +379,12 @@ public:
             float beta, const buffer_t &c, data_type_t type_c, dim_t ldc, dim_t offset_c = 0) const {
         check(ngenrs_gemm(get(), order, a.transpose, b.transpose, m, n, k, alpha, a.buffer.get(), a.type, a.offset,
                 a.ld, b.buffer.get(), b.type, b.offset, b.ld, beta, c.get(), type_c, offset_c, ldc));
+    }
+
+    /// A GEMM with post-ops, as `ngenrs_gemm_run`.
+    void gemm(const ngenrs_gemm_problem &problem, const ngenrs_gemm_call &call, const buffer_t &a, const buffer_t &b,
+            const buffer_t &c) const {
+        check(ngenrs_gemm_run(get(), &problem, &call, a.get(), b.get(), c.get()));
     }
 };
 

@@ -30,11 +30,23 @@ class Target(Sized):
 
 
 class Problem(Sized):
-    _fields_ = (("operands", c.c_uint32 * 12), ("alpha", c.c_uint32), ("beta", c.c_uint32), ("mode", c.c_uint32))
+    _fields_ = (
+        ("operands", c.c_uint32 * 12),
+        ("alpha", c.c_uint32),
+        ("beta", c.c_uint32),
+        ("mode", c.c_uint32),
+        ("post_ops", c.c_void_p),
+    )
 
 
 class Call(Sized):
-    _fields_ = (("sizes", c.c_int64 * 9), ("alpha", c.c_float), ("beta", c.c_float))
+    _fields_ = (
+        ("sizes", c.c_int64 * 9),
+        ("alpha", c.c_float),
+        ("beta", c.c_float),
+        ("post_arguments", c.c_void_p),
+        ("post_argument_count", c.c_size_t),
+    )
 
 
 class Strategy(Sized):

@@ -2,6 +2,7 @@
 
 use super::boundary::{boundary, create, destroy, fill, ngenrs_status, output, required, text};
 use super::enums::{Coded, ngenrs_type};
+use super::post_ops::ngenrs_post_ops;
 use super::problem::{ngenrs_gemm_problem, read_problem};
 use super::select::{ngenrs_gemm_entry, ngenrs_gemm_strategy};
 use super::target::{ngenrs_target, read_target};
@@ -14,6 +15,8 @@ use std::{ffi::c_char, mem::MaybeUninit};
 pub struct ngenrs_gemm_desc {
     target: Target,
     problem: Problem,
+    /// The problem's, for `ngenrs_gemm_desc_problem` to point to.
+    post_ops: ngenrs_post_ops,
     entry: Option<ngenrs_gemm_entry>,
     finalized: Option<Desc>,
 }
@@ -71,7 +74,13 @@ pub unsafe extern "C" fn ngenrs_gemm_desc_create(
 ) -> ngenrs_status {
     create(desc, || {
         let (target, problem) = unsafe { (read_target(target)?, read_problem(problem)?) };
-        Ok(ngenrs_gemm_desc { target, problem, entry: None, finalized: None })
+        Ok(ngenrs_gemm_desc {
+            target,
+            problem,
+            post_ops: ngenrs_post_ops(problem.post_ops),
+            entry: None,
+            finalized: None,
+        })
     })
 }
 
@@ -117,13 +126,18 @@ pub unsafe extern "C" fn ngenrs_gemm_desc_target(
     unsafe { fill(target, || Ok((&required(desc, "desc")?.target).into())) }
 }
 
-/// The problem, with its alignments and compute types filled in.
+/// The problem, with its alignments and compute types filled in. Its post-ops belong to the desc.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ngenrs_gemm_desc_problem(
     desc: Option<&ngenrs_gemm_desc>,
     problem: *mut ngenrs_gemm_problem,
 ) -> ngenrs_status {
-    unsafe { fill(problem, || Ok((&required(desc, "desc")?.problem).into())) }
+    let describe = || {
+        let desc = required(desc, "desc")?;
+        let post_ops = if desc.post_ops.0.is_empty() { std::ptr::null() } else { &raw const desc.post_ops };
+        Ok(ngenrs_gemm_problem { post_ops, ..(&desc.problem).into() })
+    };
+    unsafe { fill(problem, describe) }
 }
 
 #[unsafe(no_mangle)]

@@ -1,12 +1,12 @@
 //! The kernel cache, and the GEMM that selects, makes and launches in one call.
 
-use super::boundary::{boundary, create, destroy, ngenrs_status, output, required};
+use super::boundary::{boundary, create, destroy, ngenrs_status, output, required, sized};
 use super::buffer::ngenrs_buffer;
 use super::device::ngenrs_device;
 use super::enums::{Coded, ngenrs_order, ngenrs_transpose, ngenrs_type};
-use super::problem::ngenrs_gemm_call;
-use crate::gemm::{Operand, Order, Problem};
-use crate::runtime::Cache;
+use super::problem::{buffers, ngenrs_gemm_call, ngenrs_gemm_problem, read_problem};
+use crate::gemm::{Operand, Order, Problem, Sizes};
+use crate::runtime::{Arguments, Cache};
 use crate::types::DataType;
 use std::mem::MaybeUninit;
 
@@ -74,8 +74,24 @@ pub extern "C" fn ngenrs_gemm(
             operand(DataType::decode(type_b, "B's type")?, bool::decode(trans_b, "trans_b")?),
             operand(DataType::decode(type_c, "C's type")?, false),
         );
-        let struct_size = size_of::<ngenrs_gemm_call>();
-        let call = ngenrs_gemm_call { struct_size, m, n, k, lda, ldb, ldc, offset_a, offset_b, offset_c, alpha, beta };
-        required(cache, "cache")?.0.gemm(&problem, &call.on([a, b, c])?).map(drop)
+        let (sizes, offsets) = (Sizes { m, n, k, lda, ldb, ldc }, [offset_a, offset_b, offset_c]);
+        let arguments = Arguments { alpha, beta, offsets, ..Arguments::new(sizes, buffers([a, b, c])?) };
+        required(cache, "cache")?.0.gemm(&problem, &arguments).map(drop)
+    })
+}
+
+/// As `ngenrs_gemm`, for any problem, post-ops included. Alignments and the kinds of alpha and beta are the call's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_gemm_run(
+    cache: Option<&ngenrs_cache>,
+    problem: *const ngenrs_gemm_problem,
+    call: *const ngenrs_gemm_call,
+    a: Option<&ngenrs_buffer>,
+    b: Option<&ngenrs_buffer>,
+    c: Option<&ngenrs_buffer>,
+) -> ngenrs_status {
+    boundary(|| unsafe {
+        let (cache, problem) = (&required(cache, "cache")?.0, read_problem(problem)?);
+        sized(call, "call")?.on([a, b, c], |arguments| cache.gemm(&problem, arguments).map(drop))
     })
 }

@@ -162,7 +162,10 @@ pub unsafe extern "C" fn ngenrs_kernel_launch(
     b: Option<&ngenrs_buffer>,
     c: Option<&ngenrs_buffer>,
 ) -> ngenrs_status {
-    boundary(|| gemm(kernel)?.launch(&unsafe { sized(call, "call") }?.on([a, b, c])?).map(drop))
+    boundary(|| {
+        let kernel = gemm(kernel)?;
+        unsafe { sized(call, "call")?.on([a, b, c], |arguments| kernel.launch(arguments).map(drop)) }
+    })
 }
 
 /// Runs the kernel alone on a GPU, and gives the time from its start to its end by the GPU's clock.
@@ -176,8 +179,8 @@ pub unsafe extern "C" fn ngenrs_kernel_time(
     seconds: Option<&mut MaybeUninit<f64>>,
 ) -> ngenrs_status {
     output(seconds, || {
-        let arguments = unsafe { sized(call, "call") }?.on([a, b, c])?;
-        Ok(gemm(kernel)?.time(&arguments)?.as_secs_f64())
+        let kernel = gemm(kernel)?;
+        unsafe { sized(call, "call")?.on([a, b, c], |arguments| Ok(kernel.time(arguments)?.as_secs_f64())) }
     })
 }
 

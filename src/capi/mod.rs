@@ -15,6 +15,7 @@ mod kernel;
 mod launch;
 mod logging;
 mod plan;
+mod post_ops;
 mod problem;
 mod select;
 mod target;

@@ -4,7 +4,7 @@ use super::boundary::{fill, ngenrs_status, required, sized};
 use super::desc::{finalized, ngenrs_gemm_desc};
 use super::problem::ngenrs_gemm_call;
 use crate::error::invalid;
-use crate::gemm::{Argument, Call, LaunchPlan, Placement};
+use crate::gemm::{Argument, Call, LaunchPlan, Placement, PostPlacement};
 
 pub const NGENRS_MAX_ARGUMENTS: usize = 64;
 
@@ -16,6 +16,8 @@ pub const NGENRS_ARGUMENT_B: ngenrs_argument_kind = 2;
 pub const NGENRS_ARGUMENT_C: ngenrs_argument_kind = 3;
 /// A buffer of the driver info's `workspace_bytes`, which no other running launch uses. It may hold anything.
 pub const NGENRS_ARGUMENT_WORKSPACE: ngenrs_argument_kind = 4;
+/// The buffer of one of the call's `post_arguments`. The argument's `value` starts with its index, as a `uint32_t`.
+pub const NGENRS_ARGUMENT_POST_OPERAND: ngenrs_argument_kind = 5;
 
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
@@ -48,6 +50,9 @@ impl From<Argument> for ngenrs_argument {
     fn from(argument: Argument) -> Self {
         let buffer = |kind| Self { kind, ..Self::default() };
         match argument {
+            Argument::Buffer(index @ 3..) => {
+                Self { kind: NGENRS_ARGUMENT_POST_OPERAND, ..Self::by_value(&(index as u32 - 3).to_ne_bytes()) }
+            }
             Argument::Buffer(operand) => buffer([NGENRS_ARGUMENT_A, NGENRS_ARGUMENT_B, NGENRS_ARGUMENT_C][operand]),
             Argument::Workspace => buffer(NGENRS_ARGUMENT_WORKSPACE),
             Argument::U64(value) => Self::by_value(&value.to_ne_bytes()),
@@ -77,7 +82,8 @@ impl From<Option<LaunchPlan>> for ngenrs_launch_plan {
     }
 }
 
-/// Checks `call` against the kernel and the three `buffers` of A, B and C, and gives its arguments and ranges.
+/// Checks `call` against the kernel and `buffers`, and gives its arguments and ranges. The buffers are those of A, B
+/// and C, and then one for each of the call's `post_arguments`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ngenrs_gemm_desc_plan(
     desc: Option<&ngenrs_gemm_desc>,
@@ -87,17 +93,23 @@ pub unsafe extern "C" fn ngenrs_gemm_desc_plan(
 ) -> ngenrs_status {
     let make = || {
         let call = unsafe { sized(call, "call") }?;
-        let buffers = required(unsafe { buffers.cast::<[ngenrs_buffer_extent; 3]>().as_ref() }, "buffers")?;
+        let post_arguments = unsafe { call.post_arguments() }?;
+        required((!buffers.is_null()).then_some(()), "buffers")?;
+        let buffers = unsafe { std::slice::from_raw_parts(buffers, 3 + post_arguments.len()) };
         if let Some(buffer) = buffers.iter().find(|buffer| !buffer.alignment.is_power_of_two()) {
             invalid!("a buffer's alignment is {}, but it must be a power of two", buffer.alignment);
         }
-        let placements = [0, 1, 2].map(|index| Placement {
-            offset: call.offsets()[index],
-            buffer_bytes: buffers[index].bytes,
-            buffer_alignment: buffers[index].alignment,
-        });
+        let place = |buffer: &ngenrs_buffer_extent, offset| Placement {
+            offset,
+            buffer_bytes: buffer.bytes,
+            buffer_alignment: buffer.alignment,
+        };
+        let placements = [0, 1, 2].map(|index| place(&buffers[index], call.offsets()[index]));
+        let post_operands: Vec<_> = (post_arguments.iter().zip(&buffers[3..]))
+            .map(|(given, buffer)| PostPlacement { placement: place(buffer, given.offset), ld: given.ld })
+            .collect();
         let call = Call { sizes: call.sizes(), alpha: call.alpha, beta: call.beta, placements };
-        Ok(finalized(desc)?.plan(&call)?.into())
+        Ok(finalized(desc)?.plan_with(&call, &post_operands)?.into())
     };
     unsafe { fill(plan, make) }
 }

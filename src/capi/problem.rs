@@ -5,9 +5,11 @@ use super::buffer::ngenrs_buffer;
 use super::enums::{
     Coded, NGENRS_MODE_DEFAULT, NGENRS_TYPE_NONE, check_mode, ngenrs_mode, ngenrs_order, ngenrs_scalar, ngenrs_type,
 };
+use super::post_ops::{ngenrs_post_argument, ngenrs_post_ops, read_array};
 use crate::error::{Result, unsupported};
 use crate::gemm::{MAX_ALIGNMENT, Operand, Order, Problem, Scalar, Sizes};
-use crate::runtime::Arguments;
+use crate::ops::{MAX_OPERANDS, PostOps};
+use crate::runtime::{Arguments, Buffer, PostArgument};
 use crate::types::DataType;
 
 /// A (m x k), B (k x n) or C (m x n).
@@ -22,7 +24,7 @@ pub struct ngenrs_operand {
     pub compute_type: ngenrs_type,
 }
 
-/// The part of `C = alpha * A x B + beta * C` that is compiled into a kernel.
+/// The part of `C = post_ops(alpha * A x B + beta * C)` that is compiled into a kernel.
 #[repr(C)]
 pub struct ngenrs_gemm_problem {
     pub struct_size: usize,
@@ -32,6 +34,8 @@ pub struct ngenrs_gemm_problem {
     pub alpha: ngenrs_scalar,
     pub beta: ngenrs_scalar,
     pub mode: ngenrs_mode,
+    /// Null for none.
+    pub post_ops: *const ngenrs_post_ops,
 }
 
 /// The part that may change from launch to launch. Leading dimensions and offsets count elements.
@@ -49,6 +53,9 @@ pub struct ngenrs_gemm_call {
     pub offset_c: i64,
     pub alpha: f32,
     pub beta: f32,
+    /// The operands of the post-ops, in their order. It may be null if there are none.
+    pub post_arguments: *const ngenrs_post_argument,
+    pub post_argument_count: usize,
 }
 
 impl ngenrs_operand {
@@ -74,6 +81,7 @@ pub(super) unsafe fn read_problem(problem: *const ngenrs_gemm_problem) -> Result
         c: given.c.decode(["C's type", "C's order"])?,
         alpha: Scalar::decode(given.alpha, "alpha")?,
         beta: Scalar::decode(given.beta, "beta")?,
+        post_ops: unsafe { given.post_ops.as_ref() }.map_or(PostOps::NONE, |chain| chain.0),
     };
     problem.check()?;
     let names = ["A's compute type", "B's compute type", "the accumulator's type"];
@@ -94,8 +102,21 @@ impl From<&Problem> for ngenrs_gemm_problem {
             ngenrs_operand { element_type: dtype.encode(), order: order.encode(), alignment, compute_type }
         });
         let (alpha, beta) = (problem.alpha.encode(), problem.beta.encode());
-        Self { struct_size: size_of::<Self>(), a, b, c, alpha, beta, mode: NGENRS_MODE_DEFAULT }
+        Self {
+            struct_size: size_of::<Self>(),
+            a,
+            b,
+            c,
+            alpha,
+            beta,
+            mode: NGENRS_MODE_DEFAULT,
+            post_ops: std::ptr::null(),
+        }
     }
+}
+
+pub(super) fn buffers([a, b, c]: [Option<&ngenrs_buffer>; 3]) -> Result<[&Buffer; 3]> {
+    Ok([&required(a, "A's buffer")?.0, &required(b, "B's buffer")?.0, &required(c, "C's buffer")?.0])
 }
 
 impl ngenrs_gemm_call {
@@ -108,8 +129,23 @@ impl ngenrs_gemm_call {
         [self.offset_a, self.offset_b, self.offset_c]
     }
 
-    pub(super) fn on<'a>(&self, [a, b, c]: [Option<&'a ngenrs_buffer>; 3]) -> Result<Arguments<'a>> {
-        let buffers = [&required(a, "A's buffer")?.0, &required(b, "B's buffer")?.0, &required(c, "C's buffer")?.0];
-        Ok(Arguments { sizes: self.sizes(), alpha: self.alpha, beta: self.beta, buffers, offsets: self.offsets() })
+    pub(super) unsafe fn post_arguments(&self) -> Result<Vec<&ngenrs_post_argument>> {
+        unsafe { read_array(self.post_arguments, self.post_argument_count, MAX_OPERANDS, "post_arguments") }
+    }
+
+    /// Calls `act` with the call on these buffers.
+    pub(super) unsafe fn on<T>(
+        &self,
+        given: [Option<&ngenrs_buffer>; 3],
+        act: impl FnOnce(&Arguments) -> Result<T>,
+    ) -> Result<T> {
+        let buffers = buffers(given)?;
+        let mut post_operands = Vec::new();
+        for (index, given) in unsafe { self.post_arguments() }?.iter().enumerate() {
+            let buffer = required(unsafe { given.buffer.as_ref() }, &format!("the buffer of post_arguments[{index}]"))?;
+            post_operands.push(PostArgument { buffer: &buffer.0, offset: given.offset, ld: given.ld });
+        }
+        let (sizes, offsets, post_operands) = (self.sizes(), self.offsets(), &post_operands[..]);
+        act(&Arguments { sizes, alpha: self.alpha, beta: self.beta, buffers, offsets, post_operands })
     }
 }

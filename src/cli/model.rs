@@ -1,5 +1,6 @@
 //! `--mode=P` on the simulator: what the timing model says of a kernel.
 
+use crate::data::operands::{self, PlacedOperand};
 use crate::dump;
 use crate::report::{Report, tflops};
 use ngenrs::Result;
@@ -14,11 +15,22 @@ const QUICK_INSTRUCTIONS: u64 = 20_000_000;
 const DPAS_WEIGHT: u64 = 8;
 
 /// Returns whether the whole launch is quick to simulate.
-pub fn report(kernel: &Kernel, call: &Call, flops: f64, timeline: Option<&Path>, report: &mut Report) -> Result<bool> {
+pub fn report(
+    kernel: &Kernel,
+    call: &Call,
+    placed: &[PlacedOperand],
+    flops: f64,
+    timeline: Option<&Path>,
+    report: &mut Report,
+) -> Result<bool> {
     // No value changes what a kernel does when, and pages of zeros cost nothing.
     let [a, b, c] = call.placements.map(|placement| Buffer::new(kernel.device(), placement.buffer_bytes as usize));
     let (Call { sizes, alpha, beta, placements }, buffers) = (*call, [&a?, &b?, &c?]);
-    let arguments = Arguments { sizes, alpha, beta, buffers, offsets: placements.map(|placement| placement.offset) };
+    let zeros: Result<Vec<_>> =
+        placed.iter().map(|operand| Buffer::new(kernel.device(), operand.buffer_bytes())).collect();
+    let (zeros, offsets) = (zeros?, placements.map(|placement| placement.offset));
+    let arguments =
+        Arguments { sizes, alpha, beta, buffers, offsets, post_operands: &operands::arguments(placed, &zeros) };
     let model = Model::new(kernel.device().target())?.with_timeline(timeline.is_some());
     let modelled = kernel.model(&model, &arguments)?;
     let time_us = modelled.time().as_nanos() as f64 / 1e3;

@@ -1,6 +1,7 @@
 //! `ngenrs matmul`: takes each problem as far as the mode asks.
 
 use crate::args::{Mode, Options};
+use crate::data::operands::{self, PlacedOperand};
 use crate::data::{self, INPUT_NAMES, npy, transfer::Placed};
 use crate::dump::Dump;
 use crate::mapping::Gemm;
@@ -110,16 +111,19 @@ fn one(
         buffer_alignment: MAX_ALIGNMENT,
     });
     let call = Call { sizes: gemm.sizes, alpha, beta, placements };
+    let operands = operands::place(&matmul, &gemm);
+    let post_placements: Vec<_> = operands.iter().map(PlacedOperand::placement).collect();
+    let problem = call.specialize(gemm.scaled_problem()?).with_post_placements(&gemm.sizes, &post_placements);
 
     output.show_step("generating");
-    let generated = create::generate(options, &target, &call.specialize(gemm.problem), &gemm.sizes, report)?;
+    let generated = create::generate(options, &target, &problem, &gemm.sizes, report)?;
     // A kernel that cannot take these sizes is refused in every mode.
-    generated.desc().plan(&call)?;
+    generated.desc().plan_with(&call, &post_placements)?;
     let mut dump = paths.dump.map(|folder| Dump::new(folder, &generated.binary)).transpose()?;
     let outcome = device.map(|device| generated.load(&device, report)).transpose().and_then(|kernel| match kernel {
         Some(kernel) if options.mode != Mode::Create => {
             let timeline = paths.timeline.as_deref();
-            Run { options, output, matmul: &matmul, gemm: &gemm, placed, call, timeline }
+            Run { options, output, matmul: &matmul, gemm: &gemm, placed, operands, call, timeline }
                 .execute(&kernel, &mut dump, report)
         }
         _ => Ok(Status::Created),
@@ -138,6 +142,7 @@ struct Run<'a> {
     matmul: &'a Matmul,
     gemm: &'a Gemm,
     placed: [Placed; 3],
+    operands: Vec<PlacedOperand<'a>>,
     call: Call,
     timeline: Option<&'a Path>,
 }
@@ -147,7 +152,7 @@ impl Run<'_> {
         let &Self { options, output, matmul, gemm, call: Call { sizes, alpha, beta, placements }, .. } = self;
         if options.mode == Mode::Measure && kernel.device().is_simulator() {
             output.show_step("modelling");
-            let is_quick = model::report(kernel, &self.call, matmul.flops(), self.timeline, report)?;
+            let is_quick = model::report(kernel, &self.call, &self.operands, matmul.flops(), self.timeline, report)?;
             if !is_quick && options.load.is_none() && options.dump.is_none() {
                 report.set("message", "too large to simulate quickly, so no result was checked; --mode=C checks them");
                 return Ok(Status::Created);
@@ -158,8 +163,11 @@ impl Run<'_> {
         let inputs = data::inputs(matmul, gemm, options.load.as_deref())?;
         let [a, b, c] = [SRC, WEI, DST].map(|role| self.placed[role].upload(kernel.device(), &inputs[role]));
         let (a, b, c) = (a?, b?, c?);
+        let operand_values = operands::values(&self.operands, options.load.as_deref())?;
+        let operand_buffers = operands::upload(&self.operands, kernel.device(), &operand_values)?;
+        let post_operands = &operands::arguments(&self.operands, &operand_buffers);
         let offsets = placements.map(|placement| placement.offset);
-        let arguments = Arguments { sizes, alpha, beta, buffers: [&a, &b, &c], offsets };
+        let arguments = Arguments { sizes, alpha, beta, buffers: [&a, &b, &c], offsets, post_operands };
 
         output.show_step("running");
         let stats = kernel.launch(&arguments)?;
@@ -173,17 +181,20 @@ impl Run<'_> {
                 report.set("tflops", tflops(matmul.flops(), time_us));
             }
         }
-        drop((a, b, c));
+        drop((a, b, c, operand_buffers));
 
         if let Some(dump) = dump {
             output.show_step("writing tensors");
             for role in [SRC, WEI, DST] {
-                if role != DST || gemm.factors.sum.is_some() {
+                if role != DST || gemm.reads_dst() {
                     dump.add_tensor(INPUT_NAMES[role], &matmul.tensors[role].shape, |index| inputs[role].get(index))?;
                 }
                 if gemm.scale_types[role].is_some() {
                     dump.add_tensor(&data::scale_name(role), &vec![1; matmul.rank()], |_| gemm.factors.scales[role])?;
                 }
+            }
+            for (PlacedOperand { operand, .. }, values) in self.operands.iter().zip(&operand_values) {
+                dump.add_tensor(&operand.name, &operand.tensor.shape, |index| values.get(index))?;
             }
             dump.add_tensor("dst", &matmul.tensors[DST].shape, |index| result.get(index))?;
         }
@@ -195,8 +206,10 @@ impl Run<'_> {
             output.show_step(format!("checking, {}%", 100 * so_far / elements));
         };
         let stray = damage.map(|at| format!("the kernel wrote outside dst, at byte {at} from its first element"));
-        let faults: Vec<_> =
-            check::find_errors(matmul, gemm, &inputs, &result, advance).into_iter().chain(stray).collect();
+        let faults: Vec<_> = check::find_errors(matmul, gemm, &inputs, &operand_values, &result, advance)
+            .into_iter()
+            .chain(stray)
+            .collect();
         if faults.is_empty() { Ok(Status::Passed) } else { Err(Error::Fault(faults.join("; "))) }
     }
 
@@ -211,6 +224,8 @@ impl Run<'_> {
             (on_host + if shares_memory { self.placed[role].touched_bytes() } else { 0 }) as u64
         });
         let needed: u64 = needed.iter().sum();
+        let copies = 1 + u64::from(self.options.load.is_some());
+        let needed = needed + copies * self.operands.iter().map(|operand| operand.buffer_bytes() as u64).sum::<u64>();
         let mut system = sysinfo::System::new();
         system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
         let in_cgroup =

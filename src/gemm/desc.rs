@@ -124,6 +124,9 @@ impl Desc {
     }
 
     fn compile(&self, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
-        (backend::of(&self.target).compile)(&self.target, kernel, listing)
+        // A plain GEMM is built just as the back ends take it, and is made sooner with no passes.
+        let compile =
+            if self.problem.post_ops.is_empty() { backend::of(&self.target).compile } else { backend::compile };
+        compile(&self.target, kernel, listing)
     }
 }

@@ -1,7 +1,7 @@
-//! From accumulators to C, for every target: scale, add the old C, convert and store.
+//! From accumulators to C, for every target: scale, add the old C, apply the post-ops, convert and store.
 
-use super::Scalar;
 use super::interface::Gemm;
+use super::{Scalar, chain};
 use crate::ir::{BinaryOp, Builder, Compare, Place, Source, Tile};
 use crate::types::DataType;
 
@@ -15,7 +15,7 @@ pub(super) fn emit(
 ) {
     let problem = &gemm.problem;
     // f32 would round sums past 2^24, so integers stay integers when nothing scales them.
-    let unscaled = problem.alpha != Scalar::Variable && problem.beta != Scalar::Variable;
+    let unscaled = problem.alpha != Scalar::Variable && problem.beta != Scalar::Variable && problem.post_ops.is_empty();
     let math_type =
         if unscaled && problem.c.dtype == DataType::S32 { problem.accumulator_type() } else { DataType::F32 };
 
@@ -52,6 +52,10 @@ pub(super) fn emit(
             let nonzero = b.compare(gemm.beta, Compare::Ne, 0);
             b.when(nonzero, add_old);
         }
+    }
+
+    if !problem.post_ops.is_empty() {
+        chain::emit(b, gemm, &sums);
     }
 
     for &(sum, place) in &sums {

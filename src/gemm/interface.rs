@@ -1,6 +1,6 @@
 //! The kernel's arguments, and the problem as the parts of the generator see it.
 
-use super::{Problem, Strategy};
+use super::{Problem, Strategy, chain};
 use crate::ir::{Builder, Matrix, Parameter, Value, View};
 use crate::target::Target;
 use crate::types::DataType;
@@ -18,6 +18,7 @@ pub(super) struct Gemm {
     pub k: Value,
     pub alpha: Value,
     pub beta: Value,
+    pub post_operands: Vec<chain::Operand>,
 }
 
 impl Gemm {
@@ -29,6 +30,8 @@ impl Gemm {
         let strides = ["lda", "ldb", "ldc"].map(|name| declare(name, DataType::U64));
         let [m, n, k] = ["m", "n", "k"].map(|name| declare(name, DataType::S32));
         let [alpha, beta] = ["alpha", "beta"].map(|name| declare(name, DataType::F32));
+        let post_operands = problem.post_ops.operands().enumerate();
+        let post_operands = post_operands.map(|(index, operand)| chain::Operand::declare(b, index, operand)).collect();
 
         let [matrix_a, matrix_b, matrix_c] = [0, 1, 2].map(|index| {
             let operand = problem.operands()[index];
@@ -48,6 +51,6 @@ impl Gemm {
         };
         let [m, n] = matrices[2].extent;
         let [a, b, c] = matrices.map(|matrix| b.view(matrix));
-        Self { target, problem, strategy, a, b, c, m, n, k, alpha, beta }
+        Self { target, problem, strategy, a, b, c, m, n, k, alpha, beta, post_operands }
     }
 }

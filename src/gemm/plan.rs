@@ -1,7 +1,7 @@
 //! Checks one call against a kernel, and gives its arguments and ranges to whoever enqueues it.
 
 use super::problem::{LD_NAMES, NAMES};
-use super::{Desc, MAX_ALIGNMENT, Problem, Scalar, Sizes, access, schedule};
+use super::{Desc, MAX_ALIGNMENT, PostPlacement, Problem, Scalar, Sizes, access, schedule};
 use crate::error::{Result, invalid, unsupported};
 use crate::types::DataType;
 use smallvec::SmallVec;
@@ -63,7 +63,7 @@ impl Call {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Argument {
-    /// The buffer of A (0), B (1) or C (2).
+    /// The buffer of A (0), B (1), C (2), or from 3 on, of an operand of the post-ops.
     Buffer(usize),
     /// A buffer of [`super::DriverInfo::workspace_bytes`], which no other running launch uses. It may hold anything.
     Workspace,
@@ -83,8 +83,14 @@ pub struct LaunchPlan {
 impl Desc {
     /// The launch that performs `call`, or `None` if C has no elements.
     pub fn plan(&self, call: &Call) -> Result<Option<LaunchPlan>> {
+        self.plan_with(call, &[])
+    }
+
+    /// As [`Self::plan`], for a kernel whose post-ops have operands.
+    pub fn plan_with(&self, call: &Call, post_operands: &[PostPlacement]) -> Result<Option<LaunchPlan>> {
         let (problem, info) = (self.problem(), self.driver_info());
         call.check(problem)?;
+        problem.check_post_placements(&call.sizes, post_operands)?;
         for (name, kind, value) in [("alpha", problem.alpha, call.alpha), ("beta", problem.beta, call.beta)] {
             if kind != Scalar::Variable && kind != Scalar::of(value) {
                 invalid!("{name} is {value}, but the kernel was made for {name} = {}", u8::from(kind == Scalar::One));
@@ -112,6 +118,7 @@ impl Desc {
         // As in BLAS, an alpha of zero means that A and B are not read.
         arguments.extend([m, n, if call.alpha == 0.0 { 0 } else { k }].map(|extent| Argument::S32(extent as i32)));
         arguments.extend([call.alpha, call.beta].map(Argument::F32));
+        self.plan_post_operands(&call.sizes, post_operands, &mut arguments)?;
         arguments.extend((info.workspace_bytes > 0).then_some(Argument::Workspace));
         Ok(Some(LaunchPlan { global: [x as usize * local, y as usize, z as usize], local: [local, 1, 1], arguments }))
     }

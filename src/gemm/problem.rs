@@ -2,6 +2,7 @@
 
 use crate::error::{Result, invalid, unsupported};
 use crate::layout::Axis;
+use crate::ops::{PostOp, PostOps, Sum};
 use crate::types::DataType;
 
 /// The largest m, n or k. It leaves room for tile coordinates past the edge to fit 32 bits.
@@ -75,12 +76,14 @@ pub struct Problem {
     pub c: Operand,
     pub alpha: Scalar,
     pub beta: Scalar,
+    /// They follow alpha and beta, in f32.
+    pub post_ops: PostOps,
 }
 
 impl Problem {
     /// `C = A × B`
     pub const fn new(a: Operand, b: Operand, c: Operand) -> Self {
-        Self { a, b, c, alpha: Scalar::One, beta: Scalar::Zero }
+        Self { a, b, c, alpha: Scalar::One, beta: Scalar::Zero, post_ops: PostOps::NONE }
     }
 
     pub const fn operands(&self) -> [Operand; 3] {
@@ -108,6 +111,13 @@ impl Problem {
                 );
             }
         }
+        for step in self.post_ops.iter() {
+            if let PostOp::Sum(Sum { dtype: Some(old), .. }) = step
+                && old.bytes() != c.bytes()
+            {
+                invalid!("a sum post-op cannot read C of {c} as {old}, which has another size");
+            }
+        }
         Ok(())
     }
 
@@ -116,7 +126,8 @@ impl Problem {
         self.c.order == Order::ColMajor
     }
 
-    pub(super) fn transposed(self) -> Self {
+    pub(super) fn transposed(mut self) -> Self {
+        self.post_ops.change_operands(|operand| *operand = operand.transposed());
         Self { a: self.b.transposed(), b: self.a.transposed(), c: self.c.transposed(), ..self }
     }
 }
@@ -134,7 +145,7 @@ pub struct Sizes {
 
 /// An operand as it lies in memory: `lines` runs of `length` elements, `stride` elements apart.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Footprint {
+pub(crate) struct Footprint {
     pub lines: i64,
     pub length: i64,
     pub stride: i64,
@@ -146,7 +157,7 @@ impl Footprint {
         self.lines == 0 || self.length == 0
     }
 
-    fn span_bytes(&self) -> i128 {
+    pub(super) fn span_bytes(&self) -> i128 {
         let elements = i128::from(self.lines - 1) * i128::from(self.stride) + i128::from(self.length);
         if self.is_empty() { 0 } else { elements * i128::from(self.element_bytes) }
     }
@@ -165,7 +176,7 @@ impl Sizes {
         Self { lda, ldb, ldc, ..unpadded }
     }
 
-    pub(super) fn footprints(&self, problem: &Problem) -> [Footprint; 3] {
+    pub(crate) fn footprints(&self, problem: &Problem) -> [Footprint; 3] {
         let of = |operand: Operand, shape: [i64; 2], stride| Footprint {
             lines: shape[operand.contiguous().other()],
             length: shape[operand.contiguous()],

@@ -22,6 +22,8 @@ macro_rules! named {
     };
 }
 
+pub(crate) use named;
+
 named! {
     /// All but the first three are for floats.
     UnaryOp {

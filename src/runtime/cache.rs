@@ -69,7 +69,10 @@ impl Cache {
     /// The kernel that [`Self::gemm`] launches for these arguments.
     pub fn select(&self, problem: &Problem, arguments: &Arguments) -> Result<Kernel> {
         let call = arguments.call();
-        let key = (call.specialize(*problem), call.sizes);
+        let mut key = (call.specialize(*problem), call.sizes);
+        if !problem.post_ops.is_empty() {
+            key.0 = key.0.with_post_placements(&call.sizes, &arguments.post_placements());
+        }
         if let Some(desc) = self.selections.get(&key) {
             return self.kernel(&desc);
         }
@@ -80,7 +83,7 @@ impl Cache {
         Ok(kernel)
     }
 
-    /// `C = alpha · A × B + beta · C`, launched as by [`Kernel::launch`]. Of `problem`, only types and orders count.
+    /// The GEMM, launched as by [`Kernel::launch`]. Of `problem`, only types, orders and post-ops count.
     pub fn gemm(&self, problem: &Problem, arguments: &Arguments) -> Result<Option<Stats>> {
         if arguments.sizes.m == 0 || arguments.sizes.n == 0 {
             arguments.check(&self.device, problem)?;

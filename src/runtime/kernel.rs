@@ -80,7 +80,7 @@ impl Kernel {
     }
 
     fn plan(&self, arguments: &Arguments) -> Result<Option<LaunchPlan>> {
-        let plan = self.desc().plan(&arguments.call())?;
+        let plan = self.desc().plan_with(&arguments.call(), &arguments.post_placements())?;
         arguments.check_buffers(self.device(), self.desc().problem())?;
         Ok(plan)
     }
@@ -88,7 +88,7 @@ impl Kernel {
     fn simulated(&self, plan: &LaunchPlan, arguments: &Arguments) -> Result<sim::Launch> {
         let convert = |argument: &Argument| {
             Ok(match *argument {
-                Argument::Buffer(index) => match arguments.buffers[index].storage() {
+                Argument::Buffer(index) => match arguments.buffer(index).storage() {
                     Storage::Simulator(buffer) => buffer.into(),
                     Storage::OpenCl(_) => unreachable!("the plan's buffers were checked"),
                 },

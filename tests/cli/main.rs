@@ -6,6 +6,7 @@ mod common;
 mod disasm;
 mod grammar;
 mod model;
+mod post_ops;
 mod problems;
 mod tensors;
 mod terminal;

@@ -46,17 +46,12 @@ fn padding_costs_no_memory() {
 #[test]
 fn what_cannot_run_is_named() {
     let cases = [
-        ("--bia-dt=f32 2x2:2x2", "bias"),
         ("--dt=f16:s4:f16 2x2:2x2", "wei of type s4"),
         ("--dt=f16:s8:f16 2x2:2x2", "f16:s8:f16"),
         ("--attr-scales=wei:per_ocic:f16:2x1 2x2:2x2", "wei scales with the policy per_ocic"),
         ("--attr-scales=dst:common:2:e8m0 2x2:2x2", "dst scales of type e8m0"),
-        ("--attr-zero-points=src:common:1 --bia-dt=f32 2x2:2x2", "bias; zero points"),
+        ("--attr-zero-points=src:common:1 --bia-dt=s4 2x2:2x2", "bias of type s4; zero points"),
         ("--attr-precomputed-reductions=src:per_tensor:s32:1x2 2x2:2x2", "precomputed reductions"),
-        ("--attr-post-ops=sum+eltwise_clip:0:1e+06+binary_add:f16:2:ab 2x2:2x2", "post-ops (sum+clip+add)"),
-        ("--attr-post-ops=select:f32.per_oc+prelu 2x2:2x2", "post-ops (select+prelu)"),
-        ("--attr-post-ops=sum:1:3 2x2:2x2", "zero point"),
-        ("--attr-post-ops=sum:1:0:s32 2x2:2x2", "reads dst as s32"),
         ("--attr-acc-mode=f16 2x2:2x2", "accumulation in f16"),
         ("--attr-rounding-mode=dst:stochastic 2x2:2x2", "stochastic rounding"),
         ("--attr-dropout=0.5:1 2x2:2x2", "dropout"),

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod lowering;
+mod post_ops;
 mod ptxas;
 mod rules;
 

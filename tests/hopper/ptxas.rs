@@ -40,13 +40,14 @@ impl Dice {
             c: self.operand(output, Order::RowMajor),
             alpha: self.pick(&SCALARS),
             beta: self.pick(&SCALARS),
+            post_ops: Default::default(),
         }
     }
 }
 
 /// The things about a kernel that decide its instructions and its need for registers.
 fn traits(desc: &Desc) -> [String; 6] {
-    let (Problem { a, b, c, alpha, beta }, strategy) = (desc.problem(), desc.strategy());
+    let (Problem { a, b, c, alpha, beta, .. }, strategy) = (desc.problem(), desc.strategy());
     let (kind, [a_access, b_access, c_access]) = (strategy.main_loop, strategy.access);
     let shape = (kind, strategy.tile, strategy.group, a.dtype.bytes());
     [
@@ -100,7 +101,7 @@ pub fn complaint(ptxas: &Path, binary: Binary, registers: u32) -> Option<String>
     (!is_clean || !has_registers).then_some(report)
 }
 
-fn assert_clean(kinds: &[Desc]) {
+pub fn assert_clean(kinds: &[Desc]) {
     let Some(ptxas) = tools::find("ptxas") else { return };
     let judge = |desc: &Desc| {
         let report = complaint(&ptxas, desc.generate().unwrap(), desc.strategy().registers)?;

@@ -1,5 +1,6 @@
 //! The assembler for users' own kernels: its handle, a kernel's interface, labels and the binary.
 
+mod inject;
 mod instruction;
 mod message;
 mod modifier;

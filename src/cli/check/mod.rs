@@ -1,10 +1,13 @@
 //! Judges every element of a result. An element passes if rounding alone can explain it.
 
+mod chain;
+mod definitions;
 mod reference;
 
 use crate::data::{Stored, Values, element};
 use crate::mapping::{Factors, Gemm};
 use crate::matmul::{DST, Matmul, SRC, WEI, row_major_strides};
+use chain::{Bounds, Chain};
 use ngenrs::DataType;
 use rayon::prelude::*;
 use reference::Sum;
@@ -17,15 +20,21 @@ pub fn find_errors(
     matmul: &Matmul,
     gemm: &Gemm,
     inputs: &[Values; 3],
+    operands: &[Values],
     result: &Stored,
     advance: impl Fn(u64) + Send + Sync,
 ) -> Option<String> {
     let rule = Rule::new(gemm, inputs);
+    let chain = gemm.factors.has_chain.then(|| Chain::new(matmul, operands, rule.dst_type, gemm.factors.scales[DST]));
     let verdicts = reference::judge_blocks(matmul, inputs, |sums| {
         let (mut verdict, mut count) = (Verdict::default(), 0);
         for sum in sums {
-            let (found, [least, most]) = (result.get(sum.index), rule.allowed(&sum, &inputs[DST]));
-            if !((least..=most).contains(&found) || found.is_nan() && least.is_nan()) {
+            let (found, scaled) = (result.get(sum.index), rule.allowed(&sum, &inputs[DST]));
+            let allowed = chain.as_ref().map_or(scaled, |chain| chain.follow(scaled, sum.index, &inputs[DST]));
+            let allowed = allowed.map(&[], |limit| element::round(rule.dst_type, limit));
+            if !allowed.admits(found) {
+                let [least, most] =
+                    if allowed.least > allowed.most { [f64::NAN; 2] } else { [allowed.least, allowed.most] };
                 verdict = verdict.and(Verdict { wrong: 1, first: Some((sum.index, [found, least, most])) });
             }
             count += 1;
@@ -80,25 +89,27 @@ impl Rule {
         Self { factors: gemm.factors, dst_type: types[DST], sums_integers, tolerance: roundings * ROUNDOFF }
     }
 
-    /// The least and the most that the element may be. Both are NaN if it must be NaN.
-    fn allowed(&self, sum: &Sum, old_dst: &Values) -> [f64; 2] {
-        let [src_scale, wei_scale, dst_scale] = self.factors.scales;
-        let (alpha, beta) = (src_scale * wei_scale / dst_scale, self.factors.sum.unwrap_or(0.0) / dst_scale);
+    /// What the element may be after alpha and beta.
+    fn allowed(&self, sum: &Sum, old_dst: &Values) -> Bounds {
+        let [alpha, beta] = self.factors.exact_scalars();
         // As in BLAS, what is scaled by 0 is not read.
         let product = if alpha == 0.0 { 0.0 } else { alpha * sum.value };
         let addend = if beta == 0.0 { 0.0 } else { beta * old_dst.get(sum.index) };
         let exact = product + addend;
 
         let mut error = if alpha == 0.0 { 0.0 } else { alpha.abs() * self.tolerance * sum.bound };
-        let stays_integer =
-            self.sums_integers && self.dst_type == DataType::S32 && alpha == 1.0 && (beta == 0.0 || beta == 1.0);
+        let stays_integer = !self.factors.has_chain
+            && self.sums_integers
+            && self.dst_type == DataType::S32
+            && alpha == 1.0
+            && (beta == 0.0 || beta == 1.0);
         let fits_f32 = |value: &f64| f64::from(*value as f32) == *value;
         if error > 0.0 || !(stays_integer || [alpha, beta, sum.value, product, addend, exact].iter().all(fits_f32)) {
             // Four roundings: of the sum, of a scalar, of their product and of the addition. Any may underflow.
             error += 4.0 * ROUNDOFF * (product.abs() + addend.abs()) + f64::from(f32::MIN_POSITIVE);
         }
         let error = if exact.is_finite() { error } else { 0.0 };
-        [exact - error, exact + error].map(|limit| element::round(self.dst_type, limit))
+        Bounds::of([exact - error, exact + error])
     }
 }
 

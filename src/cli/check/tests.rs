@@ -54,7 +54,7 @@ fn verdict(line: &str, fault: Fault) -> Option<String> {
         let value = if fault == Fault::TiesAwayFromZero { value.round() } else { value };
         result.set(index, element::round(types[DST], value));
     }
-    find_errors(&matmul, &gemm, &inputs, &result, drop)
+    find_errors(&matmul, &gemm, &inputs, &[], &result, drop)
 }
 
 fn assert_caught(line: &str, faults: &[Fault]) {

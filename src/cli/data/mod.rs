@@ -2,6 +2,7 @@
 
 pub mod element;
 pub mod npy;
+pub mod operands;
 mod random;
 pub mod transfer;
 
@@ -77,7 +78,7 @@ pub fn inputs(matmul: &Matmul, gemm: &Gemm, folder: Option<&Path>) -> Result<[Va
     let random = random::inputs(gemm, gemm.factors.scalars()?[0]);
     let input = |role: usize| -> Result<Values> {
         let (shape, dtype) = (&matmul.tensors[role].shape, gemm.types()[role]);
-        let is_read = role != DST || gemm.factors.sum.is_some();
+        let is_read = role != DST || gemm.reads_dst();
         let file = folder.filter(|_| is_read).map(|folder| npy::read(folder, INPUT_NAMES[role], shape, dtype));
         Ok(match file.transpose()?.flatten() {
             Some(stored) => Values::Stored(stored),

@@ -62,6 +62,13 @@ impl Random {
     }
 }
 
+/// An operand of a post-op. Integers are small, so that they do not drown the product, and half of a condition is 0.
+pub fn operand(index: usize, dtype: DataType, is_condition: bool) -> Random {
+    let random = Random::new(SRC, dtype, element::precision(dtype));
+    let (most, density) = (if dtype.is_float() { random.most } else { 7 }, if is_condition { 0.5 } else { 1.0 });
+    Random { seed: (index as u64 + 1) << 54, most, density, row_length: usize::MAX, ..random }
+}
+
 /// src, wei and the old dst. Results use dst's range, but seldom overflow or saturate, which would hide faults.
 pub fn inputs(gemm: &Gemm, alpha: f32) -> [Random; 3] {
     let (types, k) = (gemm.types(), gemm.sizes.k);

@@ -1,4 +1,4 @@
-//! What a problem asks for beyond the product: bias, quantization, post-ops and modes of arithmetic.
+//! What a problem asks for beyond the product: quantization and modes of arithmetic.
 
 use super::fields::{self, Type, one_of};
 use super::{DST, SRC, WEI};
@@ -19,9 +19,6 @@ const POLICIES: &[&str] = &[
     "mx",
     "dynamic_fp",
 ];
-const ELTWISE: &str = "abs clip clip_v2 elu exp gelu_erf gelu_tanh hardsigmoid hardswish linear log logistic mish pow \
-                       relu round soft_relu sqrt square swish tanh";
-const BINARY: &str = "add div eq ge gt le lt max min mul ne select sub";
 
 /// The axes along which an operand's values vary.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -42,37 +39,12 @@ pub struct Quantization {
     pub groups: Vec<usize>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum PostOp {
-    /// Adds `scale · (old dst - zero_point)`, reading dst as `dtype` if that is given.
-    Sum {
-        scale: f32,
-        zero_point: f32,
-        dtype: Option<Type>,
-    },
-    Eltwise(&'static str),
-    Binary(&'static str),
-    Prelu,
-}
-
-impl PostOp {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Sum { .. } => "sum",
-            Self::Eltwise(name) | Self::Binary(name) => name,
-            Self::Prelu => "prelu",
-        }
-    }
-}
-
 /// Arrays run over src, wei and dst.
 #[derive(Debug, Clone)]
 pub struct Attributes {
-    pub bias: Option<Type>,
     pub scales: [Option<Quantization>; 3],
     pub zero_points: [Option<Quantization>; 3],
     pub reductions: [Option<Quantization>; 3],
-    pub post_ops: Vec<PostOp>,
     /// The type that sums must be kept in, if the problem names one.
     pub accumulator: Option<Type>,
     pub rounds_stochastically: bool,
@@ -86,7 +58,6 @@ impl Attributes {
             "" => Ok(()),
             _ => unsupported!("sparse tensors are not supported"),
         })?;
-        request.parse(Key::BiasMask, fields::count)?;
         // This only permits less precision, so full precision always satisfies it.
         request.parse(Key::MathMode, |text| {
             let (mode, for_integers) = text.split_once(':').unwrap_or((text, "false"));
@@ -100,13 +71,10 @@ impl Attributes {
             let mode = one_of(text, &["strict", "relaxed", "any", "f32", "s32", "f16"], "an accumulation mode")?;
             Ok(mode.parse().ok())
         };
-        let post_ops = |text: &str| chain(text).into_iter().map(parse_post_op).collect();
         Ok(Self {
-            bias: request.parse(Key::BiasType, |text| (text != "undef").then(|| text.parse()).transpose())?.flatten(),
             scales: quantization(Key::Scales, DataType::F32)?,
             zero_points: quantization(Key::ZeroPoints, DataType::S32)?,
             reductions: quantization(Key::Reductions, DataType::S32)?,
-            post_ops: request.parse(Key::PostOps, post_ops)?.unwrap_or_default(),
             accumulator: request.parse(Key::AccumulationMode, accumulator)?.flatten(),
             rounds_stochastically: request.parse(Key::RoundingMode, is_stochastic)?.unwrap_or(false),
             has_dropout: request.parse(Key::Dropout, |text| fields::real(split_first(text).0))?.is_some(),
@@ -115,7 +83,7 @@ impl Attributes {
 }
 
 /// Splits at each `+` that is not part of a number, as it is in `1e+06`.
-fn chain(text: &str) -> Vec<&str> {
+pub fn chain(text: &str) -> Vec<&str> {
     let (mut links, mut start) = (Vec::new(), 0);
     for (at, _) in text.match_indices('+') {
         if !text[at + 1..].starts_with(|next: char| next.is_ascii_digit()) {
@@ -148,7 +116,7 @@ fn is_stochastic(text: &str) -> Result<bool> {
     })
 }
 
-fn parse_policy(text: &str) -> Result<Policy> {
+pub fn parse_policy(text: &str) -> Result<Policy> {
     match text.parse() {
         Ok(mask) => Ok(Policy::Mask(mask)),
         Err(_) => one_of(text, POLICIES, "a policy").map(Policy::Named),
@@ -178,38 +146,4 @@ fn parse_quantization(text: &str, default_type: Type) -> Result<[Option<Quantiza
         }
     }
     Ok(all)
-}
-
-fn parse_post_op(text: &str) -> Result<PostOp> {
-    let mut parts = text.split(':');
-    let kind = parts.next().unwrap_or_default();
-    let among = |names: &'static str, name: &str| names.split(' ').find(|&known| known == name);
-    let eltwise = kind.trim_start_matches("eltwise_").trim_end_matches("_use_dst_for_bwd").trim_end_matches("_dst");
-
-    let post_op = if kind == "sum" {
-        let scale = parts.next().map_or(Ok(1.0), fields::real)?;
-        let zero_point = parts.next().map_or(Ok(0.0), fields::real)?;
-        PostOp::Sum { scale, zero_point, dtype: parts.next().map(str::parse).transpose()? }
-    } else if kind == "prelu" {
-        parts.next().map(parse_policy).transpose()?;
-        PostOp::Prelu
-    } else if let Some(name) = among(ELTWISE, eltwise) {
-        // Alpha, beta and a scale.
-        parts.by_ref().take(3).try_for_each(|number| fields::real(number).map(drop))?;
-        PostOp::Eltwise(name)
-    } else if let Some(name) = among(BINARY, kind.trim_start_matches("binary_")) {
-        // The operand's type, policy and tag. `select` joins them with dots, and may describe a second operand.
-        let mut operand = parts.by_ref().take(3).flat_map(|part| part.split('.'));
-        let Some(dtype) = operand.next() else { invalid!("'{text}' needs its operand's type, as in {text}:f32") };
-        dtype.parse::<Type>()?;
-        operand.next().map(parse_policy).transpose()?;
-        operand.for_each(drop);
-        PostOp::Binary(name)
-    } else {
-        invalid!("'{kind}' is not a post-op");
-    };
-    match parts.next() {
-        Some(_) => invalid!("'{text}' has too many fields"),
-        None => Ok(post_op),
-    }
 }

@@ -4,11 +4,13 @@
 
 mod attributes;
 mod fields;
+mod post_ops;
 mod shape;
 mod strides;
 
-pub use attributes::{Attributes, Policy, PostOp, Quantization};
+pub use attributes::{Attributes, Policy, Quantization};
 pub use fields::{Type, joined};
+pub use post_ops::{Operand, PostOp};
 
 use crate::error::prefixed;
 use crate::script::{Key, Request};
@@ -50,6 +52,8 @@ pub struct Matmul {
     /// src, wei and dst, all of one rank.
     pub tensors: [Tensor; 3],
     pub attributes: Attributes,
+    /// The first adds the bias, if there is one.
+    pub post_ops: Vec<PostOp>,
 }
 
 impl Matmul {
@@ -70,7 +74,8 @@ impl Matmul {
             let strides = strides::of(request, role, &shapes[role])?;
             Ok(Tensor { dtype: types[role], shape: shapes[role].clone(), strides, offset: offsets[role] })
         };
-        Ok(Self { tensors: [tensor(SRC)?, tensor(WEI)?, tensor(DST)?], attributes })
+        let post_ops = post_ops::parse(request, &shapes[DST])?;
+        Ok(Self { tensors: [tensor(SRC)?, tensor(WEI)?, tensor(DST)?], attributes, post_ops })
     }
 
     pub fn rank(&self) -> usize {

@@ -60,7 +60,7 @@ fn checked(name: &str, shape: &[usize], strides: Vec<usize>) -> Result<Vec<usize
 }
 
 /// The axes from the slowest to the contiguous one, or `None` if the tag leaves that open.
-fn axis_order(tag: &str, rank: usize) -> Result<Option<Vec<usize>>> {
+pub fn axis_order(tag: &str, rank: usize) -> Result<Option<Vec<usize>>> {
     if tag == "any" {
         return Ok(None);
     }

@@ -105,9 +105,7 @@ impl Launcher {
         for (index, (argument, held)) in plan.arguments.iter().zip(&mut self.scalars).enumerate() {
             // A buffer is always set: a new one may have the handle of one that was released.
             let (bits, bytes, is_scalar) = match *argument {
-                Argument::Buffer(operand) => {
-                    (arguments.buffers[operand].cl_mem().map_or(0, |raw| raw as u64), 8, false)
-                }
+                Argument::Buffer(operand) => (arguments.buffer(operand).cl_mem().map_or(0, |raw| raw as u64), 8, false),
                 Argument::Workspace => (workspace.map_or(0, |memory| memory.raw() as u64), 8, false),
                 Argument::U64(value) => (value, 8, true),
                 Argument::S32(value) => (value as u64, 4, true),

@@ -9,6 +9,7 @@ use crate::xe::isa::{self, INSTRUCTION_BYTES, Label, Opcode, Operand, Type};
 use std::collections::HashMap;
 use std::panic::Location;
 
+mod fragment;
 mod operations;
 
 /// 64 MiB of code, and about 1 GiB to make it.
