@@ -38,7 +38,9 @@ fn iga(program: &Path, platform: &str, mode: &[&str], input: &[u8]) -> Vec<u8> {
 pub fn round_trip(product: &str, platform: &str) {
     let Some(program) = tools::find("iga64") else { return };
     // Jumps are relative, so many kernels can go through as one.
-    for batch in kernels(product).chunks(50) {
+    let (huge, usual): (Vec<_>, Vec<_>) =
+        kernels(product).into_iter().partition(|(desc, _)| desc.strategy().registers > 256);
+    for batch in usual.chunks(50).chain(huge.chunks(50)) {
         let (mut code, mut listing) = (Vec::new(), String::new());
         for (index, (desc, _)) in batch.iter().enumerate() {
             let zebin = desc.generate().unwrap().bytes;
@@ -50,6 +52,10 @@ pub fn round_trip(product: &str, platform: &str) {
                 .replace("\nL", &format!("\nK{index}L"));
         }
         let disassembly = iga(&program, platform, &["-d"], &code);
+        // IGA's parser refuses a destination above r255, although its disassembler prints one.
+        if batch[0].0.strategy().registers > 256 {
+            continue;
+        }
         // The first shows that IGA knows every bit. The second shows that the bits say what we meant.
         for text in [&disassembly[..], listing.as_bytes()] {
             let assembled = iga(&program, platform, &["-a", "-Wall"], text);

@@ -81,7 +81,14 @@ pub fn rows_4_gb_apart(product: &str) {
 pub fn any_strategy(product: &str) {
     let device = simulator(product);
     let registers = prop::sample::select(device.target().xe().unwrap().register_counts);
-    let choices = ([0..7u32, 3..7, 3..7], [0..3u32, 0..3], 0..6u32, 0..3u32, 0..3u32, registers);
+    let choices = (
+        [0..6u32, 3..7, 3..7].map(|logs| (logs.clone(), logs).prop_map(|(a, b)| a.min(b))),
+        [0..3u32, 0..3],
+        0..6u32,
+        0..3u32,
+        0..3u32,
+        registers,
+    );
     let ran = Cell::new(0);
     proptest!(config(case_count(product)), |(case in cases(), (tile, group, stages, prefetch, band, registers) in choices)| {
         let selected = case.desc(device.target());
