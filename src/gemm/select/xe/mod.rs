@@ -194,7 +194,10 @@ impl<'a> Space<'a> {
                 }
                 // Loads by 2D block are cheap enough for each subgroup to do its own.
                 if !in_blocks && m >= 8 {
-                    let k = if self.engine == Engine::Mad { 16 } else { 64 / self.bytes };
+                    // A small tile needs a deeper step to cover the time that its loads take.
+                    let lines =
+                        if self.engine == Engine::Systolic && sizes.k >= 512 { (512 / (m * n)).clamp(1, 4) } else { 1 };
+                    let k = if self.engine == Engine::Mad { 16 } else { lines * 64 / self.bytes };
                     let shared =
                         Strategy { main_loop: MainLoop::Slm, tile: [m, n, k], stages: slm::STAGES, access, ..SIMPLEST };
                     entries.extend(self.best_group(sizes, shared.tile, |group| {
@@ -214,7 +217,12 @@ impl<'a> Space<'a> {
         }
         // A cache line of k per step, unless that makes the loop's code long.
         let is_short = if self.engine == Engine::Mad { in_blocks && m * n <= 256 } else { in_blocks || m * n <= 64 };
-        let k = if is_short { 64 / self.multiplier.input.bytes() } else { self.least_k() };
+        let lines = if self.engine == Engine::Systolic && !in_blocks && access[1] == Access::Block && sizes.k >= 512 {
+            2
+        } else {
+            1
+        };
+        let k = if is_short { lines * 64 / self.multiplier.input.bytes() } else { self.least_k() };
         let steps = (sizes.k as u32).div_ceil(k);
         let deepest = match self.engine {
             _ if !in_blocks => 0,

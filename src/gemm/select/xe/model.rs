@@ -11,6 +11,7 @@ use crate::xe::lower::Engine;
 /// IGC's latency table has 45 cycles for an L1 hit or shared memory and 200 for L3; a miss is taken as twice that.
 const L1_LATENCY: f32 = 45.0;
 const MISS_LATENCY: f32 = 400.0;
+const L1_BYTES_PER_CLOCK: f32 = 256.0;
 /// The ALU's time for the address, mask and packing of one message with an address per lane.
 const GATHER_CYCLES: f32 = 10.0;
 
@@ -69,10 +70,19 @@ impl Space<'_> {
             + shared_bytes / 128.0
             + if is_shared { 30.0 } else { 8.0 };
         let math = self.math([m, n, k]);
-        let thread_cycles = if self.engine == Engine::Systolic { math.max(alu) } else { math + alu };
 
         let threads = strategy.group[0] * strategy.group[1];
-        let l1_cycles = ((a_share + b_share) * self.bytes as f32 + shared_bytes) / (4.0 * grf_bytes);
+        let by_threads = self.threads_per_core(strategy.registers) / threads;
+        let by_memory = self.generation.slm_bytes.checked_div(self.slm_bytes(strategy)).unwrap_or(u32::MAX);
+        let resident = by_threads.min(by_memory);
+        // A barrier keeps a group's threads in one phase, so only another group can multiply while they move data.
+        let overlaps = self.engine == Engine::Systolic && (!is_shared || resident > 1);
+        let thread_cycles = if overlaps { math.max(alu) } else { math + alu };
+        // Lanes use only a part of each cache line that they touch.
+        let loading = |index: usize, share: f32| {
+            share * self.bytes as f32 * if self.is_2d(strategy.access[index]) { 1.0 } else { 4.0 }
+        };
+        let l1_cycles = (loading(0, a_share) + loading(1, b_share) + shared_bytes) / L1_BYTES_PER_CLOCK;
         let busiest = (thread_cycles / self.generation.eus_per_core as f32).max(l1_cycles);
         let step_latency = match strategy.main_loop {
             MainLoop::Slm => {
@@ -81,11 +91,9 @@ impl Space<'_> {
             _ if strategy.stages + strategy.prefetch == 0 => math + alu + MISS_LATENCY,
             _ => (math + alu).max(MISS_LATENCY / (strategy.stages + strategy.prefetch) as f32),
         };
-        let by_threads = self.threads_per_core(strategy.registers) / threads;
-        let by_memory = self.generation.slm_bytes.checked_div(self.slm_bytes(strategy)).unwrap_or(u32::MAX);
         let storing = 16.0 * m * n / grf_bytes + self.moving(strategy, 2, m * n);
         Group {
-            resident: by_threads.min(by_memory) as f32,
+            resident: resident as f32,
             step_cycles: threads as f32 * busiest,
             step_latency: step_latency + l1_cycles,
             fix_up_cycles: 600.0 + MISS_LATENCY + storing * threads.div_ceil(self.generation.eus_per_core) as f32,
