@@ -115,7 +115,8 @@ impl Desc {
         Ok(listing)
     }
 
-    fn build(&self) -> Result<Kernel> {
+    /// The kernel in the IR.
+    pub fn build(&self) -> Result<Kernel> {
         let DriverInfo { subgroups, registers, .. } = self.driver_info();
         let mut builder = Builder::new(KERNEL_NAME, Requirements { subgroups, registers });
         let gemm = Gemm::declare(&mut builder, self.target, self.problem, self.strategy);

@@ -67,7 +67,7 @@ pub enum Access {
 }
 
 /// A matrix in memory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Matrix {
     pub dtype: DataType,
     /// Of the first element: `u64` in global memory, `s32` in shared memory.

@@ -110,6 +110,7 @@ pub(super) struct Emitter<'a> {
     epoch: u32,
     computed: HashMap<(Expr, DataType, u32), Value>,
     patterns: HashMap<Vec<u8>, Pattern>,
+    views: HashMap<Matrix, View>,
     /// What each variable was last read as, and in which epoch.
     readings: HashMap<Value, (Value, u32)>,
     /// Bytes of vectors that have been hoisted out of the open loops.
@@ -149,6 +150,7 @@ impl<'a> Emitter<'a> {
             epoch: 0,
             computed: HashMap::with_capacity_and_hasher(size, Default::default()),
             patterns: HashMap::default(),
+            views: HashMap::default(),
             readings: HashMap::default(),
             hoisted_bytes: 0,
         }
@@ -221,6 +223,13 @@ impl<'a> Emitter<'a> {
         *self.patterns.entry(indices).or_insert_with_key(|indices| {
             self.kernel.patterns.extend(indices);
             Pattern((self.kernel.patterns.len() - indices.len()) as u32)
+        })
+    }
+
+    pub fn view(&mut self, matrix: Matrix) -> View {
+        *self.views.entry(matrix).or_insert_with(|| {
+            self.kernel.views.push(matrix);
+            View(self.kernel.views.len() as u32 - 1, self.kernel.owner)
         })
     }
 

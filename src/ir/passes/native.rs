@@ -1,6 +1,7 @@
 //! Which operations on tiles a back end does itself.
 
 use super::emit::Emitter;
+use super::facts::Facts;
 use crate::ir::*;
 use crate::layout::{Axis, Mode};
 use crate::types::DataType::*;
@@ -23,6 +24,11 @@ fn divides_among_lanes(layout: &Layout) -> bool {
     Axis::BOTH.iter().all(|&axis| layout.modes(axis).iter().all(fits))
 }
 
+/// Xe's moves between integers wrap.
+fn needs_clamping(to: DataType, from: DataType) -> bool {
+    to.is_int() && from.is_int() && !Facts::of_type(from).lies_in(to)
+}
+
 impl Emitter<'_> {
     /// Whether some lanes of a warp must be kept as copies of others.
     pub(super) fn has_copies(&self, storage: Tile) -> bool {
@@ -42,6 +48,18 @@ impl Emitter<'_> {
             && lane_steps(layout) == lane_steps(whole)
     }
 
+    /// Without 2D block messages, Xe takes a [`Access::Block`] view in pieces of 16 bytes. A place that may not start
+    /// at one gets a view that promises less.
+    pub(super) fn settle_access(&mut self, place: &mut Place) {
+        let matrix = self[place.view];
+        let along = matrix.contiguous;
+        let zeros = self.facts(place.origin[along]).zeros.min(place.offset[along].trailing_zeros());
+        let has_pieces = self.target.xe().is_some_and(|generation| !generation.has_block_2d);
+        if has_pieces && matrix.access == Access::Block && zeros + matrix.dtype.bytes().ilog2() < 4 {
+            place.view = self.view(Matrix { access: Access::Dword, ..matrix });
+        }
+    }
+
     pub(super) fn is_native(&self, op: &Op) -> bool {
         let is_regular = |source| if let Source::Tile(tile) = source { self.is_regular(tile) } else { true };
         let computes =
@@ -50,7 +68,7 @@ impl Emitter<'_> {
         match *op {
             Op::Fill { dst, .. } => self.is_regular(dst),
             Op::Map { dst, op, a, b } => {
-                (op.commutes() && op != BinaryOp::MulHigh || op == BinaryOp::Sub) && computes(dst, a, b)
+                matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) && computes(dst, a, b)
             }
             Op::Accumulate { dst, a, b } => computes(dst, a, b),
             Op::Convert { dst, src } => {
@@ -58,7 +76,7 @@ impl Emitter<'_> {
                 let is_in_step = (to.layout, to.first_slot) == (from.layout, from.first_slot);
                 to.layout.shape() == from.layout.shape()
                     && match xe {
-                        Some(_) => to.storage != from.storage || is_in_step,
+                        Some(_) => (to.storage != from.storage || is_in_step) && !needs_clamping(to.dtype, from.dtype),
                         None => {
                             self.is_regular(dst)
                                 && self.is_regular(src)

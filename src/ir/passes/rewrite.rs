@@ -13,8 +13,8 @@ use std::ops::Range;
 const MAX_UNSKIPPED: usize = 12;
 
 pub(super) fn run(source: &Kernel, e: Emitter) -> Result<Kernel> {
-    let (values, views) = (vec![None; source.values.len()], vec![None; source.views.len()]);
-    let mut rewriter = Rewriter { source, nesting: Nesting::of(&source.ops), e, values, views, active: None };
+    let values = vec![None; source.values.len()];
+    let mut rewriter = Rewriter { source, nesting: Nesting::of(&source.ops), e, values, active: None };
     rewriter.choose_layouts();
     rewriter.block(0..source.ops.len())?;
     Ok(rewriter.e.finish())
@@ -26,7 +26,6 @@ struct Rewriter<'a> {
     e: Emitter<'a>,
     /// The emitter's, for each of the source's.
     values: Vec<Option<Value>>,
-    views: Vec<Option<View>>,
     /// In divergent code: which elements are active, and how many there are.
     active: Option<(Value, u32)>,
 }
@@ -82,12 +81,9 @@ impl Rewriter<'_> {
     }
 
     fn view(&mut self, view: View) -> View {
-        self.views[view.index()].unwrap_or_else(|| {
-            let mut matrix = self.source[view];
-            matrix.values().into_iter().for_each(|value| *value = self.get(*value));
-            self.e.kernel.views.push(matrix);
-            *self.views[view.index()].insert(View(self.e.views.len() as u32 - 1, self.e.owner))
-        })
+        let mut matrix = self.source[view];
+        matrix.values().into_iter().for_each(|value| *value = self.get(*value));
+        self.e.view(matrix)
     }
 
     fn mask(&self, length: u32) -> Option<Value> {

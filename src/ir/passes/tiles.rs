@@ -25,7 +25,10 @@ impl Snapshot {
 
 impl Emitter<'_> {
     /// Emits an operation that has no operand but tiles, views and the emitter's scalars.
-    pub(super) fn tile_op(&mut self, op: Op) -> Result<()> {
+    pub(super) fn tile_op(&mut self, mut op: Op) -> Result<()> {
+        if let Op::Load { from: place, .. } | Op::Store { to: place, .. } = &mut op {
+            self.settle_access(place);
+        }
         match op {
             Op::Mma { acc, a, b } => return self.multiply(acc, a, b),
             _ if self.is_native(&op) => self.push(op),

@@ -11,6 +11,13 @@ impl FromStr for Kernel {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        Builder::parse(text)?.finish()
+    }
+}
+
+impl Builder {
+    /// A builder that has built a whole kernel from its text.
+    pub fn parse(text: &str) -> Result<Self> {
         let at_line = |line: usize, cause: &dyn Display| Error::Invalid(format!("line {line}: {cause}"));
         let mut parser = Parser::new();
         let (mut lines_of_ops, mut last_line) = (Vec::new(), 1);
@@ -25,9 +32,8 @@ impl FromStr for Kernel {
         if parser.settings.is_empty() {
             return Err(at_line(1, &"the text has no kernel"));
         }
-        let kernel = parser.b.kernel_mut().clone();
-        kernel.find_fault().map_err(|fault| at_line(*lines_of_ops.get(fault.index).unwrap_or(&last_line), &fault))?;
-        Ok(kernel)
+        parser.b.find_fault().map_err(|fault| at_line(*lines_of_ops.get(fault.index).unwrap_or(&last_line), &fault))?;
+        Ok(parser.b)
     }
 }
 

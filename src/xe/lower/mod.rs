@@ -160,8 +160,13 @@ impl<'a> Lowering<'a> {
                 }
             }
             Op::Fma { dst, a, b, c } => {
-                let mad = Inst::new(Opcode::Mad, 1, self.value(dst), [c, a, b].map(|value| self.value(value)));
+                // Some generations cannot write a `mad` to every place where a scalar may be put.
+                let sum = if length(dst) == 1 { self.asm.vector(Type::F, 1) } else { self.value(dst) };
+                let mad = Inst::new(Opcode::Mad, 1, sum, [c, a, b].map(|value| self.value(value)));
                 self.asm.emulate_over(length(dst), mad)?;
+                if length(dst) == 1 {
+                    self.asm.emov(1, self.value(dst), sum)?;
+                }
             }
             Op::Test { dst, condition } => self.test(dst, condition)?,
             Op::Select { dst, mask, a, b } => self.select(dst, mask, a, b)?,
