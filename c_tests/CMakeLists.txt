@@ -59,6 +59,8 @@ foreach(source debug_memory.cpp copy.c copy.cpp reduce.c reduce.cpp dpas.c dpas.
     endforeach()
 endforeach()
 
+include(ir.cmake)
+
 # A file that cannot be loaded hides the machine's own library. A program that needed it would not even start.
 file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/no-opencl/libOpenCL.so.1" "")
 add_test(NAME no_opencl COMMAND falls_back)

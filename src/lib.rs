@@ -9,6 +9,7 @@ pub mod error;
 pub mod gemm;
 pub mod inject;
 pub mod ir;
+pub mod ir_kernel;
 pub mod layout;
 pub mod ops;
 pub mod ptx;

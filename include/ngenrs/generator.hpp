@@ -23,12 +23,6 @@ constexpr gpu_gen_t gpu_xe_hpc = ngen::HW::XeHPC;
 constexpr gpu_gen_t gpu_xe2 = ngen::HW::Xe2;
 constexpr gpu_gen_t gpu_xe3 = ngen::HW::Xe3;
 
-/// Where a kernel is declared. With a name and a line that is not 0, its binary has DWARF lines.
-struct debug_config_t {
-    const char *name;
-    uint32_t line;
-};
-
 template <gpu_gen_t hw>
 class generator_t : public ngen::OpenCLCodeGenerator<hw>, public generator_base_t {
 public:

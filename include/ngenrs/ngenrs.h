@@ -130,6 +130,10 @@ typedef struct ngenrs_gemm_entries ngenrs_gemm_entries;
 // One strategy of a selection.
 typedef struct ngenrs_gemm_entry ngenrs_gemm_entry;
 
+// Builds one kernel, on one thread at a time. It keeps its first error and gives that from every later call, so it is
+// enough to look at the status of `ngenrs_ir_generate`.
+typedef struct ngenrs_ir ngenrs_ir;
+
 // A kernel that is loaded on a device.
 typedef struct ngenrs_kernel ngenrs_kernel;
 
@@ -438,6 +442,153 @@ typedef struct ngenrs_gemm_call {
     size_t post_argument_count;
 } ngenrs_gemm_call;
 
+typedef struct ngenrs_ir_options {
+    size_t struct_size;
+    // Work-items that a launch counts for each subgroup: 8, 16 or 32 on Xe, and 32 on Hopper.
+    uint32_t simd;
+    // Per Xe thread, or per Hopper lane.
+    uint32_t registers;
+    // The work-group's size in work-items. The first is a multiple of `simd`.
+    uint32_t local_range[3];
+    // If not 0, Xe code has no 64-bit integer instruction even where there are some.
+    uint32_t force_emulate64;
+} ngenrs_ir_options;
+
+typedef struct ngenrs_ir_info {
+    size_t struct_size;
+    const char *kernel_name;
+    // The work-groups that the walk order covers, along x, y and z.
+    uint64_t groups[3];
+    uint32_t local_range[3];
+    uint32_t simd;
+    uint32_t registers;
+    uint32_t arguments;
+    uint32_t shared_bytes;
+    uint32_t operations;
+    // The most Xe registers that the latest binary holds at once. 0 for PTX.
+    uint32_t peak_regs;
+} ngenrs_ir_info;
+
+typedef struct ngenrs_ir_argument_info {
+    size_t struct_size;
+    // Valid until the builder next gives a text.
+    const char *name;
+    ngenrs_type element_type;
+    uint32_t is_pointer;
+    uint32_t alignment;
+} ngenrs_ir_argument_info;
+
+// One digit of a group id along `axis`, which is also one digit of the index along a problem's `dimension`.
+typedef struct ngenrs_ir_walk_block {
+    uint32_t dimension;
+    uint32_t size;
+    uint32_t axis;
+} ngenrs_ir_walk_block;
+
+// A scalar, or a vector of a power of two of elements up to 64. Like all of a builder's handles it needs no
+// destruction, and only that builder takes it. Zero stands for none.
+typedef struct ngenrs_ir_value {
+    uint64_t bits;
+} ngenrs_ir_value;
+
+// Where the elements of a vector lie. Each is at a multiple of its size. All fields but the first may be zero.
+typedef struct ngenrs_ir_address {
+    // A scalar: `u64` in global memory, `s32` in shared memory.
+    struct ngenrs_ir_value base;
+    // Bytes from the base: `s32`, or in global memory `s64`. A vector places each element. With a scalar or with none,
+    // the elements are a block, one after another.
+    struct ngenrs_ir_value offsets;
+    // Where these bools are false, memory is not touched and zero is read.
+    struct ngenrs_ir_value mask;
+    // A power of two that the caller promises to divide a block's address, beyond what the generator can prove.
+    uint32_t alignment;
+} ngenrs_ir_address;
+
+// On integers of 32 bits, of 64 in global memory, and but for the bitwise ones on `f32`.
+typedef uint32_t ngenrs_ir_atomic_op;
+
+// A matrix in memory.
+typedef struct ngenrs_ir_view {
+    uint64_t bits;
+} ngenrs_ir_view;
+
+// What the caller promises of a matrix in memory, which decides how it is moved.
+typedef uint32_t ngenrs_ir_access;
+
+typedef struct ngenrs_ir_matrix {
+    ngenrs_type element_type;
+    // A scalar: `u64` in global memory, `s32` in shared memory.
+    struct ngenrs_ir_value address;
+    // This and the next are `s32`, and positive.
+    struct ngenrs_ir_value rows;
+    struct ngenrs_ir_value cols;
+    ngenrs_order order;
+    // The leading dimension in elements; `u64`.
+    struct ngenrs_ir_value stride;
+    ngenrs_ir_access access;
+} ngenrs_ir_matrix;
+
+// A matrix in registers, which operations change in place.
+typedef struct ngenrs_ir_tile {
+    uint64_t bits;
+} ngenrs_ir_tile;
+
+// One digit of a coordinate: it counts to `size`, and each step moves `stride` slots. An unused one is all zero.
+typedef struct ngenrs_ir_mode {
+    uint32_t size;
+    uint32_t stride;
+} ngenrs_ir_mode;
+
+// Gives each element of a tile a slot: on Xe its place in the registers, on Hopper `register * 32 + lane`. The fastest
+// digit comes first. Any layout is right on any target.
+typedef struct ngenrs_ir_layout {
+    struct ngenrs_ir_mode rows[4];
+    struct ngenrs_ir_mode cols[4];
+} ngenrs_ir_layout;
+
+// How the target multiplies matrices of some type.
+typedef struct ngenrs_ir_multiplier {
+    // What it converts them to.
+    ngenrs_type input_type;
+    // The least k of a product.
+    uint32_t depth;
+} ngenrs_ir_multiplier;
+
+// The layouts of `acc += a x b`.
+typedef struct ngenrs_ir_product {
+    struct ngenrs_ir_layout a;
+    struct ngenrs_ir_layout b;
+    struct ngenrs_ir_layout acc;
+} ngenrs_ir_product;
+
+// A position in a view: `s32` scalars that are not negative. Unless the access is by elements, the contiguous one is a
+// whole number of dwords.
+typedef struct ngenrs_ir_place {
+    struct ngenrs_ir_view view;
+    struct ngenrs_ir_value row;
+    struct ngenrs_ir_value col;
+} ngenrs_ir_place;
+
+// Integers wrap, and divide as in C. `MIN` and `MAX` pass over NaN. A shift's count is taken modulo the type's bits.
+typedef uint32_t ngenrs_ir_binary_op;
+
+// Slots that one vector can hold.
+typedef struct ngenrs_ir_run {
+    uint32_t slot;
+    uint32_t length;
+} ngenrs_ir_run;
+
+// All but the first three are for floats. Those from `EXP2` to `RSQRT` are the hardware's approximations.
+typedef uint32_t ngenrs_ir_unary_op;
+
+// Only `NE` is true if either side is NaN.
+typedef uint32_t ngenrs_ir_comparison;
+
+// A scalar or a vector that may be assigned again.
+typedef struct ngenrs_ir_variable {
+    struct ngenrs_ir_value value;
+} ngenrs_ir_variable;
+
 typedef uint32_t ngenrs_format;
 
 // Its pointers are valid as long as the binary or kernel that it describes.
@@ -553,16 +704,6 @@ typedef struct ngenrs_post_operand {
 
 // 0 for the driver's choice, 1 for oldest first, 2 for round robin and 3 for round robin on a stall.
 #define NGENRS_REQUIRE_ARBITRATION 14
-
-#define NGENRS_REDUCTION_SUM 201
-
-#define NGENRS_REDUCTION_MEAN 202
-
-#define NGENRS_REDUCTION_MAX 203
-
-#define NGENRS_REDUCTION_MIN 204
-
-#define NGENRS_REDUCTION_MUL 205
 
 // With a null destination, a prefetch.
 #define NGENRS_LOAD 1
@@ -998,6 +1139,111 @@ typedef struct ngenrs_post_operand {
 
 #define NGENRS_ARCH_HOPPER 256
 
+// This and the next five types are only for the IR.
+#define NGENRS_TYPE_S64 32
+
+#define NGENRS_TYPE_U64 33
+
+#define NGENRS_TYPE_U32 34
+
+#define NGENRS_TYPE_S16 35
+
+#define NGENRS_TYPE_U16 36
+
+#define NGENRS_TYPE_BOOL 37
+
+#define NGENRS_IR_NEG 101
+
+#define NGENRS_IR_ABS 102
+
+#define NGENRS_IR_NOT 103
+
+#define NGENRS_IR_EXP2 104
+
+#define NGENRS_IR_LOG2 105
+
+#define NGENRS_IR_RECIP 106
+
+#define NGENRS_IR_SQRT 107
+
+#define NGENRS_IR_RSQRT 108
+
+#define NGENRS_IR_ROUND 109
+
+#define NGENRS_IR_TRUNC 110
+
+#define NGENRS_IR_FLOOR 111
+
+#define NGENRS_IR_CEIL 112
+
+#define NGENRS_IR_ADD 201
+
+#define NGENRS_IR_SUB 202
+
+#define NGENRS_IR_MUL 203
+
+#define NGENRS_IR_DIV 204
+
+#define NGENRS_IR_REM 205
+
+#define NGENRS_IR_MIN 206
+
+#define NGENRS_IR_MAX 207
+
+#define NGENRS_IR_AND 208
+
+#define NGENRS_IR_OR 209
+
+#define NGENRS_IR_XOR 210
+
+#define NGENRS_IR_SHL 211
+
+#define NGENRS_IR_SHR 212
+
+// This and the next are cheaper, for integers that are not negative.
+#define NGENRS_IR_DIV_INDEX 213
+
+#define NGENRS_IR_REM_INDEX 214
+
+// The high half of a product of `u32`.
+#define NGENRS_IR_MUL_HIGH 215
+
+#define NGENRS_IR_EQ 301
+
+#define NGENRS_IR_NE 302
+
+#define NGENRS_IR_LT 303
+
+#define NGENRS_IR_LE 304
+
+#define NGENRS_IR_GT 305
+
+#define NGENRS_IR_GE 306
+
+#define NGENRS_IR_ATOMIC_ADD 401
+
+#define NGENRS_IR_ATOMIC_MIN 402
+
+#define NGENRS_IR_ATOMIC_MAX 403
+
+#define NGENRS_IR_ATOMIC_AND 404
+
+#define NGENRS_IR_ATOMIC_OR 405
+
+#define NGENRS_IR_ATOMIC_XOR 406
+
+#define NGENRS_IR_ATOMIC_EXCHANGE 407
+
+// Its address is a multiple of the element size.
+#define NGENRS_IR_ACCESS_ELEMENT 0
+
+// Its address, its stride and its contiguous extent are multiples of 4 bytes.
+#define NGENRS_IR_ACCESS_DWORD 1
+
+// Its address is a multiple of 64 bytes. Its stride and its contiguous extent are multiples of 16 bytes, from 64 to
+// 2^24, and it has at most 2^24 lines.
+#define NGENRS_IR_ACCESS_BLOCK 2
+
 // Intel's ELF container of Xe machine code.
 #define NGENRS_FORMAT_ZEBIN 1
 
@@ -1122,6 +1368,16 @@ typedef struct ngenrs_post_operand {
 #define NGENRS_BROADCAST_ROW_MAJOR 4
 
 #define NGENRS_BROADCAST_COL_MAJOR 5
+
+#define NGENRS_REDUCTION_SUM 201
+
+#define NGENRS_REDUCTION_MEAN 202
+
+#define NGENRS_REDUCTION_MAX 203
+
+#define NGENRS_REDUCTION_MIN 204
+
+#define NGENRS_REDUCTION_MUL 205
 
 #ifdef __cplusplus
 extern "C" {
@@ -1487,6 +1743,307 @@ ngenrs_status ngenrs_gemm_run(const struct ngenrs_cache *cache,
                               const struct ngenrs_buffer *a,
                               const struct ngenrs_buffer *b,
                               const struct ngenrs_buffer *c);
+
+// One subgroup of the target's usual size, with 128 registers.
+ngenrs_status ngenrs_ir_default_options(const struct ngenrs_target *target, struct ngenrs_ir_options *options);
+
+ngenrs_status ngenrs_ir_create(const struct ngenrs_target *target,
+                               const char *name,
+                               const struct ngenrs_ir_options *options,
+                               struct ngenrs_ir **ir);
+
+// A builder that holds the kernel of a text, such as `ngenrs_ir_print` gives. An error names its line.
+ngenrs_status ngenrs_ir_parse(const struct ngenrs_target *target, const char *kernel_text, struct ngenrs_ir **ir);
+
+void ngenrs_ir_destroy(struct ngenrs_ir *ir);
+
+// The first error, which also becomes `ngenrs_last_error`.
+ngenrs_status ngenrs_ir_status(const struct ngenrs_ir *ir);
+
+ngenrs_status ngenrs_ir_get_info(const struct ngenrs_ir *ir, struct ngenrs_ir_info *info);
+
+ngenrs_status ngenrs_ir_get_argument_info(struct ngenrs_ir *ir, uint32_t index, struct ngenrs_ir_argument_info *info);
+
+// The order in which work-groups walk over a problem's dimensions: digits, the fastest first.
+ngenrs_status ngenrs_ir_set_walk_order(struct ngenrs_ir *ir, const struct ngenrs_ir_walk_block *blocks, size_t count);
+
+// The next argument: a buffer, as a `u64` address that the caller promises to be a multiple of `alignment`.
+struct ngenrs_ir_value ngenrs_ir_pointer_argument(struct ngenrs_ir *ir, const char *name, uint32_t alignment);
+
+// The next argument: a scalar. Of an integer, the caller promises that it is a multiple of `alignment`; else pass 1.
+struct ngenrs_ir_value ngenrs_ir_scalar_argument(struct ngenrs_ir *ir,
+                                                 const char *name,
+                                                 ngenrs_type element_type,
+                                                 uint32_t alignment);
+
+// This and the next three are `s32` scalars.
+struct ngenrs_ir_value ngenrs_ir_group_id(struct ngenrs_ir *ir, uint32_t axis);
+
+struct ngenrs_ir_value ngenrs_ir_group_count(struct ngenrs_ir *ir, uint32_t axis);
+
+// The work-group's index along a dimension of the walk order.
+struct ngenrs_ir_value ngenrs_ir_grid_index(struct ngenrs_ir *ir, uint32_t dimension);
+
+// Within the work-group, counted along x first.
+struct ngenrs_ir_value ngenrs_ir_subgroup_id(struct ngenrs_ir *ir);
+
+// Verifies, optimizes and lowers what has been built. This needs no device.
+ngenrs_status ngenrs_ir_generate(struct ngenrs_ir *ir, struct ngenrs_binary **binary);
+
+// The kernel's text form, valid until the builder next gives a text.
+ngenrs_status ngenrs_ir_print(struct ngenrs_ir *ir, const char **text);
+
+// The Xe assembly or the PTX that the kernel generates, valid until the builder next gives a text.
+ngenrs_status ngenrs_ir_listing(struct ngenrs_ir *ir, const char **text);
+
+// On a vector of bools a branch is divergent: its body runs if any element is true, and there variables, memory and
+// reductions see only the true elements.
+ngenrs_status ngenrs_ir_if(struct ngenrs_ir *ir, struct ngenrs_ir_value condition);
+
+ngenrs_status ngenrs_ir_else(struct ngenrs_ir *ir);
+
+ngenrs_status ngenrs_ir_end_if(struct ngenrs_ir *ir);
+
+// Gives the counter of `for (i = start; i < end; i += step)`, in `s32`. On vectors it is divergent.
+struct ngenrs_ir_value ngenrs_ir_for(struct ngenrs_ir *ir,
+                                     struct ngenrs_ir_value start,
+                                     struct ngenrs_ir_value end,
+                                     struct ngenrs_ir_value step);
+
+ngenrs_status ngenrs_ir_end_for(struct ngenrs_ir *ir);
+
+// What follows, up to `ngenrs_ir_do`, computes the condition.
+ngenrs_status ngenrs_ir_while(struct ngenrs_ir *ir);
+
+ngenrs_status ngenrs_ir_do(struct ngenrs_ir *ir, struct ngenrs_ir_value condition);
+
+ngenrs_status ngenrs_ir_end_while(struct ngenrs_ir *ir);
+
+struct ngenrs_ir_value ngenrs_ir_eltwise(struct ngenrs_ir *ir,
+                                         ngenrs_eltwise function,
+                                         struct ngenrs_ir_value x,
+                                         float alpha,
+                                         float beta);
+
+// The derivative. `x` is the forward input, or for a `_DST` function the forward result.
+struct ngenrs_ir_value ngenrs_ir_eltwise_backward(struct ngenrs_ir *ir,
+                                                  ngenrs_eltwise function,
+                                                  struct ngenrs_ir_value x,
+                                                  float alpha,
+                                                  float beta);
+
+// The partial result of no terms.
+struct ngenrs_ir_value ngenrs_ir_reduction_identity(struct ngenrs_ir *ir, ngenrs_reduction reduction);
+
+// Joins terms to partial results, element by element.
+struct ngenrs_ir_value ngenrs_ir_reduction_step(struct ngenrs_ir *ir,
+                                                ngenrs_reduction reduction,
+                                                struct ngenrs_ir_value partial,
+                                                struct ngenrs_ir_value x);
+
+// The scalar result, from partial results of `count` terms in all.
+struct ngenrs_ir_value ngenrs_ir_reduction_result(struct ngenrs_ir *ir,
+                                                  ngenrs_reduction reduction,
+                                                  struct ngenrs_ir_value partial,
+                                                  struct ngenrs_ir_value count);
+
+// Applies a chain, which may be null. The inputs are each step's operands in turn, and for a sum the old result.
+// They have any type, and are as long as `x` or are scalars.
+struct ngenrs_ir_value ngenrs_ir_post_ops(struct ngenrs_ir *ir,
+                                          const struct ngenrs_post_ops *post_ops,
+                                          struct ngenrs_ir_value x,
+                                          const struct ngenrs_ir_value *inputs,
+                                          size_t count);
+
+// The address of more shared memory, which follows what has been reserved so far.
+struct ngenrs_ir_value ngenrs_ir_reserve_shared(struct ngenrs_ir *ir, uint32_t bytes);
+
+struct ngenrs_ir_value ngenrs_ir_load(struct ngenrs_ir *ir,
+                                      ngenrs_type element_type,
+                                      uint32_t length,
+                                      struct ngenrs_ir_address at);
+
+ngenrs_status ngenrs_ir_store(struct ngenrs_ir *ir, struct ngenrs_ir_address at, struct ngenrs_ir_value x);
+
+// A hint for a power of two of bytes, up to 512, at a block or at each element.
+ngenrs_status ngenrs_ir_prefetch(struct ngenrs_ir *ir, struct ngenrs_ir_address at, uint32_t bytes);
+
+// Gives what was there before.
+struct ngenrs_ir_value ngenrs_ir_atomic(struct ngenrs_ir *ir,
+                                        ngenrs_ir_atomic_op op,
+                                        struct ngenrs_ir_address at,
+                                        struct ngenrs_ir_value x);
+
+// Stores only where the memory has the expected bits, and gives what was there before.
+struct ngenrs_ir_value ngenrs_ir_compare_exchange(struct ngenrs_ir *ir,
+                                                  struct ngenrs_ir_address at,
+                                                  struct ngenrs_ir_value expected,
+                                                  struct ngenrs_ir_value x);
+
+// Makes the whole device see this subgroup's earlier accesses to global memory before its later ones.
+ngenrs_status ngenrs_ir_fence(struct ngenrs_ir *ir);
+
+// Waits for all subgroups of the work-group, and for their stores to shared memory.
+ngenrs_status ngenrs_ir_barrier(struct ngenrs_ir *ir);
+
+struct ngenrs_ir_view ngenrs_ir_new_view(struct ngenrs_ir *ir, const struct ngenrs_ir_matrix *matrix);
+
+// Its contents are undefined, also at each turn of a loop that contains all its uses.
+struct ngenrs_ir_tile ngenrs_ir_new_tile(struct ngenrs_ir *ir,
+                                         ngenrs_type element_type,
+                                         struct ngenrs_ir_layout layout);
+
+// One of equal pieces of a tile, on the same registers.
+struct ngenrs_ir_tile ngenrs_ir_tile_part(struct ngenrs_ir *ir,
+                                          struct ngenrs_ir_tile whole,
+                                          uint32_t row,
+                                          uint32_t col,
+                                          uint32_t rows,
+                                          uint32_t cols);
+
+ngenrs_type ngenrs_ir_tile_type(struct ngenrs_ir *ir, struct ngenrs_ir_tile tile);
+
+struct ngenrs_ir_multiplier ngenrs_ir_get_multiplier(struct ngenrs_ir *ir, ngenrs_type element_type);
+
+// The layouts in which a product of matrices of this type moves no registers.
+struct ngenrs_ir_product ngenrs_ir_product_layouts(struct ngenrs_ir *ir,
+                                                   ngenrs_type element_type,
+                                                   uint32_t m,
+                                                   uint32_t n,
+                                                   uint32_t k);
+
+// Elements outside the view read as zero.
+ngenrs_status ngenrs_ir_load_tile(struct ngenrs_ir *ir, struct ngenrs_ir_tile dst, struct ngenrs_ir_place at);
+
+// A new tile of this type and layout, loaded in the layout that suits the target's messages and then converted.
+struct ngenrs_ir_tile ngenrs_ir_load_as(struct ngenrs_ir *ir,
+                                        struct ngenrs_ir_place at,
+                                        ngenrs_type element_type,
+                                        struct ngenrs_ir_layout layout);
+
+// Elements outside the view are not written.
+ngenrs_status ngenrs_ir_store_tile(struct ngenrs_ir *ir, struct ngenrs_ir_place at, struct ngenrs_ir_tile src);
+
+ngenrs_status ngenrs_ir_prefetch_tile(struct ngenrs_ir *ir, struct ngenrs_ir_place at, uint32_t rows, uint32_t cols);
+
+ngenrs_status ngenrs_ir_fill(struct ngenrs_ir *ir, struct ngenrs_ir_tile dst, struct ngenrs_ir_value x);
+
+// Changes layout, and type as `ngenrs_ir_saturate` does. An axis along which `src` has one element is repeated.
+ngenrs_status ngenrs_ir_reorder(struct ngenrs_ir *ir, struct ngenrs_ir_tile dst, struct ngenrs_ir_tile src);
+
+// Element-wise, on one type and one layout.
+ngenrs_status ngenrs_ir_map(struct ngenrs_ir *ir,
+                            struct ngenrs_ir_tile dst,
+                            ngenrs_ir_binary_op op,
+                            struct ngenrs_ir_tile x,
+                            struct ngenrs_ir_tile y);
+
+// Combines along each axis where `dst` has one element, by an operation that commutes.
+ngenrs_status ngenrs_ir_reduce_tile(struct ngenrs_ir *ir,
+                                    struct ngenrs_ir_tile dst,
+                                    ngenrs_ir_binary_op op,
+                                    struct ngenrs_ir_tile src);
+
+// `acc += x * y` as matrices, in `f32` or `s32`: on DPAS or tensor cores where the target has them for the type.
+ngenrs_status ngenrs_ir_multiply(struct ngenrs_ir *ir,
+                                 struct ngenrs_ir_tile acc,
+                                 struct ngenrs_ir_tile x,
+                                 struct ngenrs_ir_tile y);
+
+// Cuts a tile into runs of at most `longest` slots. Gives their number, and writes the first `capacity`.
+size_t ngenrs_ir_tile_runs(struct ngenrs_ir *ir,
+                           struct ngenrs_ir_tile tile,
+                           uint32_t longest,
+                           struct ngenrs_ir_run *runs,
+                           size_t capacity);
+
+struct ngenrs_ir_value ngenrs_ir_read_tile(struct ngenrs_ir *ir, struct ngenrs_ir_tile src, struct ngenrs_ir_run run);
+
+ngenrs_status ngenrs_ir_write_tile(struct ngenrs_ir *ir,
+                                   struct ngenrs_ir_tile dst,
+                                   uint32_t slot,
+                                   struct ngenrs_ir_value x);
+
+// The row (on axis 0) or the column (1) of each of a run's elements; a scalar if they share it.
+struct ngenrs_ir_value ngenrs_ir_run_positions(struct ngenrs_ir *ir,
+                                               struct ngenrs_ir_tile tile,
+                                               struct ngenrs_ir_run run,
+                                               uint32_t axis);
+
+// `NGENRS_TYPE_NONE` after an error.
+ngenrs_type ngenrs_ir_type_of(struct ngenrs_ir *ir, struct ngenrs_ir_value x);
+
+// 1 for a scalar, and 0 after an error.
+uint32_t ngenrs_ir_length_of(struct ngenrs_ir *ir, struct ngenrs_ir_value x);
+
+// A constant of any type. It wraps to an integer type, and rounds to a float.
+struct ngenrs_ir_value ngenrs_ir_integer(struct ngenrs_ir *ir, ngenrs_type element_type, int64_t number);
+
+// A constant of a float type. For any other type it is an `f32`.
+struct ngenrs_ir_value ngenrs_ir_real(struct ngenrs_ir *ir, ngenrs_type element_type, float number);
+
+// 0, 1, 2 and so on, in `s32`.
+struct ngenrs_ir_value ngenrs_ir_iota(struct ngenrs_ir *ir, uint32_t length);
+
+struct ngenrs_ir_value ngenrs_ir_broadcast(struct ngenrs_ir *ir, struct ngenrs_ir_value x, uint32_t length);
+
+struct ngenrs_ir_value ngenrs_ir_unary(struct ngenrs_ir *ir, ngenrs_ir_unary_op op, struct ngenrs_ir_value x);
+
+// The operands have one type.
+struct ngenrs_ir_value ngenrs_ir_binary(struct ngenrs_ir *ir,
+                                        ngenrs_ir_binary_op op,
+                                        struct ngenrs_ir_value x,
+                                        struct ngenrs_ir_value y);
+
+// Gives bools.
+struct ngenrs_ir_value ngenrs_ir_compare(struct ngenrs_ir *ir,
+                                         ngenrs_ir_comparison op,
+                                         struct ngenrs_ir_value x,
+                                         struct ngenrs_ir_value y);
+
+// `x * y + z` in floats, rounded once.
+struct ngenrs_ir_value ngenrs_ir_fma(struct ngenrs_ir *ir,
+                                     struct ngenrs_ir_value x,
+                                     struct ngenrs_ir_value y,
+                                     struct ngenrs_ir_value z);
+
+// `mask ? x : y`
+struct ngenrs_ir_value ngenrs_ir_select(struct ngenrs_ir *ir,
+                                        struct ngenrs_ir_value mask,
+                                        struct ngenrs_ir_value x,
+                                        struct ngenrs_ir_value y);
+
+// As in C: between integers it wraps, and from a float to an integer it goes toward zero (and saturates).
+struct ngenrs_ir_value ngenrs_ir_cast(struct ngenrs_ir *ir, ngenrs_type element_type, struct ngenrs_ir_value x);
+
+// The nearest value of another type, with ties to even. NaN gives the integer 0.
+struct ngenrs_ir_value ngenrs_ir_saturate(struct ngenrs_ir *ir, ngenrs_type element_type, struct ngenrs_ir_value x);
+
+struct ngenrs_ir_value ngenrs_ir_bitcast(struct ngenrs_ir *ir, ngenrs_type element_type, struct ngenrs_ir_value x);
+
+// Picks elements of `x` followed by `y`.
+struct ngenrs_ir_value ngenrs_ir_permute(struct ngenrs_ir *ir,
+                                         struct ngenrs_ir_value x,
+                                         struct ngenrs_ir_value y,
+                                         const uint32_t *indices,
+                                         size_t count);
+
+struct ngenrs_ir_value ngenrs_ir_slice(struct ngenrs_ir *ir, struct ngenrs_ir_value x, uint32_t first, uint32_t length);
+
+// Picks elements by `s32` indices, which are taken modulo the length.
+struct ngenrs_ir_value ngenrs_ir_shuffle(struct ngenrs_ir *ir,
+                                         struct ngenrs_ir_value x,
+                                         struct ngenrs_ir_value indices);
+
+// Combines the elements into a scalar, by an operation that commutes.
+struct ngenrs_ir_value ngenrs_ir_reduce(struct ngenrs_ir *ir, ngenrs_ir_binary_op op, struct ngenrs_ir_value x);
+
+// It keeps the type and the length of its first value.
+struct ngenrs_ir_variable ngenrs_ir_new_variable(struct ngenrs_ir *ir, struct ngenrs_ir_value first);
+
+struct ngenrs_ir_value ngenrs_ir_read(struct ngenrs_ir *ir, struct ngenrs_ir_variable variable);
+
+ngenrs_status ngenrs_ir_assign(struct ngenrs_ir *ir, struct ngenrs_ir_variable variable, struct ngenrs_ir_value x);
 
 // Generates a finalized desc's kernel. This needs no device.
 ngenrs_status ngenrs_gemm_generate(const struct ngenrs_gemm_desc *desc, struct ngenrs_binary **binary);

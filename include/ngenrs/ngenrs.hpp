@@ -7,6 +7,7 @@
 
 #include "ngenrs/gemmstone.hpp"
 #include "ngenrs/gen_kernel.hpp"
+#include "ngenrs/ir_kernel.hpp"
 #include "ngenrs/post_ops.hpp"
 #include "ngenrs/runtime.hpp"
 

@@ -390,6 +390,12 @@ public:
 
 inline namespace jit {
 
+/// Where a kernel is declared. With a name and a line that is not 0, an assembler kernel has DWARF lines.
+struct debug_config_t {
+    const char *name;
+    uint32_t line;
+};
+
 struct generator_base_t {
     virtual ~generator_base_t() = default;
     virtual const char *kernel_name() const = 0;

@@ -11,6 +11,7 @@ mod desc;
 mod device;
 mod enums;
 mod gemm;
+mod ir;
 mod kernel;
 mod launch;
 mod logging;

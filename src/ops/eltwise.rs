@@ -3,6 +3,7 @@
 use super::{backward, forward, identified_by, real};
 use crate::error::{Result, invalid, unsupported};
 use crate::ir::{Builder, Value, named};
+use crate::types::DataType;
 
 named! {
     /// With benchdnn's names. A `Dst` function is the same forward, and takes its result backward.
@@ -49,6 +50,14 @@ pub struct Eltwise {
 
 identified_by!(Eltwise, |it: &Eltwise| (it.function, [it.alpha, it.beta, it.scale].map(f32::to_bits)));
 
+/// The formulas and their error bounds hold for no other type.
+pub(super) fn require_f32(name: &str, b: &Builder, x: Value) -> Result<()> {
+    match b[x].dtype {
+        DataType::F32 => Ok(()),
+        other => invalid!("{name} takes f32, not {other}; cast its input first"),
+    }
+}
+
 impl Eltwise {
     pub const fn new(function: Function, alpha: f32, beta: f32) -> Self {
         Self { function, alpha, beta, scale: 1.0 }
@@ -79,6 +88,7 @@ impl Eltwise {
     /// Of an `f32` scalar or vector.
     pub fn forward(&self, b: &mut Builder, x: Value) -> Result<Value> {
         self.check()?;
+        require_f32(self.function.name(), b, x)?;
         Ok(self.checked_forward(b, x))
     }
 
@@ -86,6 +96,7 @@ impl Eltwise {
     /// function the forward result before `scale`.
     pub fn backward(&self, b: &mut Builder, x: Value) -> Result<Value> {
         self.check()?;
+        require_f32(self.function.name(), b, x)?;
         if self.function == Function::Round {
             unsupported!("round has no backward form");
         }

@@ -147,6 +147,7 @@ impl PostOp {
     /// The step on an `f32` vector. Each input has any type, and is as long as `x` or is a scalar.
     pub fn apply(&self, b: &mut Builder, x: Value, inputs: &[Value]) -> Result<Value> {
         self.check()?;
+        super::eltwise::require_f32(self.name(), b, x)?;
         if inputs.len() != self.input_count() {
             invalid!("{} takes {} inputs, but has {}", self.name(), self.input_count(), inputs.len());
         }
@@ -234,6 +235,19 @@ impl PostOps {
         self.steps[usize::from(self.length)] = step;
         self.length += 1;
         Ok(())
+    }
+
+    /// All steps on an `f32` vector. `inputs` are those of each [`PostOp::apply`] in turn.
+    pub fn apply(&self, b: &mut Builder, x: Value, mut inputs: &[Value]) -> Result<Value> {
+        let count: usize = self.iter().map(PostOp::input_count).sum();
+        if inputs.len() != count {
+            invalid!("the chain of post-ops takes {count} inputs, but has {}", inputs.len());
+        }
+        self.iter().try_fold(x, |x, step| {
+            let own;
+            (own, inputs) = inputs.split_at(step.input_count());
+            step.apply(b, x, own)
+        })
     }
 
     /// In the order in which a launch gives them.

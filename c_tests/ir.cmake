@@ -1,0 +1,15 @@
+# The IR's examples and tests. Those that run kernels take devices as arguments.
+
+list(TRANSFORM products PREPEND sim: OUTPUT_VARIABLE simulators)
+foreach(name reorder pooling softmax convolution)
+    add_executable(ir_${name} ../examples/ir/${name}.cpp)
+    target_link_libraries(ir_${name} PRIVATE ngenrs::ngenrs)
+    add_test(NAME ir_${name} COMMAND ir_${name} ${simulators})
+endforeach()
+foreach(source ir_from_c.c ir_syntax.cpp)
+    test_program(${source})
+    cmake_path(GET source STEM name)
+    add_test(NAME ${name} COMMAND ${name} ${simulators})
+endforeach()
+test_program(ir_errors.cpp)
+add_test(NAME ir_errors COMMAND ir_errors)
