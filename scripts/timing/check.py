@@ -33,7 +33,11 @@ PROBLEMS = [
     ("f32:f32:f32", "ab", 1024, 1024, 1024),
 ]
 # IGC's estimate counts each instruction once, so a thread must execute nearly all of them, and none twice.
-LEAST_COVERAGE = 0.85
+LEAST_COVERAGE = 0.9
+# The code that loads local ids, which the hardware makes, and the hash after the end of the thread.
+NEVER_EXECUTED = 12
+# By default IGC shortens each latency, for the threads that would hide it. This has it schedule for one thread.
+IGC_OPTIONS = "-dumpVISAJsonStatsVerbose -dontUseMultiThreadedLatencies -dumpSchedule"
 
 Report = dict[str, Any]
 
@@ -60,18 +64,25 @@ def header(*cells: str) -> None:
     print("|---" * len(cells) + "|")
 
 
+def igc_estimate(stats: Path) -> Report:
+    """Returns a kernel's statistics, with the sum of the cycles that its basic blocks are scheduled for."""
+    schedules = stats.parent.glob(stats.name.replace("stats.json", "bb*.schedule"))
+    cycles = sum(int(file.read_text().splitlines()[-1].split()[0]) + 1 for file in schedules)
+    return {**json.loads(stats.read_text())[0], "cycles": cycles}
+
+
 def igc_errors(generation: str) -> dict[str, float]:
     built = os.environ.get("NGENRS_LAYER_TESTS")
     tests = [built] if built else ["cargo", "test", "--quiet", "-p", "ngenrs-layer", "--test", "layer", "--"]
     with tempfile.TemporaryDirectory() as folder:
         launches = reports(
             [*tests, "--exact", f"kernels::{generation}"],
-            IGC_VISAOptions="-dumpVISAJsonStatsVerbose",
+            IGC_VISAOptions=IGC_OPTIONS,
             IGC_ShaderDumpEnable=1,
             IGC_DumpToCustomDir=folder,
             NEO_CACHE_PERSISTENT=0,
         )
-        stats = [entry for file in Path(folder).rglob("*.stats.json") for entry in json.loads(file.read_text())]
+        stats = [igc_estimate(file) for file in Path(folder).rglob("*.stats.json")]
     errors = {}
     for launch in launches:
         thread = launch["lone_thread"]
@@ -79,8 +90,8 @@ def igc_errors(generation: str) -> dict[str, float]:
         # With several, IGC tried several SIMD widths, and nothing says which it kept.
         if len(estimates) != 1 or thread["instructions"] != thread["distinct_instructions"]:
             continue
-        if thread["instructions"] >= LEAST_COVERAGE * estimates[0]["numAsmCount"]:
-            errors[launch["kernel"]] = thread["cycles"] / estimates[0]["numCycles"] - 1
+        if thread["instructions"] >= LEAST_COVERAGE * estimates[0]["numAsmCount"] - NEVER_EXECUTED:
+            errors[launch["kernel"]] = thread["cycles"] / estimates[0]["cycles"] - 1
     return errors
 
 

@@ -4,10 +4,9 @@
 //! in as it holds.
 
 use super::hardware::{Hardware, L1_LATENCY, LINE_BYTES, SLM_LATENCY};
-use super::regions::{COMMON, Stream};
-use super::trace::Line;
+use super::regions::COMMON;
+use super::trace::{Line, Route};
 use super::traffic::Share;
-use crate::sim::isa::Operation;
 
 #[derive(Default)]
 pub struct Queue {
@@ -56,7 +55,7 @@ impl State {
 
 /// What surrounds the core.
 pub struct Surroundings<'a> {
-    /// By stream. With none, every line is in the nearest cache.
+    /// By stream. With none, every line is in L3 and none in L1.
     pub shares: &'a [Share],
     /// The part of the launch that the core does, and so its part of the memory's bandwidth.
     pub part: f64,
@@ -112,15 +111,14 @@ impl<'a> Memory<'a> {
     pub fn global(
         &mut self,
         now: u64,
-        (operation, stream, skips_l1): (Operation, Stream, bool),
+        Route { stream, skips_l1, is_prefetch }: Route,
         copy: usize,
         lines: &[Line],
     ) -> Served {
         let start = self.port.serve(now as f64, lines.len() as f64);
         let (mut accepted, mut complete) = (start, start + L1_LATENCY as f64);
         let Some(share) = self.shares.get(stream.0).copied() else {
-            let nearest = if skips_l1 || self.l1_lines == 0.0 { start + self.l3_latency } else { complete };
-            return [start as u64, nearest as u64];
+            return [start, if is_prefetch { start } else { start + self.l3_latency }].map(|time| time as u64);
         };
         let copy = if stream.region() == COMMON { 0 } else { copy };
         while self.copies.len() <= copy {
@@ -142,21 +140,23 @@ impl<'a> Memory<'a> {
             let misses_l3 = if is_new { is_fresh } else { is_evicted() };
             let fetched = misses_l3.then(|| self.memory.serve(start, share.weight) + self.memory_latency);
             state.in_l3 = self.memory.lines as f32;
-            if operation == Operation::Store {
+            if stream.is_write() {
                 // L1 writes through, and L3 writes back in its own time.
                 accepted = self.link.serve(start, 1.0);
                 complete = accepted + L1_LATENCY as f64;
                 continue;
             }
             if !is_in_l1 {
-                let ready = self.link.serve(start, 1.0).max(fetched.unwrap_or(0.0)) + self.l3_latency;
+                let moved = if is_prefetch && skips_l1 { start } else { self.link.serve(start, 1.0) };
+                let ready = moved.max(fetched.unwrap_or(0.0)) + self.l3_latency;
                 state.arrives = state.arrives.max(ready);
                 self.l1_fills += f64::from(u8::from(!skips_l1));
             }
             state.in_l1 = if skips_l1 { UNSEEN.in_l1 } else { self.l1_fills as f32 };
             complete = complete.max(state.arrives);
         }
-        [accepted as u64, complete as u64]
+        // Nothing waits for a prefetch to arrive.
+        [accepted, if is_prefetch { accepted } else { complete }].map(|time| time as u64)
     }
 
     /// When all that was asked for has moved.

@@ -45,6 +45,7 @@ pub struct Op {
     pub writes: SmallVec<[u16; 8]>,
     /// The registers in a message's response.
     pub response_registers: u32,
+    pub is_branch: bool,
     /// Each execution has a [`super::trace::Request`].
     pub has_request: bool,
     /// The operands that the next instruction need not read again.
@@ -70,6 +71,7 @@ impl Op {
             reads: SmallVec::new(),
             writes: SmallVec::new(),
             response_registers: 0,
+            is_branch: inst.opcode.format() == Format::Branch,
             has_request: event.message.is_some()
                 || event.barrier.is_some()
                 || inst.detail == Detail::Sync(SyncFunction::Barrier),
@@ -82,7 +84,7 @@ impl Op {
         }
         match (event.unit, inst.detail) {
             (Unit::None, _) => {}
-            _ if inst.opcode.format() == Format::Branch => op.issue_cycles = BRANCH_CYCLES,
+            _ if op.is_branch => op.issue_cycles = BRANCH_CYCLES,
             (Unit::Message(_), _) => {
                 (op.port, op.port_cycles) = (Some(Port::Send), registers(&event.usage.reads).max(1));
                 op.issue_cycles = u32::from(inst.lanes).div_ceil(8);

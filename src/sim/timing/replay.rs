@@ -11,7 +11,6 @@ use super::scoreboard::{Ready, Scoreboard};
 use super::timeline::Timeline;
 use super::trace::{self, Group, Request, Trace};
 use crate::sim::Unit;
-use crate::sim::isa::{Format, Operation};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -59,6 +58,7 @@ struct Thread<'a> {
     requests: &'a [Request],
     lines: &'a [trace::Line],
     scoreboard: Scoreboard,
+    eu: usize,
     /// When it can issue again.
     free: u64,
     /// When its writes to global and to shared local memory are complete, and when its responses have come.
@@ -127,14 +127,15 @@ impl<'a> Replay<'a> {
         self.started += 1;
         for (index, trace::Thread { steps, requests, lines }) in (seat * self.threads_per_seat..).zip(&group.threads) {
             self.dispatcher += hardware::DISPATCH_CYCLES;
-            self.threads[index] = Thread { steps, requests, lines, free: self.dispatcher, ..Thread::default() };
+            let eu = index % self.eus.len();
+            self.threads[index] = Thread { steps, requests, lines, eu, free: self.dispatcher, ..Thread::default() };
             self.agenda.push(Reverse((self.dispatcher, index)));
         }
     }
 
-    /// Issues a thread's instructions until another thread's comes first.
-    fn advance(&mut self, index: usize) {
-        let (ops, seat) = (self.ops, index / self.threads_per_seat);
+    /// Issues instructions, always those of the thread that comes first, until one ends or waits for a barrier.
+    fn advance(&mut self, mut index: usize) {
+        let ops = self.ops;
         let mut is_chained = false;
         while let Some(op) = self.threads[index].steps.first().map(|&step| &ops[step as usize]) {
             let thread = &self.threads[index];
@@ -142,7 +143,7 @@ impl<'a> Replay<'a> {
             if op.has_request
                 && let Request::Wait(round) = thread.requests[0]
             {
-                let round = &mut self.seats[seat].rounds[round];
+                let round = &mut self.seats[index / self.threads_per_seat].rounds[round];
                 if round.missing > 0 {
                     return round.waiters.push(index);
                 }
@@ -150,13 +151,17 @@ impl<'a> Replay<'a> {
             }
             let time = ready.0.max(thread.free);
             // An `Atomic` chain keeps the systolic array to itself.
-            if !(is_chained && op.unit == Unit::Systolic) && self.agenda.peek().is_some_and(|next| next.0.0 < time) {
-                return self.agenda.push(Reverse((time, index)));
+            if !(is_chained && op.unit == Unit::Systolic)
+                && let Some(mut first) = self.agenda.peek_mut()
+                && first.0.0 < time
+            {
+                (index, is_chained) = (std::mem::replace(&mut first.0, (time, index)).1, false);
+                continue;
             }
             self.issue(index, op, ready);
             is_chained = op.unit == Unit::Systolic && op.instruction.atomic;
         }
-        self.end(index, seat);
+        self.end(index, index / self.threads_per_seat);
     }
 
     /// Moves a thread's clock on to `time`, if that is later.
@@ -168,7 +173,7 @@ impl<'a> Replay<'a> {
         }
         self.threads[index].free = time;
         self.tally.thread_cycles[cause as usize] += time - start;
-        if let Some(timeline) = self.timeline.as_mut().filter(|_| index % self.eus.len() == 0) {
+        if let Some(timeline) = self.timeline.as_mut().filter(|_| self.threads[index].eu == 0) {
             timeline.add_step(index / self.eus.len(), start..time, cause, op);
         }
     }
@@ -176,7 +181,7 @@ impl<'a> Replay<'a> {
     #[inline]
     fn issue(&mut self, index: usize, op: &Op, ready: Ready) {
         self.spend(index, op, ready);
-        let (eu, conflicts) = (index % self.eus.len(), u64::from(op.conflict_cycles));
+        let (eu, conflicts) = (self.threads[index].eu, u64::from(op.conflict_cycles));
         let (mut busy, mut awaited) = (Cause::AluBusy, Cause::Dependency);
         if let Some(port) = op.port {
             match port {
@@ -197,8 +202,8 @@ impl<'a> Replay<'a> {
         let thread = &mut self.threads[index];
         thread.scoreboard.issue(op, (read, if op.has_request { busy } else { awaited }), (complete, awaited));
         thread.steps = &thread.steps[1..];
-        let jumps = op.instruction.opcode.format() == Format::Branch
-            && thread.steps.first().is_some_and(|&next| self.ops[next as usize].address != op.end());
+        let jumps =
+            op.is_branch && thread.steps.first().is_some_and(|&next| self.ops[next as usize].address != op.end());
         let issued = now + u64::from(op.issue_cycles);
         self.spend(index, op, (issued, Cause::Issue));
         self.spend(index, op, (issued + conflicts, Cause::BankConflict));
@@ -234,17 +239,13 @@ impl<'a> Replay<'a> {
                 None,
             ),
             Request::Slm { passes } => (self.memory.slm(asked, passes), Cause::Slm, Some(1)),
-            Request::Global { operation, stream, skips_l1, ref lines } => {
+            Request::Global(route, ref lines) => {
                 let lines = &thread.lines[lines.start as usize..lines.end as usize];
-                let served = self.memory.global(asked, (operation, stream, skips_l1), self.turns[seat.turn].1, lines);
-                // Nothing waits for a prefetch to arrive.
-                let is_prefetch = operation == Operation::Load && op.response_registers == 0;
-                (if is_prefetch { [served[0]; 2] } else { served }, Cause::Memory, (!is_prefetch).then_some(0))
+                (self.memory.global(asked, route, self.turns[seat.turn].1, lines), Cause::Memory, Some(0))
             }
         };
         if op.response_registers > 0 {
-            let count = self.eus.len();
-            let way = &mut self.eus[index % count].responses;
+            let way = &mut self.eus[thread.eu].responses;
             *way = asked.max(*way) + u64::from(op.response_registers);
             let latency = if cause == Cause::Slm { hardware::SLM_LATENCY } else { hardware::L1_LATENCY };
             complete = complete.max(*way - 1 + if writes.is_some() { latency } else { 0 });

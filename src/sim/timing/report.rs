@@ -109,7 +109,7 @@ pub struct Busy {
     pub memory: f64,
 }
 
-/// The first thread of the launch as compilers estimate it: alone, with its arguments loaded and no cache miss.
+/// The first thread of the launch as compilers estimate it: alone, with its arguments loaded and its data in L3.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct LoneThread {
     pub cycles: u64,

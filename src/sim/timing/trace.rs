@@ -21,13 +21,8 @@ const SYSTOLIC_WORK: u64 = 8;
 #[derive(Debug, Clone)]
 pub enum Request {
     Nothing,
-    /// `lines` index [`Thread::lines`].
-    Global {
-        operation: Operation,
-        stream: Stream,
-        skips_l1: bool,
-        lines: Range<u32>,
-    },
+    /// The range is of [`Thread::lines`].
+    Global(Route, Range<u32>),
     Slm {
         passes: u32,
     },
@@ -37,6 +32,14 @@ pub enum Request {
     /// These two index [`Group::signals`].
     Signal(usize),
     Wait(usize),
+}
+
+/// The way that a message takes to global memory.
+#[derive(Debug, Clone, Copy)]
+pub struct Route {
+    pub stream: Stream,
+    pub skips_l1: bool,
+    pub is_prefetch: bool,
 }
 
 /// The number of a line among all that were recorded, and whether it is new to its work-group.
@@ -153,8 +156,8 @@ impl<'a> Recorder<'a> {
         launch.checks.step_limit = launch.checks.step_limit.min(most_steps);
         let outcome = kernel.observe(&launch, &[id], self);
         let mut group = std::mem::take(&mut self.group);
-        let reached_limit = is_ours && group.threads.iter().any(|thread| thread.steps.len() as u64 >= most_steps);
-        if matches!(outcome, Err(Error::Fault(_))) && reached_limit || self.lines_recorded > MAX_ENTRIES {
+        let reached_limit = is_ours && matches!(&outcome, Err(Error::Fault(cause)) if cause.contains("step limit"));
+        if reached_limit || self.lines_recorded > MAX_ENTRIES {
             unsupported!(
                 "kernel {} cannot be modelled: work-group {id:?} waits for another that is not in the sample, or has a \
                  thread that executes more than {most_steps} instructions, or touches more than {MAX_ENTRIES} lines",
@@ -207,8 +210,9 @@ impl<'a> Recorder<'a> {
 
     fn global(&mut self, event: &Event, first: &Touch) -> Request {
         let (stream, group) = (self.regions.stream(first), &mut self.group);
+        let is_prefetch = first.operation == Operation::Load && event.usage.writes.pieces().next().is_none();
         *match first.operation {
-            Operation::Load if event.usage.writes.pieces().next().is_none() => &mut group.bytes.prefetched,
+            _ if is_prefetch => &mut group.bytes.prefetched,
             Operation::Load => &mut group.bytes.loaded,
             _ => &mut group.bytes.stored,
         } += event.touches.iter().map(|touch| touch.bytes as u64).sum::<u64>();
@@ -241,7 +245,7 @@ impl<'a> Recorder<'a> {
         }
         let skips_l1 =
             matches!(first.operation, Operation::Atomic(_)) || stream.region() >= BUFFERS && is_uncached(event);
-        Request::Global { operation: first.operation, stream, skips_l1, lines }
+        Request::Global(Route { stream, skips_l1, is_prefetch }, lines)
     }
 }
 
