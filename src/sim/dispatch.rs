@@ -12,6 +12,8 @@ use std::{thread, time::Duration};
 /// Work-groups can count on running together only if the GPU holds them all. This is what the largest holds of threads
 /// with 256 registers, and takes about 150 MB.
 const RESIDENT_THREADS: usize = 2048;
+/// Observed work-groups that poll for this many instructions are taken to wait for one that was not chosen.
+const OBSERVED_PATIENCE: u64 = 1 << 21;
 
 struct Dispatch<'a, 'k> {
     setup: &'a Setup<'k>,
@@ -111,8 +113,10 @@ impl<'a, 'k> Dispatch<'a, 'k> {
                 0 => fruitless += workspace.stats.instructions - before.instructions,
                 _ => thread::sleep(Duration::from_micros(20)),
             }
-            if fruitless > self.setup.checks.step_limit {
-                result = result.and(Err(running[0].starved(self.setup.checks.step_limit)));
+            let patience = workspace.observer.as_ref().map_or(u64::MAX, |_| OBSERVED_PATIENCE);
+            let patience = patience.min(self.setup.checks.step_limit);
+            if fruitless > patience {
+                result = result.and(Err(running[0].starved(patience)));
             }
         }
         set_starved(false);

@@ -293,3 +293,27 @@ fn a_launch_that_cannot_be_modelled_is_refused() {
         assert!(Model::new(&target).is_ok(), "{name}");
     }
 }
+
+#[test]
+fn work_groups_that_wait_for_earlier_ones_are_all_recorded() {
+    // Each waits until the first dword has its number, less `ahead`, and then counts it up. Arithmetic follows.
+    let queue = |ahead: u32| {
+        move |rig: &mut Rig| {
+            let (turn, again, flag) = (rig.registers(64), rig.asm.label(), rig.asm.flag());
+            rig.asm.bind(again);
+            rig.load(turn, 0, 64);
+            rig.asm.op(Opcode::Add, 1, turn, [turn.scalar(0), Operand::number(ahead)]);
+            let differs = Inst::new(Opcode::Cmp, 1, Operand::NULL.typed(Type::UD), [turn.scalar(0), R0.scalar(1)]);
+            rig.asm.push(differs.with_condition(Condition::Ne, flag));
+            rig.asm.jump_if(Predicate::IfSet, flag, again);
+            rig.asm.op(Opcode::Add, 1, turn, [turn.scalar(0), Operand::number(1)]);
+            rig.store(turn, 0, 64);
+            (0..4000).for_each(|index| mad([0, 1, 2])(rig, index));
+        }
+    };
+    let case = Case { groups: 800, ..on("bmg") };
+    assert_eq!(case.model(queue(0)).sampled_groups, 800);
+    let (kernel, launch) = case.build(queue(1));
+    let refusal = Model::new(&case.target).unwrap().run(&kernel, &launch).unwrap_err();
+    assert!(matches!(&refusal, Error::Unsupported(cause) if cause.contains("waits for a later one")), "{refusal}");
+}

@@ -21,6 +21,7 @@ mod operands;
 mod regions;
 mod replay;
 mod report;
+mod sample;
 mod scoreboard;
 mod timeline;
 mod trace;
@@ -37,15 +38,9 @@ use hardware::{Hardware, LINE_BYTES};
 use memory::Surroundings;
 use op::Port;
 use regions::Regions;
-use replay::{Replay, Tally, Turn};
-use trace::{Group, Recorder, Trace};
-
-/// What each of sampling and probing may cost, in [`Group::work`]: some tenths of a second.
-const BUDGET: u64 = 3_000_000;
-/// Playing a record is much quicker than making it.
-const REPLAY_BUDGET: u64 = 2 * BUDGET;
-/// By then the waves of a launch have fallen into their rhythm.
-const MAX_WAVES: u64 = 4;
+use replay::{Replay, Tally};
+use sample::Schedule;
+use trace::{Group, Recorder};
 
 /// The model of one GPU.
 #[derive(Debug, Clone)]
@@ -92,12 +87,13 @@ impl Model {
         if grid.groups == 0 {
             return Ok(report);
         }
-        let trace = sample(kernel, launch, &grid, Recorder::new(hardware, &regions))?;
-        let shares = traffic::estimate(kernel, launch, hardware, (&grid, &regions, &trace), BUDGET);
-        let (turns, on_core) = schedule(&grid, &trace);
+        let trace = sample::record(kernel, launch, &grid, || Recorder::new(hardware, &regions))?;
+        let shares = traffic::estimate(kernel, launch, hardware, (&grid, &regions, &trace), sample::BUDGET);
+        let Schedule { turns, groups: on_core, played } = sample::schedule(&grid, &trace);
+        let repeats = on_core as f64 / turns.len() as f64;
         let surroundings = Surroundings {
             shares: &shares,
-            part: on_core as f64 / grid.groups as f64,
+            part: played * repeats,
             slm_bytes: grid.slm_bytes * grid.resident.min(on_core),
         };
         let resident = grid.resident as usize;
@@ -113,14 +109,14 @@ impl Model {
         report.sampled_groups = trace.groups.len() as u64;
         count(&trace.groups, &mut report);
         report.lone_thread = lone_thread::replay(hardware, &trace);
-        self.scale(&tally, turns.len() as u64, on_core, &mut report);
+        self.scale(&tally, played, repeats, &mut report);
         Ok(report)
     }
 
-    /// Fills in what the `played` work-groups tell of the core's and of the launch's.
-    fn scale(&self, tally: &Tally, played: u64, on_core: u64, report: &mut Report) {
-        let to_launch = |amount: f64| (amount * report.work_groups as f64 / played as f64).round() as u64;
-        let part = |cycles: f64| (cycles * on_core as f64 / played as f64 / report.cycles as f64).min(1.0);
+    /// Scales a tally up: it covers the part `played` of the launch, and the core does `repeats` times as much.
+    fn scale(&self, tally: &Tally, played: f64, repeats: f64, report: &mut Report) {
+        let to_launch = |amount: f64| (amount / played).round() as u64;
+        let part = |cycles: f64| (cycles * repeats / report.cycles as f64).min(1.0);
         let busy = |cycles: f64| (1e3 * part(cycles)).round() / 1e3;
         let port = |port: Port| busy(tally.port_cycles[port as usize] as f64 / self.hardware.eus_per_core as f64);
         let [l1, l3, memory] = tally.queue_cycles.map(busy);
@@ -155,40 +151,4 @@ fn count(sample: &[Group], report: &mut Report) {
         slm: sum(|group| group.bytes.slm),
         ..report.bytes
     };
-}
-
-/// Records every work-group if that is cheap, and otherwise some that are spread over those of the first core.
-fn sample(kernel: &Kernel, launch: &Launch, grid: &Grid, mut recorder: Recorder) -> Result<Trace> {
-    let first = recorder.record(kernel, launch, grid.id(0), grid.threads)?;
-    let count = (BUDGET / first).clamp(1, grid.per_core().min(MAX_WAVES * grid.resident));
-    let rest: Vec<_> = match first.saturating_mul(grid.groups) <= BUDGET {
-        true => (1..grid.groups).collect(),
-        false => (1..count).map(|turn| turn * grid.per_core() / count * grid.cores).collect(),
-    };
-    let mut spent = first;
-    for index in rest {
-        // The first may have been an unusually short one.
-        if spent > 2 * BUDGET {
-            break;
-        }
-        spent += recorder.record(kernel, launch, grid.id(index), grid.threads)?;
-    }
-    Ok(recorder.trace)
-}
-
-/// The work-groups to play, and how many the core has. Those left out are a whole number of waves.
-fn schedule<'a>(grid: &Grid, trace: &'a Trace) -> (Vec<Turn<'a>>, u64) {
-    let groups = &trace.groups;
-    if groups.len() as u64 == grid.groups {
-        let of_core = |core: usize| groups.iter().skip(core).step_by(grid.cores as usize);
-        let work = |&core: &usize| of_core(core).map(|group| group.work).sum::<u64>();
-        let busiest = (0..groups.len().min(grid.cores as usize)).rev().max_by_key(work).unwrap_or(0);
-        let turns: Vec<_> = of_core(busiest).map(|group| (group, 0)).collect();
-        let count = turns.len() as u64;
-        return (turns, count);
-    }
-    let wave_work = grid.resident * groups.iter().map(|group| group.work).sum::<u64>() / groups.len() as u64;
-    let waves = (REPLAY_BUDGET / wave_work).clamp(1, MAX_WAVES);
-    let count = grid.per_core().min(grid.per_core() % grid.resident + waves * grid.resident) as usize;
-    ((0..count).map(|turn| (&groups[turn % groups.len()], turn / groups.len())).collect(), grid.per_core())
 }

@@ -149,18 +149,21 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Adds a work-group to the trace, and returns its [`Group::work`].
-    pub fn record(&mut self, kernel: &Kernel, launch: &Launch, id: [u32; 3], threads: u64) -> Result<u64> {
+    /// Adds a work-group to the trace, and returns its [`Group::work`], or `None` if it waits for one that has not run.
+    pub fn record(&mut self, kernel: &Kernel, launch: &Launch, id: [u32; 3], threads: u64) -> Result<Option<u64>> {
         let (mut launch, most_steps) = (launch.clone(), MAX_ENTRIES / threads);
         let is_ours = most_steps < launch.checks.step_limit;
         launch.checks.step_limit = launch.checks.step_limit.min(most_steps);
         let outcome = kernel.observe(&launch, &[id], self);
         let mut group = std::mem::take(&mut self.group);
-        let reached_limit = is_ours && matches!(&outcome, Err(Error::Fault(cause)) if cause.contains("step limit"));
-        if reached_limit || self.lines_recorded > MAX_ENTRIES {
+        let stopped_by = |words| matches!(&outcome, Err(Error::Fault(cause)) if cause.contains(words));
+        if stopped_by("polls memory") {
+            return Ok(None);
+        }
+        if is_ours && stopped_by("step limit") || self.lines_recorded > MAX_ENTRIES {
             unsupported!(
-                "kernel {} cannot be modelled: work-group {id:?} waits for another that is not in the sample, or has a \
-                 thread that executes more than {most_steps} instructions, or touches more than {MAX_ENTRIES} lines",
+                "kernel {} cannot be modelled: work-group {id:?} has a thread that executes more than {most_steps} \
+                 instructions, or touches more than {MAX_ENTRIES} lines",
                 kernel.info().name
             );
         }
@@ -172,7 +175,7 @@ impl<'a> Recorder<'a> {
         self.threads_before += group.threads.len();
         let work = group.work;
         self.trace.groups.push(group);
-        Ok(work)
+        Ok(Some(work))
     }
 
     fn request(&mut self, event: &Event) -> Request {
