@@ -36,8 +36,9 @@ PROBLEMS = [
 LEAST_COVERAGE = 0.9
 # The code that loads local ids, which the hardware makes, and the hash after the end of the thread.
 NEVER_EXECUTED = 12
-# By default IGC shortens each latency, for the threads that would hide it. This has it schedule for one thread.
-IGC_OPTIONS = "-dumpVISAJsonStatsVerbose -dontUseMultiThreadedLatencies -dumpSchedule"
+# By default IGC shortens each latency, for the threads that would hide it. Here it schedules for one, with
+# its data in L3.
+IGC_OPTIONS = "-dumpVISAJsonStatsVerbose -dontUseMultiThreadedLatencies -ignoreL1Hit -dumpSchedule"
 
 Report = dict[str, Any]
 

@@ -36,10 +36,7 @@ impl Case {
         body(&mut rig);
         let kernel = Program::load(&rig.finish().unwrap().0).unwrap().kernel("rig").unwrap();
         let local = self.threads * SIMD;
-        let mut launch = Launch::new([self.groups * local, 1, 1], [local, 1, 1], vec![(&self.buffer).into()]);
-        // These kernels compute on whatever their registers hold.
-        (launch.checks.uninitialized, launch.checks.slm_races) = (false, false);
-        (kernel, launch)
+        (kernel, Launch::new([self.groups * local, 1, 1], [local, 1, 1], vec![(&self.buffer).into()]))
     }
 
     fn model(&self, body: impl FnOnce(&mut Rig)) -> Report {

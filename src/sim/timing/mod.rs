@@ -38,7 +38,7 @@ use hardware::{Hardware, LINE_BYTES};
 use memory::Surroundings;
 use op::Port;
 use regions::Regions;
-use replay::{Replay, Tally};
+use replay::{Replay, Tally, Turn};
 use sample::Schedule;
 use trace::{Group, Recorder};
 
@@ -68,7 +68,8 @@ impl Model {
         }
     }
 
-    /// Models a launch. It reads the buffers and never writes them. A sampled work-group that breaks a rule is a fault.
+    /// Models a launch. It reads the buffers and never writes them. Of the simulator's checks it keeps only
+    /// those that are always on.
     pub fn run(&self, kernel: &Kernel, launch: &Launch) -> Result<Report> {
         let (wanted, present) = (kernel.generation().arch, self.hardware.generation.arch);
         if wanted != present {
@@ -97,15 +98,16 @@ impl Model {
             slm_bytes: grid.slm_bytes * grid.resident.min(on_core),
         };
         let resident = grid.resident as usize;
-        let tally = Replay::run(hardware, &trace, (&turns, resident), &surroundings, report.timeline.as_mut());
-        let wave_cycles = || {
-            let fewer = (&turns[..turns.len() - resident], resident);
-            tally.cycles.saturating_sub(Replay::run(hardware, &trace, fewer, &surroundings, None).cycles)
+        let play = |turns: &[Turn], timeline: Option<&mut Timeline>| {
+            Replay::run(hardware, &trace, (turns, resident), &surroundings, timeline)
         };
-        report.cycles = match (on_core - turns.len() as u64) / grid.resident {
-            0 => tally.cycles,
-            waves_left => tally.cycles.saturating_add(waves_left.saturating_mul(wave_cycles())),
-        };
+        let waves_left = (on_core - turns.len() as u64) as f64 / resident as f64;
+        let but_last_wave = &turns[..if waves_left > 0.0 { turns.len() - resident } else { 0 }];
+        let mut timeline = report.timeline.take();
+        let (tally, before) = rayon::join(|| play(&turns, timeline.as_mut()), || play(but_last_wave, None));
+        report.cycles =
+            tally.cycles.saturating_add((waves_left * tally.cycles.saturating_sub(before.cycles) as f64) as u64);
+        report.timeline = timeline;
         report.sampled_groups = trace.groups.len() as u64;
         count(&trace.groups, &mut report);
         report.lone_thread = lone_thread::replay(hardware, &trace);

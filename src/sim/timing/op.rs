@@ -2,7 +2,7 @@
 
 use super::hardware::{ACCUMULATOR_LATENCY, ARF_LATENCY, BRANCH_CYCLES, Hardware, MATH_SLOWDOWN, SYSTOLIC_READS};
 use super::operands::Kept;
-use crate::sim::isa::{Arf, Detail, Format, Instruction, Opcode, Operand, Pipe, Place, SyncFunction, Type};
+use crate::sim::isa::{Arf, Detail, Format, Instruction, Opcode, Operand, Pipe, Place, Swsb, SyncFunction, Type};
 use crate::sim::{Event, Footprint, Scoreboarding, Unit};
 use smallvec::SmallVec;
 
@@ -26,7 +26,13 @@ pub const PORTS: usize = Port::Send as usize + 1;
 
 pub struct Op {
     pub address: u32,
-    pub instruction: Instruction,
+    /// Boxed, so that what the replay reads of a long loop stays in the host's cache.
+    pub instruction: Box<Instruction>,
+    pub swsb: Swsb,
+    /// The next `dpas` follows it at once.
+    pub chains: bool,
+    /// It has anything to wait for.
+    pub waits: bool,
     pub unit: Unit,
     pub port: Option<Port>,
     /// The time until its thread can issue again.
@@ -49,7 +55,7 @@ pub struct Op {
     /// Each execution has a [`super::trace::Request`].
     pub has_request: bool,
     /// The operands that the next instruction need not read again.
-    pub kept: Kept,
+    pub kept: Box<Kept>,
 }
 
 impl Op {
@@ -59,7 +65,10 @@ impl Op {
         let registers = |footprint: &Footprint| (32 * footprint.pieces().count() as u32).div_ceil(hardware.grf_bytes);
         let mut op = Self {
             address: event.address,
-            instruction: inst.clone(),
+            instruction: Box::new(inst.clone()),
+            swsb: inst.swsb,
+            chains: event.unit == Unit::Systolic && inst.atomic,
+            waits: false,
             unit: event.unit,
             port: None,
             issue_cycles: 1,
@@ -75,7 +84,7 @@ impl Op {
             has_request: event.message.is_some()
                 || event.barrier.is_some()
                 || inst.detail == Detail::Sync(SyncFunction::Barrier),
-            kept,
+            kept: Box::new(kept),
         };
         op.follow_architecture_registers(inst);
         if generation.scoreboarding == Scoreboarding::Hardware {
@@ -99,7 +108,9 @@ impl Op {
                 op.conflict_cycles = kept.conflicts(inst, passes, hardware);
             }
         }
-        op.kept = kept;
+        *op.kept = kept;
+        let has_slots = !op.reads.is_empty() || !op.writes.is_empty();
+        op.waits = has_slots || op.swsb != Swsb::default() || op.awaited_tokens.0 != 0;
         op
     }
 

@@ -37,6 +37,26 @@ struct Eu {
     responses: u64,
 }
 
+/// A time and a thread in one word, which compares quickly. The earliest is the greatest.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Entry(Reverse<u64>);
+
+impl Entry {
+    const THREAD_BITS: u32 = 8;
+
+    fn new(time: u64, thread: usize) -> Self {
+        Self(Reverse(time << Self::THREAD_BITS | thread as u64))
+    }
+
+    fn time(&self) -> u64 {
+        self.0.0 >> Self::THREAD_BITS
+    }
+
+    fn thread(&self) -> usize {
+        self.0.0 as usize % (1 << Self::THREAD_BITS)
+    }
+}
+
 struct Round {
     missing: u32,
     released: u64,
@@ -73,7 +93,7 @@ pub struct Replay<'a> {
     seats: Vec<Seat>,
     threads: Vec<Thread<'a>>,
     /// Threads, by the time at which their next instruction has nothing but its port to wait for.
-    agenda: BinaryHeap<Reverse<(u64, usize)>>,
+    agenda: BinaryHeap<Entry>,
     eus: Vec<Eu>,
     dispatcher: u64,
     memory: Memory<'a>,
@@ -105,8 +125,8 @@ impl<'a> Replay<'a> {
             tally: Tally::default(),
         };
         (0..resident).for_each(|seat| replay.start_next(seat, 0));
-        while let Some(Reverse((_, index))) = replay.agenda.pop() {
-            replay.advance(index);
+        while let Some(entry) = replay.agenda.pop() {
+            replay.advance(entry.thread());
         }
         let Self { memory, tally, .. } = replay;
         let queues = [&memory.port, &memory.link, &memory.memory];
@@ -129,7 +149,7 @@ impl<'a> Replay<'a> {
             self.dispatcher += hardware::DISPATCH_CYCLES;
             let eu = index % self.eus.len();
             self.threads[index] = Thread { steps, requests, lines, eu, free: self.dispatcher, ..Thread::default() };
-            self.agenda.push(Reverse((self.dispatcher, index)));
+            self.agenda.push(Entry::new(self.dispatcher, index));
         }
     }
 
@@ -153,19 +173,19 @@ impl<'a> Replay<'a> {
             // An `Atomic` chain keeps the systolic array to itself.
             if !(is_chained && op.unit == Unit::Systolic)
                 && let Some(mut first) = self.agenda.peek_mut()
-                && first.0.0 < time
+                && first.time() < time
             {
-                (index, is_chained) = (std::mem::replace(&mut first.0, (time, index)).1, false);
+                (index, is_chained) = (std::mem::replace(&mut *first, Entry::new(time, index)).thread(), false);
                 continue;
             }
             self.issue(index, op, ready);
-            is_chained = op.unit == Unit::Systolic && op.instruction.atomic;
+            is_chained = op.chains;
         }
         self.end(index, index / self.threads_per_seat);
     }
 
     /// Moves a thread's clock on to `time`, if that is later.
-    #[inline]
+    #[inline(always)]
     fn spend(&mut self, index: usize, op: &Op, (time, cause): Ready) {
         let start = self.threads[index].free;
         if time <= start {
@@ -212,6 +232,7 @@ impl<'a> Replay<'a> {
         }
     }
 
+    #[inline(never)]
     fn request(&mut self, index: usize, op: &Op, now: u64) -> (Served, Cause) {
         let (thread, seat) = (&mut self.threads[index], &mut self.seats[index / self.threads_per_seat]);
         let request = &thread.requests[0];
@@ -226,7 +247,7 @@ impl<'a> Replay<'a> {
                 round.released = round.released.max(now + hardware::BARRIER_LATENCY);
                 round.missing -= 1;
                 if round.missing == 0 {
-                    self.agenda.extend(round.waiters.drain(..).map(|waiter| Reverse((round.released, waiter))));
+                    self.agenda.extend(round.waiters.drain(..).map(|waiter| Entry::new(round.released, waiter)));
                 }
                 return ([sent; 2], Cause::SendBusy);
             }

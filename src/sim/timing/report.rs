@@ -1,8 +1,8 @@
 //! What the model says of a launch.
 
+use super::op::{Op, Port};
 use super::timeline::Timeline;
-use crate::sim::isa::{Format, Opcode};
-use crate::sim::{Event, Unit};
+use crate::sim::Unit;
 use serde::{Serialize, Serializer};
 use std::time::Duration;
 
@@ -69,13 +69,13 @@ impl Executed {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, event: &Event) {
-        *match event.unit {
+    pub(super) fn add(&mut self, op: &Op) {
+        *match op.unit {
             Unit::None => &mut self.sync,
             Unit::Systolic => &mut self.dpas,
             Unit::Message(_) => &mut self.send,
-            _ if event.instruction.opcode == Opcode::Math => &mut self.math,
-            _ if event.instruction.opcode.format() == Format::Branch => &mut self.branch,
+            _ if op.port == Some(Port::Math) => &mut self.math,
+            _ if op.is_branch => &mut self.branch,
             _ => &mut self.alu,
         } += 1;
     }

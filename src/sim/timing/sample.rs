@@ -14,6 +14,8 @@ const REPLAY_BUDGET: u64 = 2 * BUDGET;
 const WHOLE_BUDGET: u64 = 50 * BUDGET;
 /// By then the waves of a launch have fallen into their rhythm.
 const MAX_WAVES: u64 = 4;
+/// After this many, a last wave that is not full is not worth a long replay of its own.
+const MANY_WAVES: u64 = 8;
 
 /// Records every work-group if that is cheap or if they wait for each other, and otherwise some from all over
 /// the launch.
@@ -63,7 +65,7 @@ fn some(kernel: &Kernel, launch: &Launch, grid: &Grid, mut recorder: Recorder) -
 /// What the busiest core does.
 pub struct Schedule<'a> {
     pub turns: Vec<Turn<'a>>,
-    /// Its work-groups. Those that have no turn are a whole number of waves.
+    /// Its work-groups, with those that have no turn.
     pub groups: u64,
     /// The part of the launch's work that the turns are.
     pub played: f64,
@@ -78,9 +80,12 @@ pub fn schedule<'a>(grid: &Grid, trace: &'a Trace) -> Schedule<'a> {
     let busiest = (0..cores).rev().max_by_key(|&core| of_core(core).map(|group| group.work).sum::<u64>());
     let dealt: Vec<_> = of_core(busiest.unwrap_or(0)).collect();
     let groups = if count == grid.groups { dealt.len() as u64 } else { grid.per_core() };
-    let waves = (REPLAY_BUDGET / (grid.resident * mean_work as u64)).clamp(1, MAX_WAVES);
-    let turns =
-        if dealt.len() as u64 == groups { groups } else { groups.min(groups % grid.resident + waves * grid.resident) };
+    let waves = (REPLAY_BUDGET / (grid.resident * mean_work as u64)).min(MAX_WAVES);
+    let turns = match waves {
+        _ if dealt.len() as u64 == groups => groups,
+        0 if groups > MANY_WAVES * grid.resident => grid.resident,
+        _ => groups.min(groups % grid.resident + waves.max(1) * grid.resident),
+    };
     let turns: Vec<_> = (0..turns as usize).map(|turn| (dealt[turn % dealt.len()], turn / dealt.len())).collect();
     let played = turns.iter().map(|turn| turn.0.work).sum::<u64>() as f64 / (mean_work * grid.groups as f64);
     Schedule { turns, groups, played }

@@ -37,7 +37,10 @@ impl Scoreboard {
     /// The last of the things that an instruction waits for.
     #[inline]
     pub fn ready(&self, op: &Op) -> Ready {
-        let (mut latest, swsb) = (ALREADY, op.instruction.swsb);
+        let (mut latest, swsb) = (ALREADY, op.swsb);
+        if !op.waits {
+            return latest;
+        }
         let mut wait = |ready: Ready| latest = if ready.0 > latest.0 { ready } else { latest };
         if let Some((_, distance)) = swsb.distance {
             for pipe in op.awaited_pipes.iter().map(|&pipe| &self.pipes[pipe as usize]) {
@@ -67,7 +70,10 @@ impl Scoreboard {
             pipe.completions[pipe.count % DISTANCES] = complete.0.max(before);
             pipe.count += 1;
         }
-        if let Some((TokenUse::Set | TokenUse::Increment, token)) = op.instruction.swsb.token {
+        if !op.waits {
+            return;
+        }
+        if let Some((TokenUse::Set | TokenUse::Increment, token)) = op.swsb.token {
             let token = &mut self.tokens[usize::from(token)];
             *token = [token[0].max(read), token[1].max(complete)];
         }

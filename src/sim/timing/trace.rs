@@ -6,7 +6,7 @@ use super::regions::{BUFFERS, OWN, Regions, Stream};
 use super::report::{Bytes, Executed};
 use crate::error::{Error, Result, unsupported};
 use crate::sim::isa::{Detail, Message, Operation, Space, Target};
-use crate::sim::{Event, Kernel, Launch, Observer, Overlay, Touch, Unit};
+use crate::sim::{Checks, Event, Kernel, Launch, Observer, Overlay, Touch, Unit};
 use foldhash::fast::FixedState;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -115,6 +115,13 @@ pub struct Recorder<'a> {
     lines_recorded: u64,
 }
 
+/// The launch with the costly checks off, and a step limit of at most `steps`.
+pub fn unchecked(launch: &Launch, steps: u64) -> Launch {
+    let step_limit = launch.checks.step_limit.min(steps);
+    let checks = Checks { scoreboard: false, uninitialized: false, slm_races: false, step_limit, ..launch.checks };
+    Launch { checks, ..launch.clone() }
+}
+
 /// The lines that a message touches, each once.
 pub fn distinct_lines(touches: &[Touch], lines: &mut Vec<u64>) {
     distinct_units(touches, LINE_BYTES, lines);
@@ -151,9 +158,9 @@ impl<'a> Recorder<'a> {
 
     /// Adds a work-group to the trace, and returns its [`Group::work`], or `None` if it waits for one that has not run.
     pub fn record(&mut self, kernel: &Kernel, launch: &Launch, id: [u32; 3], threads: u64) -> Result<Option<u64>> {
-        let (mut launch, most_steps) = (launch.clone(), MAX_ENTRIES / threads);
+        let most_steps = MAX_ENTRIES / threads;
         let is_ours = most_steps < launch.checks.step_limit;
-        launch.checks.step_limit = launch.checks.step_limit.min(most_steps);
+        let launch = unchecked(launch, most_steps);
         let outcome = kernel.observe(&launch, &[id], self);
         let mut group = std::mem::take(&mut self.group);
         let stopped_by = |words| matches!(&outcome, Err(Error::Fault(cause)) if cause.contains(words));
@@ -270,15 +277,16 @@ impl Observer for Recorder<'_> {
         let index = match ops.get(next as usize) {
             Some(op) if op.address == event.address => next,
             _ => *self.op_at.entry(event.address).or_insert_with(|| {
-                let kept = steps.last().map(|&last| ops[last as usize].kept).unwrap_or_default();
+                let kept = steps.last().map(|&last| *ops[last as usize].kept).unwrap_or_default();
                 ops.push(Op::new(event, kept, self.hardware));
                 ops.len() as u32 - 1
             }),
         };
         steps.push(index);
-        group.executed.add(event);
+        let op = &ops[index as usize];
+        group.executed.add(op);
         group.work += if event.unit == Unit::Systolic { SYSTOLIC_WORK } else { 1 };
-        if ops[index as usize].has_request {
+        if op.has_request {
             let request = self.request(event);
             self.group.threads[event.thread].requests.push(request);
         }

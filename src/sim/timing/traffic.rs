@@ -6,9 +6,9 @@
 use super::grid::Grid;
 use super::hardware::{Hardware, LINE_BYTES};
 use super::regions::{BUFFERS, COMMON, OWN, Regions, Stream};
-use super::trace::{THREAD_WORK, Trace, distinct_lines};
+use super::trace::{THREAD_WORK, Trace, distinct_lines, unchecked};
 use crate::sim::isa::Space;
-use crate::sim::{Checks, Event, Kernel, Launch, Observer, Overlay};
+use crate::sim::{Event, Kernel, Launch, Observer, Overlay};
 use foldhash::fast::FixedState;
 use std::collections::HashMap;
 
@@ -76,9 +76,7 @@ fn probe(kernel: &Kernel, launch: &Launch, grid: &Grid, regions: &Regions, trace
     let seen = vec![Seen::default(); regions.streams()];
     let Some(onset) = onset.filter(|_| grid.groups > 1) else { return seen };
     // Other groups may take a somewhat longer way to the same reads.
-    let step_limit = onset.steps + onset.steps / 8 + 16;
-    let checks = Checks { scoreboard: false, uninitialized: false, slm_races: false, step_limit, ..launch.checks };
-    let launch = Launch { checks, ..launch.clone() };
+    let launch = unchecked(launch, onset.steps + onset.steps / 8 + 16);
     let (overlay, last, lines) = Default::default();
     let mut probe = Probe { regions, overlay, now: (0, 0), last, seen, lines };
     let affordable = budget / (onset.work + grid.threads * THREAD_WORK);
