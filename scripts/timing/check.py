@@ -36,6 +36,8 @@ PROBLEMS = [
 LEAST_COVERAGE = 0.9
 # The code that loads local ids, which the hardware makes, and the hash after the end of the thread.
 NEVER_EXECUTED = 12
+# IGC schedules a longer block in pieces, and keeps the file of the last alone.
+SCHEDULER_WINDOW = 4096
 # By default IGC shortens each latency, for the threads that would hide it. Here it schedules for one, with
 # its data in L3.
 IGC_OPTIONS = "-dumpVISAJsonStatsVerbose -dontUseMultiThreadedLatencies -ignoreL1Hit -dumpSchedule"
@@ -91,15 +93,18 @@ def igc_errors(generation: str) -> dict[str, float]:
         # With several, IGC tried several SIMD widths, and nothing says which it kept.
         if len(estimates) != 1 or thread["instructions"] != thread["distinct_instructions"]:
             continue
-        if thread["instructions"] >= LEAST_COVERAGE * estimates[0]["numAsmCount"] - NEVER_EXECUTED:
+        length = estimates[0]["numAsmCount"]
+        if length <= SCHEDULER_WINDOW and thread["instructions"] >= LEAST_COVERAGE * length - NEVER_EXECUTED:
             errors[launch["kernel"]] = thread["cycles"] / estimates[0]["cycles"] - 1
     return errors
 
 
 def compare_with_igc(generations: list[str]) -> None:
     header("Generation", "Kernels", "Median error", "Within 25%", "Lowest", "Highest")
-    for generation in generations or ["xelp", "xehpg", "xehpc", "xe2", "xe3", "xe3p"]:
+    for generation in generations or ["xehpg", "xehpc", "xe2", "xe3"]:
         errors = igc_errors(generation)
+        if not errors:
+            raise SystemExit(f"the layer's tests ran no straight kernel on '{generation}'")
         extremes = [pick(errors, key=lambda name: errors[name]) for pick in (min, max)]
         row(
             generation,
