@@ -39,7 +39,7 @@ static void regions() {
     ILLEGAL("pvc", mov(16, r10.f(0)(4), r20.f()), "mov (16|M0)", "more than two registers");
     ILLEGAL("dg2", mov(8, r10.b(), r12.d()), "mov (8|M0)", "packed bytes");
     ILLEGAL("skl", mov(8, r10.f(), r12.f(0)(-1)), "`mov`", "region");
-    ILLEGAL("skl", mov(8, r10.f(), r12.f(0)(65537)), "mov (8|M0)", "illegal on gen9");
+    ILLEGAL("skl", mov(8, r10.f(), r12.f(0)(65537)), "`mov`", "from 0 to 32");
     ILLEGAL("skl", mov(1, r10.f(8), 0.f), "`mov`", "element 8", "32-byte register");
     ILLEGAL("bmg", mov(16, r128.f(), 0.f), "r128", "past the last register");
     ILLEGAL("bmg", mov(16, GRF(1 << 26).f(), 0.f), "`mov`", "does not exist");

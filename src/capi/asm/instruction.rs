@@ -1,6 +1,6 @@
 //! Instructions as C writes them: a mnemonic, modifiers and a list of operands.
 
-use super::modifier::{NGENRS_BINDLESS_OFFSET, NGENRS_END_OF_THREAD, ngenrs_modifier, read_modifier};
+use super::modifier::{NGENRS_BINDLESS_OFFSET, NGENRS_END_OF_THREAD, apply_modifier, ngenrs_modifier};
 use super::operand::*;
 use super::{ngenrs_asm, step};
 use crate::capi::boundary::{list, ngenrs_status};
@@ -29,7 +29,7 @@ enum Form {
     },
 }
 
-static FORMS: Lazy<HashMap<&[u8], Form, foldhash::fast::FixedState>> = Lazy::new(|| {
+static FORMS: Lazy<HashMap<u128, Form, foldhash::fast::FixedState>> = Lazy::new(|| {
     use {self::Branch::*, MathFunction::*, Opcode::*};
     let downscale = Downscale { from: Type::HF, to: Type::E2M1, mode: 0, is_stochastic: false };
     let systolic = [Opcode::dpas(8), Dpasw { rows: 8, depth: 8 }, Bdpas { scales: [None; 2] }];
@@ -76,8 +76,14 @@ static FORMS: Lazy<HashMap<&[u8], Form, foldhash::fast::FixedState>> = Lazy::new
     for (names, form) in sends {
         forms.extend(names.into_iter().zip([false, true].map(|is_conditional| Form::Send { form, is_conditional })));
     }
-    forms.into_iter().map(|(name, form)| (name.as_bytes(), form)).collect()
+    forms.into_iter().map(|(name, form)| (key(name.bytes()), form)).collect()
 });
+
+/// A short name as a number. A long one has its top byte set, which no mnemonic has.
+#[inline]
+fn key(name: impl Iterator<Item = u8>) -> u128 {
+    name.take(16).fold(0, |key, byte| key << 8 | u128::from(byte))
+}
 
 /// Emits one instruction. `mnemonic` is as in Intel's assembler, such as "add", "math.inv" or "sync.allwr"; or "min"
 /// or "max"; or one of "emov", "eadd", "eadd3", "emul", "emad", "eshl", "eshr", "ecmp" and "esel", which take any
@@ -97,17 +103,19 @@ pub unsafe extern "C" fn ngenrs_asm_op(
         if mnemonic.is_null() {
             invalid!("the mnemonic is null");
         }
-        // SAFETY: the caller gave a C string.
-        let name = unsafe { CStr::from_ptr(mnemonic) };
-        let Some(&form) = FORMS.get(name.to_bytes()) else { invalid!("there is no instruction {name:?}") };
-        let read = || {
-            let operands = unsafe { list(operands, count, "operands") }?;
-            let mut reader =
-                Reader { generation: generator.generation(), operands, default_type: read_type(default_type)? };
-            reader.instruction(form, modifier)
+        // SAFETY: the caller gave a C string, which is read up to its end.
+        let (name, bytes) =
+            (|| unsafe { CStr::from_ptr(mnemonic) }, (0..).map(|at| unsafe { *mnemonic.add(at) } as u8));
+        let Some(form) = FORMS.get(&key(bytes.take_while(|&byte| byte != 0))) else {
+            invalid!("there is no instruction {:?}", name())
         };
-        let inst = read().map_err(|error| Error::Invalid(format!("`{}`: {error}", name.to_string_lossy())))?;
-        if matches!(form, Form::Emulated(_)) { generator.emulate(inst) } else { generator.emit(inst) }
+        let generation = generator.generation();
+        let read = |inst: &mut Inst| {
+            let operands = unsafe { list(operands, count, "operands") }?;
+            Reader { generation, operands, default_type }.instruction(form, modifier, inst)
+        };
+        let named = |error| Error::Invalid(format!("`{}`: {error}", name().to_string_lossy()));
+        generator.emit_with(matches!(form, Form::Emulated(_)), |inst| read(inst).map_err(named))
     })
 }
 
@@ -116,21 +124,20 @@ const SOURCE_NAMES: [&str; 5] = ["src0", "src1", "src2", "src3", "src4"];
 struct Reader<'a> {
     generation: &'a XeGeneration,
     operands: &'a [ngenrs_xe_operand],
-    default_type: Option<Type>,
+    default_type: ngenrs_xe_type,
 }
 
 impl Reader<'_> {
     #[inline]
-    fn instruction(&mut self, form: Form, modifier: ngenrs_modifier) -> Result<Inst> {
-        let mut inst = read_modifier(modifier)?;
+    fn instruction(&mut self, form: &Form, modifier: ngenrs_modifier, inst: &mut Inst) -> Result<()> {
+        apply_modifier(modifier, inst)?;
         if modifier & (NGENRS_END_OF_THREAD | NGENRS_BINDLESS_OFFSET) != 0 && !matches!(form, Form::Send { .. }) {
             invalid!("only a send has EOT and ExBSO");
         }
-        match form {
-            Form::Plain(opcode) => self.plain(opcode, &mut inst)?,
-            Form::Emulated(opcode) => {
-                self.plain(opcode, &mut inst)?;
-                if opcode == Opcode::Shr && inst.src[0].ty.is_signed() {
+        match *form {
+            Form::Plain(opcode) | Form::Emulated(opcode) => {
+                self.plain(opcode, inst)?;
+                if matches!(form, Form::Emulated(Opcode::Shr)) && inst.src[0].ty.is_signed() {
                     inst.opcode = Opcode::Asr;
                 }
             }
@@ -138,12 +145,12 @@ impl Reader<'_> {
                 invalid!("it is a `sel` with a condition, so it takes no other and no predicate")
             }
             Form::Extreme(condition) => {
-                self.plain(Opcode::Sel, &mut inst)?;
+                self.plain(Opcode::Sel, inst)?;
                 inst.condition = Some(condition);
             }
-            Form::Branch(kind) => self.branch(kind, &mut inst)?,
+            Form::Branch(kind) => self.branch(kind, inst)?,
             Form::Send { form, is_conditional } => {
-                let message = self.send(form, &mut inst)?;
+                let message = self.send(form, inst)?;
                 inst.opcode = Opcode::Send(Message {
                     is_conditional,
                     ends_thread: message.ends_thread || modifier & NGENRS_END_OF_THREAD != 0,
@@ -152,7 +159,11 @@ impl Reader<'_> {
                 });
             }
         }
-        Ok(inst)
+        Ok(())
+    }
+
+    fn type_or(&self, fallback: ngenrs_xe_type) -> ngenrs_xe_type {
+        if self.default_type == 0 { fallback } else { self.default_type }
     }
 
     #[inline]
@@ -165,7 +176,6 @@ impl Reader<'_> {
         }
     }
 
-    #[inline]
     fn operand(&self, index: usize, name: &str) -> Result<Operand> {
         self.operands[index].read(self.default_type, self.generation.grf_bytes, name)
     }
@@ -184,13 +194,14 @@ impl Reader<'_> {
         self.expect(1 + sources + least..=1 + sources + most)?;
         // Null needs no type: as a source it has the destination's, and as the destination the first source's.
         let (first, grf_bytes) = (&self.operands[0], self.generation.grf_bytes);
-        let of_null =
-            |operand: &ngenrs_xe_operand, ty| self.default_type.or((operand.file == NGENRS_FILE_NULL).then_some(ty));
-        let dst_type = read_type(first.element_type)?.unwrap_or(Type::UD);
-        for ((source, operand), name) in inst.src.iter_mut().zip(&self.operands[1..=sources]).zip(SOURCE_NAMES) {
-            *source = operand.read(of_null(operand, dst_type), grf_bytes, name)?;
+        let type_for = |operand: &ngenrs_xe_operand, other: &ngenrs_xe_operand| match operand.file {
+            NGENRS_FILE_NULL => self.type_or(if other.element_type == 0 { NGENRS_UD } else { other.element_type }),
+            _ => self.default_type,
+        };
+        for (index, (source, operand)) in inst.src.iter_mut().zip(&self.operands[1..=sources]).enumerate() {
+            *source = operand.read(type_for(operand, first), grf_bytes, SOURCE_NAMES[index])?;
         }
-        inst.dst = first.read(of_null(first, inst.src[0].ty), grf_bytes, "dst")?;
+        inst.dst = first.read(type_for(first, &self.operands[1]), grf_bytes, "dst")?;
         if most > 0 { self.parameters(inst) } else { Ok(()) }
     }
 
@@ -199,7 +210,7 @@ impl Reader<'_> {
         if let Some(source) = self.operands.first() {
             inst.src[0] = match source.file {
                 NGENRS_FILE_INTEGER => Operand::immediate(Type::UD, source.parameter::<u32>("src0")?.into()),
-                _ => source.read(Some(Type::UD), self.generation.grf_bytes, "src0")?.strided(0),
+                _ => source.read(NGENRS_UD, self.generation.grf_bytes, "src0")?.strided(0),
             };
         }
         Ok(())
@@ -218,7 +229,7 @@ impl Reader<'_> {
             Opcode::Bdpas { scales } => {
                 for (index, scale) in scales.iter_mut().enumerate() {
                     let name = SOURCE_NAMES[3 + index];
-                    let place = rest[index].read(Some(Type::UB), self.generation.grf_bytes, name)?;
+                    let place = rest[index].read(NGENRS_UB, self.generation.grf_bytes, name)?;
                     *scale = match (place.file, place.offset().try_into()) {
                         (File::Null, _) => None,
                         (File::Grf, Ok(offset)) => Some(offset),
@@ -242,7 +253,7 @@ impl Reader<'_> {
     }
 
     fn branch(&mut self, kind: Branch, inst: &mut Inst) -> Result<()> {
-        self.default_type = self.default_type.or(Some(Type::D));
+        self.default_type = self.type_or(NGENRS_D);
         let first = usize::from(kind.is_call());
         let least = first + usize::from(!matches!(kind, Branch::EndIf | Branch::Join));
         self.expect(least..=first + 1 + usize::from(kind.has_uip()))?;
@@ -275,7 +286,7 @@ impl Reader<'_> {
     fn send(&mut self, form: SendForm, inst: &mut Inst) -> Result<Message> {
         let is_wide = matches!(form, SendForm::Sendg | SendForm::Sendgx);
         self.expect(6 + usize::from(is_wide)..=6 + usize::from(is_wide))?;
-        self.default_type = self.default_type.or(Some(Type::UD));
+        self.default_type = self.type_or(NGENRS_UD);
         (inst.dst, inst.src[0], inst.src[1]) =
             (self.operand(0, "dst")?, self.operand(1, "src0")?, self.operand(2, "src1")?);
         let [function, first, second] = [3, 4, 5].map(|index| &self.operands[index]);

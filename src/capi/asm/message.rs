@@ -1,7 +1,7 @@
 //! Loads, stores and atomics.
 
 use super::modifier::{NGENRS_END_OF_THREAD, ngenrs_modifier, read_modifier};
-use super::operand::ngenrs_xe_operand;
+use super::operand::{NGENRS_UD, ngenrs_xe_operand};
 use super::{ngenrs_asm, step};
 use crate::capi::boundary::{ngenrs_status, output, sized};
 use crate::capi::enums::Coded;
@@ -9,7 +9,7 @@ use crate::capi::target::{ngenrs_target, read_target};
 use crate::error::{Result, invalid};
 use crate::xe::asm::{Generator, SendDesc, Shape};
 use crate::xe::isa::message::*;
-use crate::xe::isa::{File, Inst, Operand, Type};
+use crate::xe::isa::{File, Inst, Operand};
 use std::mem::MaybeUninit;
 
 /// What a message does. An atomic returns the old values if it has a destination.
@@ -316,8 +316,7 @@ fn send(
         if modifier & NGENRS_END_OF_THREAD != 0 {
             invalid!("a load, a store or an atomic cannot end the thread");
         }
-        let read =
-            |operand: ngenrs_xe_operand, name| operand.read(Some(Type::UD), generator.generation().grf_bytes, name);
+        let read = |operand: ngenrs_xe_operand, name| operand.read(NGENRS_UD, generator.generation().grf_bytes, name);
         let (dst, sources) = (
             read(dst, "the message's dst")?,
             [read(address, "the message's address")?, read(data, "the message's data")?, Operand::NULL],

@@ -96,34 +96,44 @@ const _: () = {
 /// An instruction with these modifiers, and no operands yet.
 #[inline]
 pub(super) fn read_modifier(bits: ngenrs_modifier) -> Result<Inst> {
+    let mut inst = Inst::new(Opcode::Nop, 1, Operand::NULL, []);
+    apply_modifier(bits, &mut inst).map(|()| inst)
+}
+
+/// Gives them to an instruction that has none.
+#[inline]
+pub(super) fn apply_modifier(bits: ngenrs_modifier, inst: &mut Inst) -> Result<()> {
+    const COMMON: ngenrs_modifier = 0xff | NGENRS_NO_MASK | NGENRS_SATURATE | NGENRS_AUTO_SWSB;
+    inst.lanes = (bits as u8).max(1);
+    inst.masked = bits & NGENRS_NO_MASK == 0;
+    inst.saturate = bits & NGENRS_SATURATE != 0;
+    inst.options = if bits & NGENRS_AUTO_SWSB == 0 { Options::MANUAL_SCOREBOARD } else { Options::empty() };
+    if bits & !COMMON == 0 { Ok(()) } else { apply_the_rest(bits, inst) }
+}
+
+fn apply_the_rest(bits: ngenrs_modifier, inst: &mut Inst) -> Result<()> {
     let field = |shift: u32, width: u32| (bits >> shift) as u8 & (u8::MAX >> (8 - width));
     let has = |modifier: ngenrs_modifier| bits & modifier != 0;
-    if has(NGENRS_OUT_OF_RANGE) || bits > 2 * NGENRS_NO_ACCUMULATOR_DEPENDENCY - 1 {
+    if has(NGENRS_OUT_OF_RANGE) || bits >= 2 * NGENRS_NO_ACCUMULATOR_DEPENDENCY {
         invalid!("its execution size, channel offset, flag, distance or token is out of range, or given twice");
     }
-    let flags = field(NGENRS_FLAG_SHIFT, 8);
-    if flags.count_ones() > 1 {
+    let (flags, group) = (field(NGENRS_FLAG_SHIFT, 8), field(NGENRS_GROUP_SHIFT, 4));
+    if flags & flags.wrapping_sub(1) != 0 {
         invalid!("it names two flags, but its predicate and its condition must share one");
     }
-    let group = field(NGENRS_GROUP_SHIFT, 4);
     let sense = if has(NGENRS_INVERTED) { Predicate::IfClear } else { Predicate::IfSet };
-    let manual = if has(NGENRS_AUTO_SWSB) { Options::empty() } else { Options::MANUAL_SCOREBOARD };
-    Ok(Inst {
-        channel_offset: field(NGENRS_CHANNEL_OFFSET_SHIFT, 5),
-        masked: !has(NGENRS_NO_MASK),
-        flag: Flag(flags.trailing_zeros() as u8 & 7),
-        predicate: (has(NGENRS_PREDICATE) || group != 0).then_some(sense),
-        predicate_group: GROUPS[usize::from(group)],
-        condition: condition(bits & 15 << NGENRS_CONDITION_SHIFT)?,
-        saturate: has(NGENRS_SATURATE),
-        atomic: has(NGENRS_ATOMIC),
-        options: Options::from_bits_retain((bits >> OPTIONS_SHIFT) as u16) | manual,
-        swsb: Swsb {
-            distance: distance(field(NGENRS_PIPE_SHIFT, 3), field(NGENRS_DISTANCE_SHIFT, 3))?,
-            token: token_use(field(NGENRS_TOKEN_USE_SHIFT, 2)).map(|usage| (field(NGENRS_TOKEN_SHIFT, 5), usage)),
-        },
-        ..Inst::new(Opcode::Nop, field(0, 8).max(1).into(), Operand::NULL, [])
-    })
+    inst.channel_offset = field(NGENRS_CHANNEL_OFFSET_SHIFT, 5);
+    inst.flag = Flag(flags.trailing_zeros() as u8 & 7);
+    inst.predicate = (has(NGENRS_PREDICATE) || group != 0).then_some(sense);
+    inst.predicate_group = GROUPS[usize::from(group)];
+    inst.condition = condition(bits & 15 << NGENRS_CONDITION_SHIFT)?;
+    inst.atomic = has(NGENRS_ATOMIC);
+    inst.options |= Options::from_bits_retain((bits >> OPTIONS_SHIFT) as u16);
+    inst.swsb = Swsb {
+        distance: distance(field(NGENRS_PIPE_SHIFT, 3), field(NGENRS_DISTANCE_SHIFT, 3))?,
+        token: token_use(field(NGENRS_TOKEN_USE_SHIFT, 2)).map(|usage| (field(NGENRS_TOKEN_SHIFT, 5), usage)),
+    };
+    Ok(())
 }
 
 /// By the codes of generations before XeHPC, which nGEN's `PredCtrl` has too.

@@ -1,7 +1,7 @@
 //! Operands as C writes them, in elements and with types that may be left open.
 
 use crate::capi::boundary::{list, ngenrs_status, output};
-use crate::error::{Result, invalid};
+use crate::error::{Error, Result, invalid};
 use crate::xe::isa::{File, Label, Operand, Type};
 use std::mem::MaybeUninit;
 
@@ -118,12 +118,27 @@ pub struct ngenrs_xe_operand {
 }
 
 #[inline]
+fn known_type(code: ngenrs_xe_type) -> Option<Type> {
+    TYPES.get(usize::from(code >> 3)).filter(|row| row.0 == code).map(|row| row.1)
+}
+
 pub(super) fn read_type(code: ngenrs_xe_type) -> Result<Option<Type>> {
-    match TYPES.get(usize::from(code >> 3)) {
-        Some(&(known, ty)) if known == code => Ok(Some(ty)),
-        _ if code == 0 => Ok(None),
-        _ => invalid!("{code} is not a known ngenrs_xe_type"),
+    match known_type(code) {
+        None if code != 0 => invalid!("{code} is not a known ngenrs_xe_type"),
+        ty => Ok(ty),
     }
+}
+
+/// What is wrong with an operand. Its text is made apart, since every instruction reads several.
+#[derive(Clone, Copy)]
+enum Flaw {
+    Unset,
+    Type,
+    Immediate,
+    Number,
+    Start,
+    File,
+    Region,
 }
 
 pub(super) fn type_code(ty: Type) -> ngenrs_xe_type {
@@ -165,30 +180,79 @@ impl ngenrs_xe_operand {
 
     /// A register whose type does not matter, or `absent` for no operand.
     pub(super) fn read_or(&self, absent: Operand, grf_bytes: u32, name: &str) -> Result<Operand> {
-        if self.file == NGENRS_FILE_NONE { Ok(absent) } else { self.read(Some(Type::UD), grf_bytes, name) }
+        if self.file == NGENRS_FILE_NONE { Ok(absent) } else { self.read(NGENRS_UD, grf_bytes, name) }
     }
 
-    #[inline]
-    pub(super) fn read(&self, default_type: Option<Type>, grf_bytes: u32, name: &str) -> Result<Operand> {
-        if self.file == NGENRS_FILE_NONE {
-            invalid!("{name} is an invalid operand: one that was never set, or whose allocation failed");
-        }
-        let Some(ty) = read_type(self.element_type)?.or(default_type) else {
-            invalid!("{name} has no type, and the instruction has no default one")
-        };
+    /// `default_type` may be 0.
+    #[inline(always)]
+    pub(super) fn read(&self, default_type: ngenrs_xe_type, grf_bytes: u32, name: &str) -> Result<Operand> {
+        let code = if self.element_type == 0 { default_type } else { self.element_type };
+        self.convert(code, grf_bytes).map_err(|flaw| self.explain(flaw, code, grf_bytes, name))
+    }
+
+    #[inline(always)]
+    fn convert(&self, code: ngenrs_xe_type, grf_bytes: u32) -> Converted {
+        let ty = known_type(code).ok_or(if self.file == NGENRS_FILE_NONE { Flaw::Unset } else { Flaw::Type })?;
         let operand = match self.file {
-            NGENRS_FILE_IMMEDIATE | NGENRS_FILE_INTEGER => self.immediate(ty, name)?,
-            _ => self.in_region(self.register(ty, grf_bytes, name)?, name)?,
+            NGENRS_FILE_GRF => {
+                self.in_region(Operand::grf(ty, self.register_number()? * grf_bytes + self.start(code, grf_bytes)?))
+            }
+            _ => self.other(ty, code, grf_bytes),
         };
         Ok(Operand {
             negated: self.modifiers & NGENRS_NEGATED != 0,
             absolute: self.modifiers & NGENRS_ABSOLUTE != 0,
             macro_accumulator: self.macro_accumulator.checked_sub(1).unwrap_or(Operand::NO_MME),
-            ..operand
+            ..operand?
         })
     }
 
-    fn immediate(&self, ty: Type, name: &str) -> Result<Operand> {
+    #[inline(always)]
+    fn register_number(&self) -> std::result::Result<u32, Flaw> {
+        u16::try_from(self.number).map(u32::from).map_err(|_| Flaw::Number)
+    }
+
+    /// In bytes.
+    #[inline(always)]
+    fn start(&self, code: ngenrs_xe_type, grf_bytes: u32) -> std::result::Result<u32, Flaw> {
+        let bit = u32::from(u16::try_from(self.value).map_err(|_| Flaw::Start)?) << (code & 7);
+        if bit / 8 < grf_bytes && bit % 8 == 0 { Ok(bit / 8) } else { Err(Flaw::Start) }
+    }
+
+    #[inline(always)]
+    fn in_region(&self, register: Operand) -> Converted {
+        let Self { row_stride, width, stride, .. } = *self;
+        // No region has a number above 32.
+        match (row_stride | width | stride) as u16 {
+            0..64 if width != 0 || row_stride == 0 => {
+                Ok(Operand { row_stride: row_stride as u8, width: width as u8, stride: stride as u8, ..register })
+            }
+            _ => Err(Flaw::Region),
+        }
+    }
+
+    fn other(&self, ty: Type, code: ngenrs_xe_type, grf_bytes: u32) -> Converted {
+        match self.file {
+            NGENRS_FILE_NONE => Err(Flaw::Unset),
+            NGENRS_FILE_IMMEDIATE | NGENRS_FILE_INTEGER => self.immediate(ty),
+            NGENRS_FILE_NULL => self.in_region(Operand::NULL.typed(ty)),
+            NGENRS_FILE_INDIRECT => {
+                let offset = self.value.clamp(i16::MIN.into(), i16::MAX.into()) as i32;
+                let register = Operand::indirect(ty, self.register_number()?, offset);
+                match self.row_stride == NGENRS_ADDRESS_PER_ROW && self.width > 0 {
+                    true => Ok(register.with_address_per_row(self.width as u32, self.stride as u32)),
+                    false => self.in_region(register),
+                }
+            }
+            code_of_file => {
+                let (_, file) = *ARCHITECTURE_FILES.iter().find(|row| row.0 == code_of_file).ok_or(Flaw::File)?;
+                let register = Operand::arf(file, self.register_number()?, Type::UB);
+                self.in_region(register.at(self.start(code, grf_bytes)?).typed(ty))
+            }
+        }
+    }
+
+    fn immediate(&self, ty: Type) -> Converted {
         let value = self.value;
         let ty = match (self.file, ty) {
             (NGENRS_FILE_INTEGER, Type::Q) if i16::try_from(value).is_ok() => Type::W,
@@ -199,50 +263,32 @@ impl ngenrs_xe_operand {
         };
         let unused = 64 - if ty.is_vector() { 32 } else { ty.bits() };
         let bits = (value as u64) << unused >> unused;
-        if bits != value as u64 && !(ty.is_signed() && value << unused >> unused == value) {
-            invalid!("{name} is {value:#x}, which is no immediate of type {ty:?}");
-        }
-        Ok(Operand::immediate(ty, bits))
+        let fits = bits == value as u64 || ty.is_signed() && value << unused >> unused == value;
+        if fits { Ok(Operand::immediate(ty, bits)) } else { Err(Flaw::Immediate) }
     }
 
-    #[inline]
-    fn register(&self, ty: Type, grf_bytes: u32, name: &str) -> Result<Operand> {
-        let Ok(number) = u16::try_from(self.number).map(u32::from) else {
-            invalid!("{name} is register {}, which does not exist", self.number)
-        };
-        if self.file == NGENRS_FILE_INDIRECT {
-            return Ok(Operand::indirect(ty, number, self.value.clamp(i16::MIN.into(), i16::MAX.into()) as i32));
-        }
-        let bit = (self.value as u64).saturating_mul(ty.bits().into());
-        if bit >= u64::from(8 * grf_bytes) || bit % 8 != 0 {
-            invalid!(
-                "{name} starts at element {} of type {ty:?}, which is no byte of a {grf_bytes}-byte register",
-                self.value
-            );
-        }
-        let offset = bit as u32 / 8;
-        match self.file {
-            NGENRS_FILE_GRF => Ok(Operand::grf(ty, number * grf_bytes + offset)),
-            NGENRS_FILE_NULL => Ok(Operand::NULL.typed(ty)),
-            file => match ARCHITECTURE_FILES.iter().find(|row| row.0 == file) {
-                Some(row) => Ok(Operand::arf(row.1, number, Type::UB).at(offset).typed(ty)),
-                None => invalid!("{name} must be a register or an immediate"),
-            },
-        }
-    }
-
-    #[inline]
-    fn in_region(&self, register: Operand, name: &str) -> Result<Operand> {
-        let [row_stride, width, stride] = [self.row_stride, self.width, self.stride].map(|number| number as u32);
-        if self.file == NGENRS_FILE_INDIRECT && self.row_stride == NGENRS_ADDRESS_PER_ROW && self.width > 0 {
-            return Ok(register.with_address_per_row(width, stride));
-        }
-        if (self.row_stride | self.width | self.stride) < 0 || width == 0 && row_stride != 0 {
-            invalid!("{name} has the region <{};{},{}>, which is none", self.row_stride, self.width, self.stride);
-        }
-        Ok(register.region(row_stride, width, stride))
+    #[cold]
+    fn explain(&self, flaw: Flaw, code: ngenrs_xe_type, grf_bytes: u32, name: &str) -> Error {
+        let Self { number, row_stride, width, stride, value, .. } = self;
+        let ty = known_type(code).unwrap_or(Type::UD);
+        Error::Invalid(match flaw {
+            Flaw::Unset => format!("{name} is an invalid operand: one that was never set, or whose allocation failed"),
+            Flaw::Type if code == 0 => format!("{name} has no type, and the instruction has no default one"),
+            Flaw::Type => format!("{name} has a type, but {code} is not a known ngenrs_xe_type"),
+            Flaw::Immediate => format!("{name} is {value:#x}, which is no immediate of type {ty:?}"),
+            Flaw::Number => format!("{name} is register {number}, which does not exist"),
+            Flaw::Start => format!(
+                "{name} starts at element {value} of type {ty:?}, outside a {grf_bytes}-byte register or inside a byte"
+            ),
+            Flaw::File => format!("{name} must be a register or an immediate"),
+            Flaw::Region => {
+                format!("{name} has the region <{row_stride};{width},{stride}>, but its numbers are from 0 to 32")
+            }
+        })
     }
 }
+
+type Converted = std::result::Result<Operand, Flaw>;
 
 /// An immediate of eight numbers for `NGENRS_UV` and `NGENRS_V`, or of four for `NGENRS_VF`.
 #[unsafe(no_mangle)]

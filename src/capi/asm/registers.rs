@@ -66,7 +66,7 @@ fn allocate(generator: &mut Generator, request: ngenrs_allocation) -> Result<nge
 /// A range or a whole register, unless the operand is a scalar or a flag.
 fn holding(generator: &Generator, operand: ngenrs_xe_operand) -> Result<Holding> {
     let grf_bytes = generator.generation().grf_bytes;
-    let read = operand.read(Some(Type::UD), grf_bytes, "the register")?;
+    let read = operand.read(NGENRS_UD, grf_bytes, "the register")?;
     Ok(match read.file {
         File::Flag if read.register_number() < 8 => {
             let flag = Flag((2 * read.register_number() + read.offset() / 2) as u8);
@@ -156,7 +156,7 @@ pub unsafe extern "C" fn ngenrs_asm_supports_signature(
     is_supported: Option<&mut MaybeUninit<u32>>,
 ) -> ngenrs_status {
     answer(assembler, is_supported, |g| {
-        let read = |operand: &ngenrs_xe_operand| operand.read(None, g.generation().grf_bytes, "an operand");
+        let read = |operand: &ngenrs_xe_operand| operand.read(0, g.generation().grf_bytes, "an operand");
         match &unsafe { list(operands, count, "operands") }?.iter().map(read).collect::<Result<Vec<_>>>()?[..] {
             [dst, sources @ ..] => {
                 Ok(g.supports_signature(read_modifier(modifier)?.lanes.into(), *dst, sources).into())
@@ -180,7 +180,7 @@ pub extern "C" fn ngenrs_asm_supports_operand(
         else {
             invalid!("position is {position}, but it must be from 0 to 3")
         };
-        let operand = operand.read(None, g.generation().grf_bytes, "the operand")?;
+        let operand = operand.read(0, g.generation().grf_bytes, "the operand")?;
         Ok(g.supports_operand(read_modifier(modifier)?.lanes.into(), operand, position).into())
     })
 }
@@ -194,7 +194,7 @@ pub extern "C" fn ngenrs_asm_supports_execution_type(
     is_supported: Option<&mut MaybeUninit<u32>>,
 ) -> ngenrs_status {
     answer(assembler, is_supported, |g| {
-        let dst = dst.read(None, g.generation().grf_bytes, "dst")?;
+        let dst = dst.read(0, g.generation().grf_bytes, "dst")?;
         Ok(read_type(execution_type)?.is_some_and(|ty| asm::supports_execution_type(&dst, ty)).into())
     })
 }

@@ -30,20 +30,28 @@ impl Assembler {
         sources: &Sources,
         listing: Option<&mut String>,
     ) -> Result<Binary> {
-        let finished = self.into_finished(interface, payload, sources)?;
+        let finished = self.into_finished(interface, payload, sources, false)?;
         if let Some(listing) = listing {
             listing.push_str(&finished.listing());
         }
         finished.binary(interface, payload, sources)
     }
 
-    pub(super) fn into_finished(self, interface: &Interface, payload: &Payload, sources: &Sources) -> Result<Finished> {
+    /// `is_checked` says that each instruction was checked as it came.
+    pub(super) fn into_finished(
+        self,
+        interface: &Interface,
+        payload: &Payload,
+        sources: &Sources,
+        is_checked: bool,
+    ) -> Result<Finished> {
         let Self { target, generation, barriers, entry_with_local_ids: entry, .. } = self;
         let registers = interface.environment.registers;
         let peak_regs = payload.registers() + self.peak_virtual_registers();
+        let check = if is_checked && self.virtual_bytes.is_empty() { isa::check_annotations } else { isa::check };
         let mut code = self.finish(RegisterFile { total: registers, reserved: payload.registers() }, sources)?;
         let entry_with_local_ids = entry.map_or(0, |label| align(&mut code, Opcode::Label(label)));
-        isa::check(&target, registers, &code).map_err(|illegal| sources.locate(illegal.origin, illegal.into()))?;
+        check(&target, registers, &code).map_err(|illegal| sources.locate(illegal.origin, illegal.into()))?;
         Ok(Finished { target, core_family: generation.core_family, code, barriers, peak_regs, entry_with_local_ids })
     }
 }

@@ -14,7 +14,7 @@ mod text;
 pub use encode::{INSTRUCTION_BYTES, encode};
 pub use footprint::{ANY_REGISTER, ArfSet, ArfUses};
 pub use inst::{Condition, Flag, Inst, Options, Predicate, PredicateGroup};
-pub use legality::{broken_rule, check, check_inst};
+pub use legality::{broken_rule, check, check_annotations, check_inst};
 pub use message::{Block, BlockKind, Message, SendForm};
 pub use opcode::{Branch, Downscale, Label, LfsrMode, MathFunction, Opcode, SyncKind};
 pub use operand::{File, Operand, Type};

@@ -206,7 +206,7 @@ impl Generator {
             self.is_bound.push(true);
             self.bound_labels += 1;
         }
-        self.asm.code.iter_mut().for_each(|inst| inst.origin = self.origin);
+        self.end_sequence(0)?;
         self.allocator.claim(Holding::Registers { first: 0, count: payload.registers() })?;
         self.payload = Some(payload);
         Ok(())
@@ -274,22 +274,33 @@ impl Generator {
     #[inline]
     fn sequence(&mut self, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.step(|g| {
-            g.payload()?;
-            let start = g.asm.code.len();
-            if g.finished.is_some() {
-                invalid!("the kernel's binary has been made, so nothing more can be emitted");
-            }
-            if start >= MAX_INSTRUCTIONS {
-                unsupported!("a kernel can have at most {MAX_INSTRUCTIONS} instructions and labels");
-            }
+            let start = g.begin_sequence()?;
             body(g)?;
-            for inst in &mut g.asm.code[start..] {
-                inst.origin = g.origin;
-                g.ends_thread |= matches!(inst.opcode, Opcode::Send(message) if message.ends_thread);
-                isa::check_inst(&g.asm.target, g.interface.environment.registers, inst)?;
-            }
-            Ok(())
+            g.end_sequence(start)
         })
+    }
+
+    /// Where the next instruction goes.
+    #[inline]
+    fn begin_sequence(&mut self) -> Result<usize> {
+        self.payload()?;
+        if self.finished.is_some() {
+            invalid!("the kernel's binary has been made, so nothing more can be emitted");
+        }
+        if self.asm.code.len() >= MAX_INSTRUCTIONS {
+            unsupported!("a kernel can have at most {MAX_INSTRUCTIONS} instructions and labels");
+        }
+        Ok(self.asm.code.len())
+    }
+
+    #[inline]
+    fn end_sequence(&mut self, start: usize) -> Result<()> {
+        for inst in &mut self.asm.code[start..] {
+            inst.origin = self.origin;
+            self.ends_thread |= matches!(&inst.opcode, Opcode::Send(message) if message.ends_thread);
+            isa::check_inst(&self.asm.target, self.interface.environment.registers, inst)?;
+        }
+        Ok(())
     }
 
     pub fn label(&mut self) -> Label {
@@ -344,7 +355,7 @@ impl Generator {
             if g.finished.is_none() {
                 let (bytes, empty) = (g.code_bytes(), Assembler::new(&g.asm.target, g.asm.generation));
                 let asm = std::mem::replace(&mut g.asm, empty);
-                let mut finished = asm.into_finished(&g.interface, payload, &g.sources)?;
+                let mut finished = asm.into_finished(&g.interface, payload, &g.sources, true)?;
                 // Any register may be the user's.
                 finished.peak_regs = g.interface.environment.registers;
                 g.finished = Some((finished, bytes));

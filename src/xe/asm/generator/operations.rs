@@ -5,35 +5,48 @@ use crate::error::{Result, invalid};
 use crate::target::Arch;
 use crate::xe::asm::{Barrier, Position};
 use crate::xe::isa::message::{Access, Data, DataSize, Fence, Space};
-use crate::xe::isa::{File, Inst, Label, Opcode, Operand, Options, Swsb, Type};
+use crate::xe::isa::{self, File, Inst, Label, Opcode, Operand, Options, Swsb, Type};
 
 impl Generator {
     /// One instruction. A destination with stride 0 gets the stride that its sources' types need.
     #[track_caller]
     #[inline]
-    pub fn emit(&mut self, mut inst: Inst) -> Result<()> {
-        self.sequence(|g| {
-            for label in inst.opcode.labels().into_iter().flatten().filter(|&label| label != Label::NEXT) {
-                g.check_label(label)?;
-            }
-            complete_regions(&mut inst)?;
-            if inst.opcode == Opcode::Mul && inst.dst.ty.bytes() == 8 {
-                inst.src[1] = widened(inst.src[1]);
-            }
-            g.asm.push(inst);
-            Ok(())
-        })
+    pub fn emit(&mut self, inst: Inst) -> Result<()> {
+        self.step(|g| g.emit_with(false, |place| check_physical(&inst).map(|()| *place = inst)))
     }
 
     /// A move, sum, product, shift or comparison of any types: the instruction itself where it is legal, and
     /// otherwise several. Their temporaries are registers that are free in the allocator, and they may overwrite acc0.
     #[track_caller]
-    pub fn emulate(&mut self, mut inst: Inst) -> Result<()> {
-        self.sequence(|g| {
-            complete_regions(&mut inst)?;
-            g.asm.spare(&g.allocator);
-            g.asm.emulate(inst)
-        })
+    pub fn emulate(&mut self, inst: Inst) -> Result<()> {
+        self.step(|g| g.emit_with(true, |place| check_physical(&inst).map(|()| *place = inst)))
+    }
+
+    /// Within a step: either of those, for an instruction that `write` makes of a `nop` where it will stay.
+    #[inline]
+    pub(crate) fn emit_with(&mut self, emulates: bool, write: impl FnOnce(&mut Inst) -> Result<()>) -> Result<()> {
+        let start = self.begin_sequence()?;
+        self.asm.code.push(Inst::new(Opcode::Nop, 1, Operand::NULL, []));
+        let inst = &mut self.asm.code[start];
+        write(inst)?;
+        match inst.opcode {
+            Opcode::Jmpi(_) | Opcode::Branch { .. } => {
+                let mut labels = inst.opcode.labels().into_iter().flatten().filter(|&label| label != Label::NEXT);
+                labels.try_for_each(|label| self.check_label(label))?;
+            }
+            Opcode::Label(_) => invalid!("a label is bound by `mark`, and is no instruction"),
+            Opcode::Jump(_) | Opcode::Send(_) | Opcode::Dpas { .. } | Opcode::Dpasw { .. } | Opcode::Bdpas { .. } => {}
+            Opcode::Mul if inst.dst.ty.bytes() == 8 && !emulates => {
+                inst.src[1] = widened(inst.src[1]);
+                complete_regions(inst);
+            }
+            _ => complete_regions(inst),
+        }
+        if emulates && let Some(inst) = self.asm.code.pop() {
+            self.asm.spare(&self.allocator);
+            self.asm.emulate(inst)?;
+        }
+        self.end_sequence(start)
     }
 
     /// Whether a move, or a sum of two or three sources, is one legal instruction with these operands.
@@ -168,7 +181,7 @@ impl Generator {
                 send.swsb = like.swsb;
                 send.options |= like.options & Options::MANUAL_SCOREBOARD;
             }
-            Ok(())
+            Ok(isa::check_inst(&g.asm.target, g.interface.environment.registers, send)?)
         })
     }
 }
@@ -195,31 +208,24 @@ fn check_physical(inst: &Inst) -> Result<()> {
 
 /// What nGEN lets its users leave out: one lane needs no region, and a lone row needs no stride to the next.
 #[inline]
-fn complete_regions(inst: &mut Inst) -> Result<()> {
-    check_physical(inst)?;
-    if matches!(inst.opcode, Opcode::Send(_))
-        || inst.opcode.systolic_shape().is_some()
-        || inst.opcode.branch().is_some()
-    {
-        return Ok(());
-    }
-    let (lanes, count) = (u32::from(inst.lanes), inst.opcode.source_count());
-    let mut widest = 0;
-    for source in &mut inst.src[..count] {
-        widest = widest.max(source.ty.bytes());
-        if source.row_stride == Operand::ADDRESS_PER_ROW || source.file == File::Null {
-            continue;
-        }
-        if lanes == 1 {
-            *source = source.strided(0);
-        } else if u32::from(source.width) == lanes
-            && (source.stride == 0 || source.row_stride != source.width.wrapping_mul(source.stride))
+fn complete_regions(inst: &mut Inst) {
+    let lanes = inst.lanes;
+    for source in &mut inst.src {
+        if (lanes == 1 || source.width == lanes)
+            && source.row_stride != Operand::ADDRESS_PER_ROW
+            && source.file != File::Null
         {
-            *source = source.strided(source.stride.into());
+            if lanes == 1 {
+                *source = source.strided(0);
+            } else if source.stride == 0 || source.row_stride != source.width.wrapping_mul(source.stride) {
+                *source = source.strided(source.stride.into());
+            }
         }
     }
-    inst.dst = completed_dst(inst.dst, lanes, widest);
-    Ok(())
+    if lanes == 1 || inst.dst.stride == 0 || inst.dst.width != 0 {
+        let widest = inst.sources().iter().map(|source| source.ty.bytes()).max().unwrap_or(0);
+        inst.dst = completed_dst(inst.dst, lanes.into(), widest);
+    }
 }
 
 fn completed_dst(dst: Operand, lanes: u32, source_bytes: u32) -> Operand {

@@ -26,13 +26,22 @@ fn rule(holds: bool, text: &'static str) -> Verdict {
 
 /// Checks finished code, for a thread with this many registers.
 pub fn check(target: &Target, registers: u32, code: &[Inst]) -> Result<(), Illegal> {
+    check_code::<true>(target, registers, code)
+}
+
+/// What is left of [`check`] for code that passed [`check_inst`] on its final registers.
+pub fn check_annotations(target: &Target, registers: u32, code: &[Inst]) -> Result<(), Illegal> {
+    check_code::<{ cfg!(debug_assertions) }>(target, registers, code)
+}
+
+fn check_code<const IS_WHOLE: bool>(target: &Target, registers: u32, code: &[Inst]) -> Result<(), Illegal> {
     let form = super::form_of(target)?;
     let setting = Setting::new(&form, registers, true);
     let checker = Checker::new(form, setting);
     for (index, inst) in code.iter().enumerate() {
-        let verdict = memory::recall(target, setting, inst, || checker.instruction(inst))
-            .and_then(|()| overlap::halves(&form, inst))
-            .and_then(|()| checker.scoreboard(inst, code.get(index + 1)));
+        let verdict =
+            if IS_WHOLE { memory::recall(target, setting, inst, || checker.instruction(inst)) } else { Ok(()) };
+        let verdict = verdict.and_then(|()| overlap::halves(&form, inst)).and_then(|()| checker.scoreboard(inst, code.get(index + 1)));
         verdict.map_err(|broken| illegal(target, inst, &format!("instruction {index}, "), broken))?;
     }
     Ok(())
