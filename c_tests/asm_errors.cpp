@@ -179,7 +179,7 @@ static void launches() {
 
 // What only C can get wrong.
 static void raw_calls() {
-    const ngenrs_xe_operand operands[] = {ngenrs_grf(10, NGENRS_UD), ngenrs_immediate(NGENRS_UW, 65536), ngenrs_grf(11, 77)};
+    const ngenrs_xe_operand operands[] = {ngenrs_grf(10, NGENRS_UD), ngenrs_immediate(NGENRS_UW, 65536), ngenrs_grf(11, 77), ngenrs_null()};
     const auto op = [](const char *mnemonic, const ngenrs_xe_operand *list, size_t count) {
         const Emitter emitter(usual_target(HW::Xe2));
         return ngenrs_asm_op(emitter.handle(SourceLocation(nullptr, 0)), mnemonic, 16, 0, list, count);
@@ -189,7 +189,7 @@ static void raw_calls() {
     INVALID(op("add", operands, 2), "`add`: it takes 3 operands, but 2");
     INVALID(op("mov", nullptr, 2), "operands is null");
     INVALID(op("mov", operands, 2), "0x10000, which is no immediate of type UW");
-    INVALID(op("mov", operands + 1, 2), "77 is not a known ngenrs_xe_type");
+    INVALID(op("mov", operands + 2, 2), "77 is not a known ngenrs_xe_type");
     INVALID(ngenrs_asm_op(ngenrs_asm_at(nullptr, __FILE__, 1), "nop", 0, 0, nullptr, 0), "assembler is null");
     CHECK(ngenrs_asm_argument(nullptr, "a").file == NGENRS_FILE_NONE);
 

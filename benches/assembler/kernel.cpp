@@ -11,7 +11,7 @@ using namespace ngenrs::ngen;
 #include "measure.h"
 
 struct kernel_t : ELFCodeGenerator<HW::Xe2> {
-    explicit kernel_t(int instructions) {
+    kernel_t(bool is_mixed, int instructions) {
         newArgument("buffer", ExternalArgumentType::GlobalPtr);
         requireDPAS();
         finalizeInterface();
@@ -19,7 +19,9 @@ struct kernel_t : ELFCodeGenerator<HW::Xe2> {
         setDefaultAutoSWSB();
         prologue();
         const Subregister buffer = getArgument("buffer");
-        for (int loop = 0; loop < instructions / LOOP_INSTRUCTIONS; loop++) {
+        for (int i = 0; !is_mixed && i < instructions / ARITHMETIC_INSTRUCTIONS; i++)
+            arithmetic(i);
+        for (int loop = 0; is_mixed && loop < instructions / LOOP_INSTRUCTIONS; loop++) {
             Label top;
             mark(top);
             for (int i = 0; i < STEPS; i++)
@@ -31,10 +33,16 @@ struct kernel_t : ELFCodeGenerator<HW::Xe2> {
     }
 
     void step(int i, const Subregister &buffer) {
-        const GRF address(10 + i % 4), loaded(16 + 4 * (i % 4)), sums(64 + 8 * (i % 4)), x(100 + i % 8), y(110 + i % 8);
+        const GRF address(10 + i % 4), loaded(16 + 4 * (i % 4)), sums(64 + 8 * (i % 4));
         add<uint64_t>(1, address, buffer, 256 * i);
         load(1, loaded, D32T(64), A64, address);
         dpas(16, 8, 8, sums.f(), sums.f(), r40.bf(), loaded.bf());
+        arithmetic(i);
+        store(1, D32T(16), A64, address, r122);
+    }
+
+    void arithmetic(int i) {
+        const GRF sums(64 + 8 * (i % 4)), x(100 + i % 8), y(110 + i % 8);
         mad<float>(16, x, x, sums, r8[1]);
         mad<float>(16, y, y, x, r8[2]);
         mul<float>(16, x, x, y);
@@ -45,10 +53,9 @@ struct kernel_t : ELFCodeGenerator<HW::Xe2> {
         and_<uint32_t>(16, r122, r121, r120);
         exp<float>(16, r123, y);
         add<float>(16 | sat, r122, r123, -x);
-        store(1, D32T(16), A64, address, r122);
     }
 };
 
-static size_t generate(int instructions) { return kernel_t(instructions).getBinary().size(); }
+static size_t generate(int is_mixed, int instructions) { return kernel_t(is_mixed, instructions).getBinary().size(); }
 
 int main(int argc, char **argv) { return measure(argc, argv, generate); }

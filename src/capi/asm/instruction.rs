@@ -119,8 +119,6 @@ pub unsafe extern "C" fn ngenrs_asm_op(
     })
 }
 
-const SOURCE_NAMES: [&str; 5] = ["src0", "src1", "src2", "src3", "src4"];
-
 struct Reader<'a> {
     generation: &'a XeGeneration,
     operands: &'a [ngenrs_xe_operand],
@@ -192,17 +190,26 @@ impl Reader<'_> {
             _ => (0, 0),
         };
         self.expect(1 + sources + least..=1 + sources + most)?;
-        // Null needs no type: as a source it has the destination's, and as the destination the first source's.
-        let (first, grf_bytes) = (&self.operands[0], self.generation.grf_bytes);
-        let type_for = |operand: &ngenrs_xe_operand, other: &ngenrs_xe_operand| match operand.file {
-            NGENRS_FILE_NULL => self.type_or(if other.element_type == 0 { NGENRS_UD } else { other.element_type }),
+        let grf_bytes = self.generation.grf_bytes;
+        let (dst, [src0, src1, src2]) = (&mut inst.dst, &mut inst.src);
+        for (index, (to, operand)) in [dst, src0, src1, src2].into_iter().zip(&self.operands[..=sources]).enumerate() {
+            if operand.read_into(to, self.default_type, grf_bytes).is_err() {
+                *to = self.untyped_null(index)?;
+            }
+        }
+        if most > 0 { self.parameters(inst) } else { Ok(()) }
+    }
+
+    /// Null needs no type: as a source it has the destination's, and as the destination the first source's. Any other
+    /// operand that could not be read gives its error.
+    #[inline(never)]
+    fn untyped_null(&self, index: usize) -> Result<Operand> {
+        let (operand, other) = (&self.operands[index], self.operands[usize::from(index == 0)].element_type);
+        let default_type = match operand.file {
+            NGENRS_FILE_NULL => self.type_or(if other == 0 { NGENRS_UD } else { other }),
             _ => self.default_type,
         };
-        for (index, (source, operand)) in inst.src.iter_mut().zip(&self.operands[1..=sources]).enumerate() {
-            *source = operand.read(type_for(operand, first), grf_bytes, SOURCE_NAMES[index])?;
-        }
-        inst.dst = first.read(type_for(first, &self.operands[1]), grf_bytes, "dst")?;
-        if most > 0 { self.parameters(inst) } else { Ok(()) }
+        operand.read(default_type, self.generation.grf_bytes, ["dst", "src0", "src1", "src2"][index])
     }
 
     fn without_destination(&mut self, inst: &mut Inst) -> Result<()> {
@@ -228,7 +235,7 @@ impl Reader<'_> {
             }
             Opcode::Bdpas { scales } => {
                 for (index, scale) in scales.iter_mut().enumerate() {
-                    let name = SOURCE_NAMES[3 + index];
+                    let name = ["src3", "src4"][index];
                     let place = rest[index].read(NGENRS_UB, self.generation.grf_bytes, name)?;
                     *scale = match (place.file, place.offset().try_into()) {
                         (File::Null, _) => None,

@@ -32,7 +32,6 @@ pub const NGENRS_U2: ngenrs_xe_type = 0xa9;
 pub const NGENRS_S2: ngenrs_xe_type = 0xb1;
 pub const NGENRS_E2M1: ngenrs_xe_type = 0xba;
 
-/// Each at the index that the high five bits of its code give.
 #[rustfmt::skip]
 const TYPES: [(ngenrs_xe_type, Type); 24] = [
     (NGENRS_UB, Type::UB), (NGENRS_UW, Type::UW), (NGENRS_UD, Type::UD), (NGENRS_UQ, Type::UQ),
@@ -119,7 +118,15 @@ pub struct ngenrs_xe_operand {
 
 #[inline]
 fn known_type(code: ngenrs_xe_type) -> Option<Type> {
-    TYPES.get(usize::from(code >> 3)).filter(|row| row.0 == code).map(|row| row.1)
+    static BY_CODE: [Option<Type>; 256] = {
+        let (mut table, mut index) = ([None; 256], 0);
+        while index < TYPES.len() {
+            table[TYPES[index].0 as usize] = Some(TYPES[index].1);
+            index += 1;
+        }
+        table
+    };
+    BY_CODE[usize::from(code)]
 }
 
 pub(super) fn read_type(code: ngenrs_xe_type) -> Result<Option<Type>> {
@@ -131,8 +138,7 @@ pub(super) fn read_type(code: ngenrs_xe_type) -> Result<Option<Type>> {
 
 /// What is wrong with an operand. Its text is made apart, since every instruction reads several.
 #[derive(Clone, Copy)]
-enum Flaw {
-    Unset,
+pub(super) enum Flaw {
     Type,
     Immediate,
     Number,
@@ -184,75 +190,82 @@ impl ngenrs_xe_operand {
     }
 
     /// `default_type` may be 0.
-    #[inline(always)]
+    #[inline]
     pub(super) fn read(&self, default_type: ngenrs_xe_type, grf_bytes: u32, name: &str) -> Result<Operand> {
-        let code = if self.element_type == 0 { default_type } else { self.element_type };
-        self.convert(code, grf_bytes).map_err(|flaw| self.explain(flaw, code, grf_bytes, name))
+        let mut operand = Operand::NULL;
+        match self.read_into(&mut operand, default_type, grf_bytes) {
+            Ok(()) => Ok(operand),
+            Err(flaw) => Err(self.explain(flaw, default_type, grf_bytes, name)),
+        }
     }
 
     #[inline(always)]
-    fn convert(&self, code: ngenrs_xe_type, grf_bytes: u32) -> Converted {
-        let ty = known_type(code).ok_or(if self.file == NGENRS_FILE_NONE { Flaw::Unset } else { Flaw::Type })?;
-        let operand = match self.file {
-            NGENRS_FILE_GRF => {
-                self.in_region(Operand::grf(ty, self.register_number()? * grf_bytes + self.start(code, grf_bytes)?))
-            }
-            _ => self.other(ty, code, grf_bytes),
-        };
-        Ok(Operand {
-            negated: self.modifiers & NGENRS_NEGATED != 0,
-            absolute: self.modifiers & NGENRS_ABSOLUTE != 0,
-            macro_accumulator: self.macro_accumulator.checked_sub(1).unwrap_or(Operand::NO_MME),
-            ..operand?
-        })
+    fn type_or(&self, default_type: ngenrs_xe_type) -> ngenrs_xe_type {
+        if self.element_type == 0 { default_type } else { self.element_type }
+    }
+
+    /// Writes each field where it stays: an operand that is passed around is packed and unpacked at every step.
+    #[inline(always)]
+    pub(super) fn read_into(&self, to: &mut Operand, default_type: ngenrs_xe_type, grf_bytes: u32) -> Checked<()> {
+        let code = self.type_or(default_type);
+        to.ty = known_type(code).ok_or(Flaw::Type)?;
+        if self.file == NGENRS_FILE_GRF {
+            to.file = File::Grf;
+            to.bits = (self.register_number()? * grf_bytes + self.start(code, grf_bytes)?).into();
+            self.read_region(to)?;
+        } else {
+            self.read_other(to, code, grf_bytes)?;
+        }
+        to.negated = self.modifiers & NGENRS_NEGATED != 0;
+        to.absolute = self.modifiers & NGENRS_ABSOLUTE != 0;
+        to.macro_accumulator = self.macro_accumulator.checked_sub(1).unwrap_or(Operand::NO_MME);
+        Ok(())
     }
 
     #[inline(always)]
-    fn register_number(&self) -> std::result::Result<u32, Flaw> {
+    fn register_number(&self) -> Checked<u32> {
         u16::try_from(self.number).map(u32::from).map_err(|_| Flaw::Number)
     }
 
     /// In bytes.
     #[inline(always)]
-    fn start(&self, code: ngenrs_xe_type, grf_bytes: u32) -> std::result::Result<u32, Flaw> {
+    fn start(&self, code: ngenrs_xe_type, grf_bytes: u32) -> Checked<u32> {
         let bit = u32::from(u16::try_from(self.value).map_err(|_| Flaw::Start)?) << (code & 7);
         if bit / 8 < grf_bytes && bit % 8 == 0 { Ok(bit / 8) } else { Err(Flaw::Start) }
     }
 
     #[inline(always)]
-    fn in_region(&self, register: Operand) -> Converted {
+    fn read_region(&self, to: &mut Operand) -> Checked<()> {
         let Self { row_stride, width, stride, .. } = *self;
+        (to.row_stride, to.width, to.stride) = (row_stride as u8, width as u8, stride as u8);
         // No region has a number above 32.
-        match (row_stride | width | stride) as u16 {
-            0..64 if width != 0 || row_stride == 0 => {
-                Ok(Operand { row_stride: row_stride as u8, width: width as u8, stride: stride as u8, ..register })
-            }
-            _ => Err(Flaw::Region),
-        }
+        let is_region = ((row_stride | width | stride) as u16) < 64 && (width != 0 || row_stride == 0);
+        if is_region { Ok(()) } else { Err(Flaw::Region) }
     }
 
-    fn other(&self, ty: Type, code: ngenrs_xe_type, grf_bytes: u32) -> Converted {
+    #[inline(never)]
+    fn read_other(&self, to: &mut Operand, code: ngenrs_xe_type, grf_bytes: u32) -> Checked<()> {
         match self.file {
-            NGENRS_FILE_NONE => Err(Flaw::Unset),
-            NGENRS_FILE_IMMEDIATE | NGENRS_FILE_INTEGER => self.immediate(ty),
-            NGENRS_FILE_NULL => self.in_region(Operand::NULL.typed(ty)),
+            NGENRS_FILE_IMMEDIATE | NGENRS_FILE_INTEGER => return self.immediate(to.ty).map(|read| *to = read),
+            NGENRS_FILE_NULL => *to = Operand::NULL.typed(to.ty),
             NGENRS_FILE_INDIRECT => {
                 let offset = self.value.clamp(i16::MIN.into(), i16::MAX.into()) as i32;
-                let register = Operand::indirect(ty, self.register_number()?, offset);
-                match self.row_stride == NGENRS_ADDRESS_PER_ROW && self.width > 0 {
-                    true => Ok(register.with_address_per_row(self.width as u32, self.stride as u32)),
-                    false => self.in_region(register),
+                *to = Operand::indirect(to.ty, self.register_number()?, offset);
+                if self.row_stride == NGENRS_ADDRESS_PER_ROW && self.width > 0 {
+                    *to = to.with_address_per_row(self.width as u32, self.stride as u32);
+                    return Ok(());
                 }
             }
             code_of_file => {
                 let (_, file) = *ARCHITECTURE_FILES.iter().find(|row| row.0 == code_of_file).ok_or(Flaw::File)?;
                 let register = Operand::arf(file, self.register_number()?, Type::UB);
-                self.in_region(register.at(self.start(code, grf_bytes)?).typed(ty))
+                *to = register.at(self.start(code, grf_bytes)?).typed(to.ty);
             }
         }
+        self.read_region(to)
     }
 
-    fn immediate(&self, ty: Type) -> Converted {
+    fn immediate(&self, ty: Type) -> Checked<Operand> {
         let value = self.value;
         let ty = match (self.file, ty) {
             (NGENRS_FILE_INTEGER, Type::Q) if i16::try_from(value).is_ok() => Type::W,
@@ -268,11 +281,14 @@ impl ngenrs_xe_operand {
     }
 
     #[cold]
-    fn explain(&self, flaw: Flaw, code: ngenrs_xe_type, grf_bytes: u32, name: &str) -> Error {
+    fn explain(&self, flaw: Flaw, default_type: ngenrs_xe_type, grf_bytes: u32, name: &str) -> Error {
+        let code = self.type_or(default_type);
         let Self { number, row_stride, width, stride, value, .. } = self;
         let ty = known_type(code).unwrap_or(Type::UD);
         Error::Invalid(match flaw {
-            Flaw::Unset => format!("{name} is an invalid operand: one that was never set, or whose allocation failed"),
+            _ if self.file == NGENRS_FILE_NONE => {
+                format!("{name} is an invalid operand: one that was never set, or whose allocation failed")
+            }
             Flaw::Type if code == 0 => format!("{name} has no type, and the instruction has no default one"),
             Flaw::Type => format!("{name} has a type, but {code} is not a known ngenrs_xe_type"),
             Flaw::Immediate => format!("{name} is {value:#x}, which is no immediate of type {ty:?}"),
@@ -288,7 +304,7 @@ impl ngenrs_xe_operand {
     }
 }
 
-type Converted = std::result::Result<Operand, Flaw>;
+type Checked<T> = std::result::Result<T, Flaw>;
 
 /// An immediate of eight numbers for `NGENRS_UV` and `NGENRS_V`, or of four for `NGENRS_VF`.
 #[unsafe(no_mangle)]
