@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include <ngenrs/emulated_generator.hpp>
+#include <ngenrs/ngenrs.hpp>
 #include <ngenrs/send.hpp>
 
 using namespace ngenrs;
@@ -10,7 +11,8 @@ using namespace ngenrs::ngen;
 
 static void expect(const error *failure, int line, status_t status, std::initializer_list<const char *> words) {
     const std::string message = failure ? failure->what() : "nothing was thrown";
-    bool is_right = failure && failure->status() == status && message.find(__FILE__ ":" + std::to_string(line) + ": ") == 0;
+    bool is_right
+            = failure && failure->status() == status && message.find(__FILE__ ":" + std::to_string(line) + ": ") == 0;
     for (const char *word : words)
         is_right &= message.find(word) != message.npos;
     check_at(is_right, message.c_str(), __FILE__, line);
@@ -81,7 +83,9 @@ static void messages() {
     ILLEGAL("bmg", load(16, r10, D32 | vnni, A64, r12), "options");
     ILLEGAL("dg2", atomic(AtomicOp::bfadd, 8, D16U32, A64, r12, r14), "BfloatAdd", "begin with Xe3P");
     ILLEGAL("bmg", send(16, SharedFunction::ugm, r10, r12, null, 0, a0.ud(0)), "`send`", "range of registers");
-    ILLEGAL("bmg", send_impl_t(send_t::make(send_op_t::load, send_address_t::a64, type_t::byte(3))).emit(this, 16, r10, r12), "3 elements of 1 bytes");
+    ILLEGAL("bmg",
+            send_impl_t(send_t::make(send_op_t::load, send_address_t::a64, type_t::byte(3))).emit(this, 16, r10, r12),
+            "3 elements of 1 bytes");
     FAILS("dg2", status::unimplemented, barrier(2, r10), "named barriers");
     ILLEGAL("bmg", fencewait(), "no fence");
 }
@@ -100,6 +104,13 @@ static void labels() {
     ILLEGAL("pvc", Label nowhere; jmpi(1, nowhere), "jmpi", "never bound");
     ILLEGAL("skl", Label bound; Label unbound; mark(bound); if_(8 | f0[0], bound, unbound), "if (8|M0)", "never bound");
     ILLEGAL("pvc", Label twice; mark(twice); mark(twice), "bound twice");
+
+    Label shared;
+    ELFCodeGenerator<HW::Xe2>().mark(shared);
+    try {
+        ELFCodeGenerator<HW::Xe2>().jmpi(1, shared);
+        CHECK(!"a label of another generator was taken");
+    } catch (const error &failure) { CHECK(strstr(failure.what(), "another generator")); }
 }
 
 static void registers() {
@@ -174,12 +185,14 @@ static void launches() {
     INVALID(launch(memory, scalar, sizes, nullptr), "local is null");
     INVALID(ngenrs_kernel_enqueue(kernel.get(), sizes, sizes, &memory, 1), "takes 2 arguments, but 1");
     const gemm_call_t call(1, 1, 1, 1, 1, 1);
-    INVALID(ngenrs_kernel_launch(kernel.get(), &call, buffer.get(), buffer.get(), buffer.get()), "ngenrs_kernel_enqueue");
+    INVALID(ngenrs_kernel_launch(kernel.get(), &call, buffer.get(), buffer.get(), buffer.get()),
+            "ngenrs_kernel_enqueue");
 }
 
 // What only C can get wrong.
 static void raw_calls() {
-    const ngenrs_xe_operand operands[] = {ngenrs_grf(10, NGENRS_UD), ngenrs_immediate(NGENRS_UW, 65536), ngenrs_grf(11, 77), ngenrs_null()};
+    const ngenrs_xe_operand operands[]
+            = {ngenrs_grf(10, NGENRS_UD), ngenrs_immediate(NGENRS_UW, 65536), ngenrs_grf(11, 77), ngenrs_null()};
     const auto op = [](const char *mnemonic, const ngenrs_xe_operand *list, size_t count) {
         const Emitter emitter(usual_target(HW::Xe2));
         return ngenrs_asm_op(emitter.handle(SourceLocation(nullptr, 0)), mnemonic, 16, 0, list, count);

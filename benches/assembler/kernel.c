@@ -24,7 +24,8 @@ static void arithmetic(ngenrs_asm *a, int i) {
 }
 
 static void step(ngenrs_asm *a, int i, ngenrs_xe_operand buffer) {
-    const ngenrs_xe_operand address = ngenrs_grf(10 + i % 4, NGENRS_UQ), loaded = ngenrs_grf(16 + 4 * (i % 4), NGENRS_BF);
+    const ngenrs_xe_operand address = ngenrs_grf(10 + i % 4, NGENRS_UQ),
+                            loaded = ngenrs_grf(16 + 4 * (i % 4), NGENRS_BF);
     const ngenrs_xe_operand sums = F(64 + 8 * (i % 4)), null = ngenrs_null();
     NGENRS_OP(a, "add", 1, address, buffer, ngenrs_int(256 * i));
     NGENRS_ACCESS(a, 1, loaded, address, null, NGENRS_LOAD, BLOCK(64));
@@ -54,7 +55,8 @@ static size_t generate(int is_mixed, int instructions) {
         NGENRS_OP(a, "jmpi", 1 | ngenrs_if(again), top);
     }
     NGENRS_EPILOGUE(a);
-    if (ngenrs_asm_get_binary(a, &binary) || ngenrs_binary_get_info(binary, &info)) fprintf(stderr, "%s\n", ngenrs_last_error());
+    if (ngenrs_asm_get_binary(a, &binary) || ngenrs_binary_get_info(binary, &info))
+        fprintf(stderr, "%s\n", ngenrs_last_error());
     ngenrs_binary_destroy(binary);
     ngenrs_asm_destroy(a);
     return info.size;

@@ -15,7 +15,8 @@ static double seconds_now(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-// For the kernel named first and each size after it, prints the best rate of the runs in half a second, in millions a second.
+// For the kernel named first and each size after it, prints the best rate of the runs in half a second, in millions a
+// second.
 static int measure(int argc, char **argv, size_t (*generate)(int is_mixed, int instructions)) {
     for (int i = 2; i < argc; i++) {
         const int instructions = atoi(argv[i]);

@@ -13,7 +13,8 @@ static void write_kernel(ngenrs_asm *a, int simd) {
     ngenrs_asm_finalize_interface(a);
 
     const ngenrs_xe_operand first = ngenrs_asm_alloc_scalar(a, NGENRS_UD), inside = ngenrs_asm_alloc_flag(a);
-    const ngenrs_xe_operand index = ngenrs_asm_alloc_range(a, 1, NGENRS_UD), data = ngenrs_asm_alloc_range(a, 1, NGENRS_UD);
+    const ngenrs_xe_operand index = ngenrs_asm_alloc_range(a, 1, NGENRS_UD),
+                            data = ngenrs_asm_alloc_range(a, 1, NGENRS_UD);
     const ngenrs_xe_operand address = ngenrs_asm_alloc_range(a, 2, NGENRS_UQ), null = ngenrs_null();
 
     NGENRS_OP(a, "emul", 1, first, ngenrs_asm_group_id(a, 0), ngenrs_asm_local_size(a, 0));
@@ -37,7 +38,8 @@ int main(int argc, char **argv) {
     for (uint32_t i = 0; i < count; i++)
         values[i] = i + 7;
     ngenrs_buffer *src = upload(device, values, sizeof values), *dst = upload(device, copied, sizeof copied);
-    const ngenrs_arg args[] = {{NGENRS_ARG_BUFFER, src, 0}, {NGENRS_ARG_BUFFER, dst, 0}, {NGENRS_ARG_VALUE, &count, sizeof count}};
+    const ngenrs_arg args[]
+            = {{NGENRS_ARG_BUFFER, src, 0}, {NGENRS_ARG_BUFFER, dst, 0}, {NGENRS_ARG_VALUE, &count, sizeof count}};
     run(device, a, 1024, 64, args, 3);
     check(ngenrs_buffer_read(dst, 0, sizeof copied, copied));
 

@@ -13,7 +13,8 @@ struct copy_kernel_t : emulated_generator_t<hw> {
     NGEN_FORWARD_ELF(hw)
     FORWARD_EMULATION(hw)
 
-    copy_kernel_t(const compute::device_info_t &info) : emulated_generator_t<hw>(info, {GENERATOR_NAME, GENERATOR_LINE}) {
+    copy_kernel_t(const compute::device_info_t &info)
+        : emulated_generator_t<hw>(info, {GENERATOR_NAME, GENERATOR_LINE}) {
         externalName("copy");
         newArgument("src", GlobalPtr);
         newArgument("dst", GlobalPtr);

@@ -27,7 +27,8 @@ static void write_kernel(ngenrs_asm *a, int simd) {
     ngenrs_asm_finalize_interface(a);
 
     const ngenrs_xe_operand left = ngenrs_asm_alloc_range(a, ROWS * DEPTH / (4 * simd), NGENRS_B);
-    const ngenrs_xe_operand right = ngenrs_asm_alloc_range(a, 8, NGENRS_B), sums = ngenrs_asm_alloc_range(a, ROWS, NGENRS_D);
+    const ngenrs_xe_operand right = ngenrs_asm_alloc_range(a, 8, NGENRS_B),
+                            sums = ngenrs_asm_alloc_range(a, ROWS, NGENRS_D);
     transfer(a, simd, NGENRS_LOAD, "a", left);
     transfer(a, simd, NGENRS_LOAD, "b", right);
     NGENRS_OP(a, "dpas", simd, sums, ngenrs_as(ngenrs_null(), NGENRS_D), right, left, ngenrs_int(8), ngenrs_int(ROWS));
@@ -52,8 +53,10 @@ int main(int argc, char **argv) {
         for (int k = 0; k < DEPTH; k++)
             expected[i] += left[i / columns * DEPTH + k] * right[(k / 4 * columns + i % columns) * 4 + k % 4];
 
-    ngenrs_buffer *buffers[] = {upload(device, left, sizeof left), upload(device, right, sizeof right), upload(device, sums, sizeof sums)};
-    const ngenrs_arg args[] = {{NGENRS_ARG_BUFFER, buffers[0], 0}, {NGENRS_ARG_BUFFER, buffers[1], 0}, {NGENRS_ARG_BUFFER, buffers[2], 0}};
+    ngenrs_buffer *buffers[] = {upload(device, left, sizeof left), upload(device, right, sizeof right),
+            upload(device, sums, sizeof sums)};
+    const ngenrs_arg args[] = {{NGENRS_ARG_BUFFER, buffers[0], 0}, {NGENRS_ARG_BUFFER, buffers[1], 0},
+            {NGENRS_ARG_BUFFER, buffers[2], 0}};
     run(device, a, columns, columns, args, 3);
     check(ngenrs_buffer_read(buffers[2], 0, sizeof sums, sums));
 

@@ -15,7 +15,8 @@ struct dpas_kernel_t : emulated_generator_t<hw> {
     NGEN_FORWARD_ELF(hw)
     FORWARD_EMULATION(hw)
 
-    dpas_kernel_t(const compute::device_info_t &info) : emulated_generator_t<hw>(info, {GENERATOR_NAME, GENERATOR_LINE}) {
+    dpas_kernel_t(const compute::device_info_t &info)
+        : emulated_generator_t<hw>(info, {GENERATOR_NAME, GENERATOR_LINE}) {
         externalName("dpas_tile");
         for (const char *name : {"a", "b", "c"})
             newArgument(name, GlobalPtr);
@@ -23,7 +24,8 @@ struct dpas_kernel_t : emulated_generator_t<hw> {
         requireDPAS();
         finalizeInterface();
 
-        const auto a = ra().allocRange(rows * depth / GRF::bytes(hw)), b = ra().allocRange(8), c = ra().allocRange(rows);
+        const auto a = ra().allocRange(rows * depth / GRF::bytes(hw)), b = ra().allocRange(8),
+                   c = ra().allocRange(rows);
         transfer("a", a, false);
         transfer("b", b, false);
         dpas(getSIMD(), 8, rows, c[0].d(), null.d(), b[0].b(), a[0].b());

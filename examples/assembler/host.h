@@ -41,7 +41,8 @@ static inline ngenrs_buffer *upload(const ngenrs_device *device, const void *dat
 }
 
 // Runs the kernel, and destroys the assembler. Any error in writing the kernel comes out here.
-static inline void run(const ngenrs_device *device, ngenrs_asm *a, size_t items, size_t group, const ngenrs_arg *args, size_t count) {
+static inline void run(const ngenrs_device *device, ngenrs_asm *a, size_t items, size_t group, const ngenrs_arg *args,
+        size_t count) {
     const size_t global[3] = {items, 1, 1}, local[3] = {group, 1, 1};
     ngenrs_binary *binary;
     ngenrs_kernel *kernel;

@@ -18,7 +18,8 @@ static void write_kernel(ngenrs_asm *a, int simd) {
     ngenrs_asm_finalize_interface(a);
 
     const ngenrs_xe_operand id = ngenrs_asm_local_id(a, 0), is_first = ngenrs_asm_alloc_flag(a), null = ngenrs_null();
-    const ngenrs_xe_operand zero = ngenrs_asm_alloc_range(a, 1, NGENRS_UD), value = ngenrs_asm_alloc_range(a, 1, NGENRS_UD);
+    const ngenrs_xe_operand zero = ngenrs_asm_alloc_range(a, 1, NGENRS_UD),
+                            value = ngenrs_asm_alloc_range(a, 1, NGENRS_UD);
     const ngenrs_xe_operand address = ngenrs_asm_alloc_range(a, 2, NGENRS_UQ), done = ngenrs_asm_new_label(a);
 
     NGENRS_OP(a, "mov", simd, zero, ngenrs_int(0));

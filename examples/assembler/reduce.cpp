@@ -18,7 +18,8 @@ struct reduce_kernel_t : emulated_generator_t<hw> {
     NGEN_FORWARD_ELF(hw)
     FORWARD_EMULATION(hw)
 
-    reduce_kernel_t(const compute::device_info_t &info) : emulated_generator_t<hw>(info, {GENERATOR_NAME, GENERATOR_LINE}) {
+    reduce_kernel_t(const compute::device_info_t &info)
+        : emulated_generator_t<hw>(info, {GENERATOR_NAME, GENERATOR_LINE}) {
         externalName("reduce");
         newArgument("values", GlobalPtr);
         newArgument("total", GlobalPtr);
@@ -57,7 +58,9 @@ struct reduce_kernel_t : emulated_generator_t<hw> {
         epilogue();
     }
 
-    static send_impl_t message(send_op_t op, send_address_t address, type_t type) { return send_t::make(op, address, type); }
+    static send_impl_t message(send_op_t op, send_address_t address, type_t type) {
+        return send_t::make(op, address, type);
+    }
 };
 
 int main(int argc, char **argv) try {

@@ -50,7 +50,8 @@ public:
 
 private:
     void configure(const debug_config_t &config) {
-        if (config.name && config.line) check(ngenrs_asm_enable_debug_lines(this->handle(this->nowhere), config.name, config.line));
+        if (config.name && config.line)
+            check(ngenrs_asm_enable_debug_lines(this->handle(this->nowhere), config.name, config.line));
     }
 
     detail::handle_t<ngenrs_debug_memory, ngenrs_debug_memory_destroy> dbg_memory_;

@@ -52,7 +52,8 @@ struct send_t {
     static send_t make(send_op_t op, send_address_t address, const type_t &type, send_cache_hint_t hint = {}) {
         return {op, address, type, hint, {}, {}};
     }
-    static send_t make(send_op_t op, send_address_t address, const type_t &type, bool is_lsc, send_cache_hint_t hint = {}) {
+    static send_t make(send_op_t op, send_address_t address, const type_t &type, bool is_lsc,
+            send_cache_hint_t hint = {}) {
         return {op, address, type, hint, is_lsc, {}};
     }
     static send_t make_2d(send_op_t op, const type_t &type, int width, int height, int count, bool vnni, bool transpose,
@@ -79,7 +80,8 @@ struct send_t {
                 NGENRS_STORE};
         const auto &block = block_2d_info;
         const uint32_t family = !is_lsc ? 0 : *is_lsc ? NGENRS_LSC : NGENRS_LEGACY;
-        const uint32_t layout = (is_2d() ? NGENRS_2D : 0) | (block.vnni ? NGENRS_VNNI : 0) | (block.transpose ? NGENRS_TRANSPOSE : 0);
+        const uint32_t layout
+                = (is_2d() ? NGENRS_2D : 0) | (block.vnni ? NGENRS_VNNI : 0) | (block.transpose ? NGENRS_TRANSPOSE : 0);
         return {sizeof(ngenrs_send), size_t(op) < std::size(operations) ? operations[size_t(op)] : 0,
                 ngenrs_space(address), uint32_t(is_2d() ? type.size() : type.base().size()),
                 uint32_t(is_2d() ? block.count : type.elems()), uint32_t(block.width), uint32_t(block.height),
@@ -116,7 +118,8 @@ public:
         emit(host, mod, fills ? data : null, header, fills ? null : data, loc);
     }
     /// An atomic that returns the old values.
-    void emit(const ngen::Emitter *host, Mod mod, Registers dst, Registers header, Registers data, NGENRS_CALLER) const {
+    void emit(const ngen::Emitter *host, Mod mod, Registers dst, Registers header, Registers data,
+            NGENRS_CALLER) const {
         const ngenrs_send raw = send_.raw();
         check(ngenrs_asm_send(host->handle(loc), mod.raw(), &raw, dst, header, data));
     }

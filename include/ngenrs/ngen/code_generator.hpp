@@ -58,10 +58,13 @@ public:
 
     void newArgument(Name name, DataType type, ExternalArgumentType kind = ExternalArgumentType::Scalar,
             GlobalAccessType access = GlobalAccessType::Default, NGENRS_CALLER) {
-        const auto parameter = kind == GlobalPtr ? ngenrs_parameter(access) : kind == LocalPtr ? NGENRS_LOCAL : NGENRS_SCALAR;
+        const auto parameter = kind == GlobalPtr ? ngenrs_parameter(access)
+                : kind == LocalPtr               ? NGENRS_LOCAL
+                                                 : NGENRS_SCALAR;
         check(ngenrs_asm_new_argument(handle(loc), text(name).c_str(), parameter, ngenrs_xe_type(type)));
     }
-    void newArgument(Name name, ExternalArgumentType kind, GlobalAccessType access = GlobalAccessType::Default, NGENRS_CALLER) {
+    void newArgument(Name name, ExternalArgumentType kind, GlobalAccessType access = GlobalAccessType::Default,
+            NGENRS_CALLER) {
         newArgument(name, DataType::invalid, kind, access, loc);
     }
     template <typename T>
@@ -96,7 +99,9 @@ public:
     /// Either of these places the arguments and emits the prologue.
     void finalizeInterface(NGENRS_CALLER) { check(ngenrs_asm_finalize_interface(handle(loc))); }
     void prologue(NGENRS_CALLER) { finalizeInterface(loc); }
-    void epilogue(const RegData &r0_info = {}, NGENRS_CALLER) { check(ngenrs_asm_epilogue(handle(loc), r0_info.raw())); }
+    void epilogue(const RegData &r0_info = {}, NGENRS_CALLER) {
+        check(ngenrs_asm_epilogue(handle(loc), r0_info.raw()));
+    }
 
     Subregister getArgument(Name name, NGENRS_CALLER) const {
         return Subregister(checked(ngenrs_asm_argument(handle(loc), text(name).c_str())));
@@ -112,7 +117,9 @@ public:
     int getArgumentSurfaceIfExists(Name name, NGENRS_CALLER) const {
         return ngenrs_asm_has_argument(handle(loc), text(name).c_str()) & 2 ? getArgumentSurface(name, loc) : noSurface;
     }
-    GRF getLocalID(int dimension, NGENRS_CALLER) const { return GRF(checked(ngenrs_asm_local_id(handle(loc), uint32_t(dimension)))); }
+    GRF getLocalID(int dimension, NGENRS_CALLER) const {
+        return GRF(checked(ngenrs_asm_local_id(handle(loc), uint32_t(dimension))));
+    }
     Subregister getSIMD1LocalID(int dimension, NGENRS_CALLER) const { return getLocalID(dimension, loc)[0]; }
     Subregister getLocalSize(int dimension, NGENRS_CALLER) const {
         return Subregister(checked(ngenrs_asm_local_size(handle(loc), uint32_t(dimension))));
@@ -121,7 +128,9 @@ public:
         return Subregister(checked(ngenrs_asm_group_id(handle(loc), uint32_t(dimension))));
     }
     /// Puts the thread's number within its group in `dst`.
-    void threadNumber(const Subregister &dst, NGENRS_CALLER) { check(ngenrs_asm_thread_number(handle(loc), dst.raw())); }
+    void threadNumber(const Subregister &dst, NGENRS_CALLER) {
+        check(ngenrs_asm_thread_number(handle(loc), dst.raw()));
+    }
 
     HW getHardware() const { return HW(asm_target().arch); }
     int getStepping() const { return asm_target().stepping; }
@@ -132,10 +141,14 @@ public:
     /// Without what the scoreboard will add.
     size_t getRootStreamLength() const { return asm_info().code_bytes; }
 
-    void setDefaultNoMask(bool on = true, NGENRS_CALLER) { check(ngenrs_asm_set_default(handle(loc), NGENRS_NO_MASK, on)); }
+    void setDefaultNoMask(bool on = true, NGENRS_CALLER) {
+        check(ngenrs_asm_set_default(handle(loc), NGENRS_NO_MASK, on));
+    }
     bool getDefaultNoMask() const { return asm_info().defaults & NGENRS_NO_MASK; }
     /// It is on at first.
-    void setDefaultAutoSWSB(bool on = true, NGENRS_CALLER) { check(ngenrs_asm_set_default(handle(loc), NGENRS_AUTO_SWSB, on)); }
+    void setDefaultAutoSWSB(bool on = true, NGENRS_CALLER) {
+        check(ngenrs_asm_set_default(handle(loc), NGENRS_AUTO_SWSB, on));
+    }
     bool getDefaultAutoSWSB() const { return asm_info().defaults & NGENRS_AUTO_SWSB; }
 
     binary_t getBinary() const {
@@ -177,7 +190,8 @@ public:
     ELFCodeGenerator()
         : ELFCodeGenerator(current_target && HW(current_target->arch) == hw ? *current_target : usual_target(hw)) {}
     explicit ELFCodeGenerator(const ngenrs_target &target) : CodeGenerator(target) {
-        if (HW(target.arch) != hw) throw error(status::invalid_arguments, "the device is not of the generator's generation");
+        if (HW(target.arch) != hw)
+            throw error(status::invalid_arguments, "the device is not of the generator's generation");
     }
 };
 

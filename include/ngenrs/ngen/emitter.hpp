@@ -5,10 +5,14 @@
 
 #include "ngenrs/ngen/names.hpp"
 
+#include <atomic>
+
 namespace ngenrs::ngen {
 
 /// The usual product of a generation.
-inline ngenrs_target usual_target(HW hw) { return detail::filled<ngenrs_target>(ngenrs_target_from_arch, ngenrs_arch(hw)); }
+inline ngenrs_target usual_target(HW hw) {
+    return detail::filled<ngenrs_target>(ngenrs_target_from_arch, ngenrs_arch(hw));
+}
 
 /// Every failure throws `ngenrs::error`. Members such as `load` point back at it, so it does not move.
 class Emitter {
@@ -49,20 +53,28 @@ public:
         const bool is_scalar = address.base.raw().file == NGENRS_FILE_SCALAR;
         const RegData &scalar = is_scalar ? address.base : address.scalar;
         const bool is_qword = scalar.raw().file == NGENRS_FILE_SCALAR && scalar.getByteOffset() % 8 == 0;
-        const uint32_t options = spec.options | (base.is_coherent ? 0 : NGENRS_NONCOHERENT) | (scalar.isValid() ? NGENRS_HAS_BASE : 0);
+        const uint32_t options
+                = spec.options | (base.is_coherent ? 0 : NGENRS_NONCOHERENT) | (scalar.isValid() ? NGENRS_HAS_BASE : 0);
         const ngenrs_access access {sizeof(ngenrs_access), operation, base.space, base.surface, spec.kind, spec.size,
                 spec.count == DataSpec::no_count ? 1 : spec.count, spec.width, spec.height, spec.cache, options,
                 {address.offset.x, address.offset.y}, uint32_t(address.scale),
                 is_qword ? uint32_t(scalar.getByteOffset() / 8) : UINT32_MAX};
-        check(ngenrs_asm_access(handle(loc), mod.raw(), &access, dst, is_scalar ? ngenrs_null() : address.base.raw(), data));
+        check(ngenrs_asm_access(handle(loc), mod.raw(), &access, dst, is_scalar ? ngenrs_null() : address.base.raw(),
+                data));
     }
 
     ngenrs_xe_operand label_operand(Label &label) const {
-        if (label.raw_.file == NGENRS_FILE_NONE) label.raw_ = checked(ngenrs_asm_new_label(handle_));
+        if (!label.owner_) {
+            label.raw_ = checked(ngenrs_asm_new_label(handle_));
+            label.owner_ = serial_;
+        }
+        if (label.owner_ != serial_) throw error(status::invalid_arguments, "the label belongs to another generator");
         return label.raw_;
     }
 
 private:
+    static inline std::atomic<uint64_t> emitters_ {0};
+    const uint64_t serial_ = ++emitters_;
     ngenrs_target target_;
     ngenrs_asm *handle_ = nullptr;
 };

@@ -43,7 +43,8 @@
 #define NGENRS_UNWRAP(...) __VA_ARGS__
 #define NGENRS_SOURCE const ::ngenrs::ngen::Source &
 #define NGENRS_METHOD1(name, mnemonic) NGENRS_METHOD(name, mnemonic, (NGENRS_SOURCE src0), src0)
-#define NGENRS_METHOD2(name, mnemonic) NGENRS_METHOD(name, mnemonic, (NGENRS_SOURCE src0, NGENRS_SOURCE src1), src0, src1)
+#define NGENRS_METHOD2(name, mnemonic) \
+    NGENRS_METHOD(name, mnemonic, (NGENRS_SOURCE src0, NGENRS_SOURCE src1), src0, src1)
 #define NGENRS_METHOD3(name, mnemonic) \
     NGENRS_METHOD(name, mnemonic, (NGENRS_SOURCE src0, NGENRS_SOURCE src1, NGENRS_SOURCE src2), src0, src1, src2)
 
@@ -59,7 +60,8 @@ class Instructions : public Emitter, public Names {
 
     /// A family of instructions, as in `sync.nop()`.
     struct Family {
-        void emit_op(const char *mnemonic, Mod mod, DataType type, std::initializer_list<ngenrs_xe_operand> operands, SourceLocation loc) const {
+        void emit_op(const char *mnemonic, Mod mod, DataType type, std::initializer_list<ngenrs_xe_operand> operands,
+                SourceLocation loc) const {
             emitter->emit_op(mnemonic, mod, type, operands, loc);
         }
         const Emitter *emitter;
@@ -98,7 +100,8 @@ public:
     }
     template <typename DT = void>
     void dnscl(Mod mod, int mode, RoundingType rounding, Dst dst, Src src0, Src src1, Src src2, NGENRS_CALLER) {
-        emit_op("dnscl", mod, getDataType<DT>(), {dst, src0, src1, src2, ngenrs_int(mode), ngenrs_int(int(rounding))}, loc);
+        emit_op("dnscl", mod, getDataType<DT>(), {dst, src0, src1, src2, ngenrs_int(mode), ngenrs_int(int(rounding))},
+                loc);
     }
 
 #define NGENRS_DEFINE(name, mnemonic) \
@@ -110,7 +113,8 @@ public:
 #undef NGENRS_DEFINE
     template <typename DT = void>
     void bdpas(Mod mod, int depth, int rows, Dst dst, Src src0, Src src1, Src src2, Src src3, Src src4, NGENRS_CALLER) {
-        emit_op("bdpas", mod, getDataType<DT>(), {dst, src0, src1, src2, src3, src4, ngenrs_int(depth), ngenrs_int(rows)}, loc);
+        emit_op("bdpas", mod, getDataType<DT>(),
+                {dst, src0, src1, src2, src3, src4, ngenrs_int(depth), ngenrs_int(rows)}, loc);
     }
 
     void nop(Mod mod = {}, NGENRS_CALLER) { untyped("nop", mod, {}, loc); }

@@ -141,7 +141,8 @@ constexpr DataSpecLSC block(const DataSpecLSC &element, int count = 1) {
 }
 
 struct block_2d : DataSpecLSC {
-    constexpr block_2d(const DataSpecLSC &element, int elements, int lines, int blocks = 1) : DataSpecLSC(element(blocks)) {
+    constexpr block_2d(const DataSpecLSC &element, int elements, int lines, int blocks = 1)
+        : DataSpecLSC(element(blocks)) {
         kind = NGENRS_BLOCK_2D, width = uint32_t(elements), height = uint32_t(lines);
     }
 };

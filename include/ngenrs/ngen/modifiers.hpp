@@ -46,7 +46,8 @@ struct AllPipes;
 class InstructionModifier {
 public:
     constexpr InstructionModifier() = default;
-    constexpr InstructionModifier(int exec_size) : bits_(exec_size ? ngenrs_field(exec_size, 255, 0) : NGENRS_OUT_OF_RANGE) {}
+    constexpr InstructionModifier(int exec_size)
+        : bits_(exec_size ? ngenrs_field(exec_size, 255, 0) : NGENRS_OUT_OF_RANGE) {}
     constexpr InstructionModifier(const FlagRegister &flag) : bits_(ngenrs_if(flag.raw())) {}
     constexpr InstructionModifier(ConditionModifier condition) : bits_(ngenrs_modifier(condition)) {}
     constexpr InstructionModifier(PredCtrl group) : bits_(ngenrs_field(int(group), 15, NGENRS_GROUP_SHIFT)) {}

@@ -89,7 +89,8 @@ struct Names {
 #define NGENRS_DEFINE(name, value) static constexpr auto name = SBID(value);
     NGENRS_TOKENS(NGENRS_DEFINE)
 #undef NGENRS_DEFINE
-#define NGENRS_DEFINE(name, value) static constexpr auto name = InstructionModifier::fromBits(ngenrs_channel_offset(value));
+#define NGENRS_DEFINE(name, value) \
+    static constexpr auto name = InstructionModifier::fromBits(ngenrs_channel_offset(value));
     NGENRS_CHANNEL_OFFSETS(NGENRS_DEFINE)
 #undef NGENRS_DEFINE
 #define NGENRS_DEFINE(name, value) static constexpr auto name = InstructionModifier::fromBits(NGENRS_##value);

@@ -1,4 +1,4 @@
-// nGEN's generations, types, registers and immediates. Each operand is an `ngenrs_xe_operand`, which the library checks.
+// nGEN's generations, types, registers and immediates. Each is an `ngenrs_xe_operand`, which the library checks.
 
 #ifndef NGENRS_NGEN_OPERANDS_HPP
 #define NGENRS_NGEN_OPERANDS_HPP
@@ -69,7 +69,8 @@ constexpr DataType getDataType() {
 /// Where in the source a call is.
 struct SourceLocation {
     // Explicit, so that no operand is taken for one.
-    explicit constexpr SourceLocation(const char *file_name, unsigned line_number) : file(file_name), line(line_number) {}
+    explicit constexpr SourceLocation(const char *file_name, unsigned line_number)
+        : file(file_name), line(line_number) {}
     static constexpr SourceLocation current(const char *file = __builtin_FILE(), unsigned line = __builtin_LINE()) {
         return SourceLocation(file, line);
     }
@@ -247,7 +248,9 @@ public:
     constexpr GRFRange(Invalid = {}) {}
     constexpr GRFRange(int base, int length) : GRFRange(GRF(base), length) {}
     constexpr GRFRange(const RegData &base, int length) : first_(base.raw()), length_(length) {}
-    constexpr ngenrs_xe_operand raw() const { return isEmpty() ? ngenrs_no_operand() : ngenrs_range(first_.raw(), length_); }
+    constexpr ngenrs_xe_operand raw() const {
+        return isEmpty() ? ngenrs_no_operand() : ngenrs_range(first_.raw(), length_);
+    }
 
     constexpr int getBase() const { return first_.getBase(); }
     constexpr int getLen() const { return length_; }
@@ -277,7 +280,9 @@ private:
 using RegisterRange = GRFRange;
 
 /// `r10 - r13`
-constexpr GRFRange operator-(const GRF &first, const GRF &last) { return {first, last.getBase() - first.getBase() + 1}; }
+constexpr GRFRange operator-(const GRF &first, const GRF &last) {
+    return {first, last.getBase() - first.getBase() + 1};
+}
 
 struct Offset2D {
     constexpr Offset2D(int elements, int lines) : x(elements), y(lines) {}
@@ -307,7 +312,8 @@ constexpr GRFDisp operator+(const Subregister &scalar, const GRFDisp &address) {
 struct IndirectRegisterFrame {
     constexpr Register operator[](const GRFDisp &address) const {
         ngenrs_xe_operand operand = address.base.raw();
-        if (operand.file != NGENRS_FILE_ADDRESS) return operand.file == NGENRS_FILE_SCALAR ? Register(operand) : Register();
+        if (operand.file != NGENRS_FILE_ADDRESS)
+            return operand.file == NGENRS_FILE_SCALAR ? Register(operand) : Register();
         operand = ngenrs_register(NGENRS_FILE_INDIRECT, address.base.getByteOffset() / 2, 0);
         operand.value = address.offset.x;
         return Register(operand);
@@ -318,10 +324,13 @@ class Immediate {
 public:
     constexpr Immediate() = default;
     /// A word keeps its type, and any other integer gets the narrowest that holds it.
-    template <typename T, typename = std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>>, typename = decltype(+T())>
+    template <typename T, typename = std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>>,
+            typename = decltype(+T())>
     constexpr Immediate(T number) : raw_(ngenrs_int(int64_t(number))) {
-        if constexpr (sizeof(T) == 2 && std::is_integral_v<T>) raw_.element_type = ngenrs_xe_type(getDataType<T>()), raw_.file = NGENRS_FILE_IMMEDIATE;
-        else if (std::is_unsigned_v<T>) raw_.element_type = NGENRS_UQ;
+        if constexpr (sizeof(T) == 2 && std::is_integral_v<T>)
+            raw_ = ngenrs_immediate(ngenrs_xe_type(getDataType<T>()), uint64_t(number));
+        else if (std::is_unsigned_v<T>)
+            raw_.element_type = NGENRS_UQ;
     }
     Immediate(float number) : raw_(ngenrs_float(number)) {}
     Immediate(double number) : raw_(ngenrs_double(number)) {}
@@ -383,6 +392,7 @@ struct Destination : ngenrs_xe_operand {
 class Label {
     friend class Emitter;
     ngenrs_xe_operand raw_ = ngenrs_no_operand();
+    uint64_t owner_ = 0;
 };
 
 } // namespace ngenrs::ngen

@@ -19,11 +19,15 @@ struct Bundle {
         check(ngenrs_target_bundle(&target, uint32_t(reg.getBase()), &place));
         return {place[0], place[1]};
     }
-    static bool conflicts(HW hw, const RegData &a, const RegData &b) { return !a.isARF() && !b.isARF() && locate(hw, a) == locate(hw, b); }
+    static bool conflicts(HW hw, const RegData &a, const RegData &b) {
+        return !a.isARF() && !b.isARF() && locate(hw, a) == locate(hw, b);
+    }
     static bool sameBank(HW hw, const RegData &a, const RegData &b) {
         return !a.isARF() && !b.isARF() && locate(hw, a).bank_id == locate(hw, b).bank_id;
     }
-    friend constexpr bool operator==(const Bundle &a, const Bundle &b) { return a.bank_id == b.bank_id && a.bundle_id == b.bundle_id; }
+    friend constexpr bool operator==(const Bundle &a, const Bundle &b) {
+        return a.bank_id == b.bank_id && a.bundle_id == b.bundle_id;
+    }
 
     int bank_id = any, bundle_id = any;
 };
@@ -76,7 +80,8 @@ public:
     HW hardware() const { return HW(generator_->asm_target().arch); }
 
 private:
-    ngenrs_xe_operand take(ngenrs_file file, DataType type, int count, Bundle bundle, bool may_fail, SourceLocation loc) {
+    ngenrs_xe_operand take(ngenrs_file file, DataType type, int count, Bundle bundle, bool may_fail,
+            SourceLocation loc) {
         const ngenrs_allocation request {file, ngenrs_xe_type(type), may_fail, count, bundle.bank_id, bundle.bundle_id};
         return generator_->checked(ngenrs_asm_alloc(generator_->handle(loc), request));
     }

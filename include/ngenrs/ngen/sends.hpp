@@ -46,10 +46,12 @@ class Sends : public Instructions {
     };
 
     struct Update {
-        void operator()(AtomicOp op, Mod mod, Dst dst, Spec spec, AddressBase base, Address address, Dst data = null, NGENRS_CALLER) const {
+        void operator()(AtomicOp op, Mod mod, Dst dst, Spec spec, AddressBase base, Address address, Dst data = null,
+                NGENRS_CALLER) const {
             emitter->emit_access(ngenrs_operation(op), mod, dst, spec, base, address, data, loc);
         }
-        void operator()(AtomicOp op, Mod mod, Spec spec, AddressBase base, Address address, Dst data = null, NGENRS_CALLER) const {
+        void operator()(AtomicOp op, Mod mod, Spec spec, AddressBase base, Address address, Dst data = null,
+                NGENRS_CALLER) const {
             (*this)(op, mod, null, spec, base, address, data, loc);
         }
         const Emitter *emitter;
@@ -84,18 +86,21 @@ public:
 
     // Every payload is a range, the destination too.
 #define NGENRS_DEFINE(name, mnemonic) \
-    void name(Mod mod, SharedFunction to, Dst dst, Dst src0, Dst src1, const Subregister &ind0, const Subregister &ind1, \
-            uint64_t descriptor, NGENRS_CALLER) { \
-        untyped(mnemonic, mod, {dst, src0, src1, ngenrs_int(int(to)), ind0.raw(), ind1.raw(), Source(descriptor)}, loc); \
+    void name(Mod mod, SharedFunction to, Dst dst, Dst src0, Dst src1, const Subregister &ind0, \
+            const Subregister &ind1, uint64_t descriptor, NGENRS_CALLER) { \
+        untyped(mnemonic, mod, {dst, src0, src1, ngenrs_int(int(to)), ind0.raw(), ind1.raw(), Source(descriptor)}, \
+                loc); \
     } \
     void name(Mod mod, SharedFunction to, Dst dst, Dst src0, const GRFRange &src1, const Subregister &ind0, \
             uint64_t descriptor, NGENRS_CALLER) { \
         name(mod, to, dst, src0, src1, ind0, {}, descriptor, loc); \
     } \
-    void name(Mod mod, SharedFunction to, Dst dst, Dst src0, const GRFRange &src1, uint64_t descriptor, NGENRS_CALLER) { \
+    void name(Mod mod, SharedFunction to, Dst dst, Dst src0, const GRFRange &src1, uint64_t descriptor, \
+            NGENRS_CALLER) { \
         name(mod, to, dst, src0, src1, {}, {}, descriptor, loc); \
     } \
-    void name(Mod mod, SharedFunction to, Dst dst, Dst src0, const Subregister &ind0, uint64_t descriptor, NGENRS_CALLER) { \
+    void name(Mod mod, SharedFunction to, Dst dst, Dst src0, const Subregister &ind0, uint64_t descriptor, \
+            NGENRS_CALLER) { \
         name(mod, to, dst, src0, null, ind0, {}, descriptor, loc); \
     } \
     void name(Mod mod, SharedFunction to, Dst dst, Dst src0, uint64_t descriptor, NGENRS_CALLER) { \
@@ -122,13 +127,19 @@ public:
     void slmfence(const GRF &dst, Reg r0_info = {}, NGENRS_CALLER) { slmfence(no_modifier, dst, r0_info, loc); }
     void fencewait(NGENRS_CALLER) { check(ngenrs_asm_fence_wait(handle(loc))); }
 
-    void barrierheader(Reg header, Reg r0_info = {}, NGENRS_CALLER) { meet({}, NGENRS_BARRIER_HEADER, counted(0), header, r0_info, loc); }
+    void barrierheader(Reg header, Reg r0_info = {}, NGENRS_CALLER) {
+        meet({}, NGENRS_BARRIER_HEADER, counted(0), header, r0_info, loc);
+    }
     void barrierheader(Reg header, uint32_t threads, Reg r0_info = {}, NGENRS_CALLER) {
         meet({}, NGENRS_BARRIER_HEADER, counted(threads), header, r0_info, loc);
     }
-    void barriermsg(Mod mod, Reg header, NGENRS_CALLER) { meet(mod, NGENRS_BARRIER_SIGNAL, counted(0), header, {}, loc); }
+    void barriermsg(Mod mod, Reg header, NGENRS_CALLER) {
+        meet(mod, NGENRS_BARRIER_SIGNAL, counted(0), header, {}, loc);
+    }
     void barriermsg(Reg header, NGENRS_CALLER) { barriermsg(no_modifier, header, loc); }
-    void nbarriermsg(Mod mod, Reg header, NGENRS_CALLER) { meet(mod, NGENRS_BARRIER_SIGNAL, named(0), header, {}, loc); }
+    void nbarriermsg(Mod mod, Reg header, NGENRS_CALLER) {
+        meet(mod, NGENRS_BARRIER_SIGNAL, named(0), header, {}, loc);
+    }
     void nbarriermsg(Reg header, NGENRS_CALLER) { nbarriermsg(no_modifier, header, loc); }
     void barrierwait(NGENRS_CALLER) { meet({}, NGENRS_BARRIER_WAIT, counted(0), {}, {}, loc); }
 
@@ -161,7 +172,9 @@ public:
     NGENRS_DEFINE(barrier, NGENRS_BARRIER_HEADER | NGENRS_BARRIER_SIGNAL | NGENRS_BARRIER_WAIT)
 #undef NGENRS_DEFINE
 
-    void threadend(Mod mod, Reg header, NGENRS_CALLER) { check(ngenrs_asm_end_thread(handle(loc), mod.raw(), header.raw())); }
+    void threadend(Mod mod, Reg header, NGENRS_CALLER) {
+        check(ngenrs_asm_end_thread(handle(loc), mod.raw(), header.raw()));
+    }
     void threadend(Reg header, NGENRS_CALLER) { threadend(no_modifier, header, loc); }
 
 private:
@@ -171,7 +184,8 @@ private:
     static ngenrs_barrier named(uint32_t id, BarrierType role = {}, uint32_t producers = 0, uint32_t consumers = 0) {
         return {sizeof(ngenrs_barrier), 1, id, ngenrs_barrier_role(role), producers, consumers};
     }
-    void meet(Mod mod, ngenrs_barrier_steps steps, const ngenrs_barrier &which, Reg header, Reg r0_info, SourceLocation loc) {
+    void meet(Mod mod, ngenrs_barrier_steps steps, const ngenrs_barrier &which, Reg header, Reg r0_info,
+            SourceLocation loc) {
         check(ngenrs_asm_barrier(handle(loc), mod.raw(), steps, &which, header.raw(), r0_info.raw()));
     }
 };

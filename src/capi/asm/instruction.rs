@@ -59,8 +59,8 @@ static FORMS: Lazy<HashMap<u128, Form, foldhash::fast::FixedState>> = Lazy::new(
     ];
     #[rustfmt::skip]
     let branches = [
-        self::Branch::Jmpi, Diverging, If, Converging, Else, EndIf, While, Break, Continue, Halt, CallAbsolute, Call, Return,
-        Goto, Join,
+        self::Branch::Jmpi, Diverging, If, Converging, Else, EndIf, While, Break, Continue, Halt, CallAbsolute, Call,
+        Return, Goto, Join,
     ];
     let sends = [
         (["send", "sendc"], SendForm::Send),

@@ -82,7 +82,8 @@ impl Generator {
         })
     }
 
-    /// Starts a fence, which answers in the register `answer`, or if that is null in a free one. The thread's next message waits for it.
+    /// Starts a fence, which answers in the register `answer`, or if that is null in a free one. The next message
+    /// waits for it.
     #[track_caller]
     pub fn fence(&mut self, fence: Fence, answer: Operand, r0: Operand) -> Result<()> {
         self.sequence(|g| {

@@ -39,9 +39,12 @@ fn check_code<const IS_WHOLE: bool>(target: &Target, registers: u32, code: &[Ins
     let setting = Setting::new(&form, registers, true);
     let checker = Checker::new(form, setting);
     for (index, inst) in code.iter().enumerate() {
+        let alone = || {
+            memory::recall(target, setting, inst, || checker.instruction(inst))
+                .and_then(|()| overlap::halves(&form, inst))
+        };
         let verdict =
-            if IS_WHOLE { memory::recall(target, setting, inst, || checker.instruction(inst)) } else { Ok(()) };
-        let verdict = verdict.and_then(|()| overlap::halves(&form, inst)).and_then(|()| checker.scoreboard(inst, code.get(index + 1)));
+            if IS_WHOLE { alone() } else { Ok(()) }.and_then(|()| checker.scoreboard(inst, code.get(index + 1)));
         verdict.map_err(|broken| illegal(target, inst, &format!("instruction {index}, "), broken))?;
     }
     Ok(())
