@@ -1,6 +1,6 @@
 //! The injectors. Their instructions ignore the execution mask, and may overwrite acc0.
 
-use super::operand::{NGENRS_FILE_GRF, NGENRS_FILE_NONE, ngenrs_xe_operand};
+use super::operand::{NGENRS_F, NGENRS_FILE_GRF, NGENRS_FILE_NONE, NGENRS_UQ, ngenrs_xe_operand};
 use super::{ngenrs_asm, step};
 use crate::capi::boundary::{fill, ngenrs_status, required};
 use crate::capi::enums::Coded;
@@ -9,7 +9,6 @@ use crate::capi::target::{ngenrs_target, read_target};
 use crate::error::{Result, invalid};
 use crate::inject::{EltwiseInjector, Input, PostOpInjector, ReductionInjector};
 use crate::ops::{Eltwise, Function, MAX_OPERANDS, MAX_POST_OPS, Reduction};
-use crate::xe::isa::Type;
 use std::ops::Range;
 
 /// An operand of a post-op, or a sum's old values, in registers. Element i of the results meets element
@@ -80,7 +79,7 @@ pub unsafe extern "C" fn ngenrs_inject_post_ops(
         injector.set_scratch(read_scratch(scratch)?);
         let grf_bytes = generator.generation().grf_bytes;
         let read = |&ngenrs_post_input { first, count, repeat, .. }| {
-            Ok(Input { first: first.read(Some(Type::F), grf_bytes, "an input")?, count, repeat })
+            Ok(Input { first: first.read(NGENRS_F, grf_bytes, "an input")?, count, repeat })
         };
         let inputs = unsafe { read_array(inputs, input_count, MAX_POST_OPS + MAX_OPERANDS, "inputs") }?;
         let inputs = inputs.into_iter().map(read).collect::<Result<Vec<_>>>()?;
@@ -118,7 +117,7 @@ pub extern "C" fn ngenrs_inject_reduction(
 ) -> ngenrs_status {
     step(assembler, |generator| {
         let injector = ReductionInjector(Reduction::decode(reduction, "reduction")?);
-        let address = address.read(Some(Type::UQ), generator.generation().grf_bytes, "the address")?;
+        let address = address.read(NGENRS_UQ, generator.generation().grf_bytes, "the address")?;
         injector.compute(generator, address, read_range(registers, "the results")?, stride, rows)
     })
 }
