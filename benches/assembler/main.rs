@@ -5,7 +5,7 @@ use ngenrs::xe::asm::{GlobalAccess, Parameter, R0};
 use ngenrs::xe::isa::message::{Access, Data, DataSize, Operation, Space};
 use ngenrs::xe::isa::{Condition, Flag, Inst, MathFunction, Opcode, Operand, Predicate, Type};
 use ngenrs::{Arch, Binary, Generator, Result, Target};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const ARITHMETIC_INSTRUCTIONS: u32 = 10;
 const STEPS: u32 = 7;
@@ -68,6 +68,13 @@ fn generate(is_mixed: bool, instructions: u32) -> Result<Binary> {
     g.binary()
 }
 
+fn cpu_time() -> Duration {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is a place for the answer.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut now) };
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+}
+
 fn main() -> Result<()> {
     let is_mixed = !std::env::args().any(|word| word == "arithmetic");
     let mut sizes: Vec<u32> = std::env::args().filter_map(|word| word.parse().ok()).collect();
@@ -75,11 +82,11 @@ fn main() -> Result<()> {
         sizes = vec![1_000, 10_000, 100_000, 400_000];
     }
     for instructions in sizes {
-        let (start, mut best) = (Instant::now(), Duration::MAX);
-        while start.elapsed() < Duration::from_millis(500) {
-            let before = Instant::now();
+        let (start, mut best) = (cpu_time(), Duration::MAX);
+        while cpu_time() - start < Duration::from_millis(500) {
+            let before = cpu_time();
             std::hint::black_box(generate(is_mixed, instructions)?);
-            best = best.min(before.elapsed());
+            best = best.min(cpu_time() - before);
         }
         print!("{:10.2}", f64::from(instructions) / best.as_secs_f64() / 1e6);
     }

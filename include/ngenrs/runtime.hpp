@@ -62,9 +62,14 @@ private:
     status_t status_;
 };
 
+/// Apart from `check`, which a kernel's every instruction calls.
+[[noreturn, gnu::noinline, gnu::cold]] inline void throw_last_error(ngenrs_status result) {
+    throw error(status_t(result), ngenrs_last_error());
+}
+
 /// Throws a failure with its message.
 inline void check(ngenrs_status result) {
-    if (result != NGENRS_SUCCESS) throw error(status_t(result), ngenrs_last_error());
+    if (result != NGENRS_SUCCESS) throw_last_error(result);
 }
 
 /// A C struct with its `struct_size` set and all else zero.

@@ -118,7 +118,7 @@ public:
         emit(host, mod, fills ? data : null, header, fills ? null : data, loc);
     }
     /// An atomic that returns the old values.
-    void emit(const ngen::Emitter *host, Mod mod, Registers dst, Registers header, Registers data,
+    [[gnu::noinline]] void emit(const ngen::Emitter *host, Mod mod, Registers dst, Registers header, Registers data,
             NGENRS_CALLER) const {
         const ngenrs_send raw = send_.raw();
         check(ngenrs_asm_send(host->handle(loc), mod.raw(), &raw, dst, header, data));

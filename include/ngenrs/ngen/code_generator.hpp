@@ -45,7 +45,14 @@ enum class GlobalAccessType : ngenrs_parameter {
 
 /// What does not depend on the generation, so that it is compiled once.
 class CodeGenerator : public Emulation {
-    using Name = const std::string &;
+    /// A literal costs no `std::string`. C would end a name at a zero byte.
+    struct Name {
+        Name(const char *name) : text(name) {}
+        Name(const std::string &name) : text(name.c_str()) {
+            if (name.find('\0') != name.npos) throw error(status::invalid_arguments, "a name has a zero byte in it");
+        }
+        const char *text;
+    };
 
 public:
     using Emulation::Emulation;
@@ -53,7 +60,7 @@ public:
     static constexpr auto GlobalPtr = ExternalArgumentType::GlobalPtr, LocalPtr = ExternalArgumentType::LocalPtr;
     static constexpr int noSurface = 0x80;
 
-    void externalName(Name name, NGENRS_CALLER) { check(ngenrs_asm_set_name(handle(loc), text(name).c_str())); }
+    void externalName(Name name, NGENRS_CALLER) { check(ngenrs_asm_set_name(handle(loc), name.text)); }
     std::string getExternalName() const { return asm_info().kernel_name; }
 
     void newArgument(Name name, DataType type, ExternalArgumentType kind = ExternalArgumentType::Scalar,
@@ -61,7 +68,7 @@ public:
         const auto parameter = kind == GlobalPtr ? ngenrs_parameter(access)
                 : kind == LocalPtr               ? NGENRS_LOCAL
                                                  : NGENRS_SCALAR;
-        check(ngenrs_asm_new_argument(handle(loc), text(name).c_str(), parameter, ngenrs_xe_type(type)));
+        check(ngenrs_asm_new_argument(handle(loc), name.text, parameter, ngenrs_xe_type(type)));
     }
     void newArgument(Name name, ExternalArgumentType kind, GlobalAccessType access = GlobalAccessType::Default,
             NGENRS_CALLER) {
@@ -104,18 +111,18 @@ public:
     }
 
     Subregister getArgument(Name name, NGENRS_CALLER) const {
-        return Subregister(checked(ngenrs_asm_argument(handle(loc), text(name).c_str())));
+        return Subregister(checked(ngenrs_asm_argument(handle(loc), name.text)));
     }
     Subregister getArgumentIfExists(Name name, NGENRS_CALLER) const {
-        return ngenrs_asm_has_argument(handle(loc), text(name).c_str()) & 1 ? getArgument(name, loc) : Subregister();
+        return ngenrs_asm_has_argument(handle(loc), name.text) & 1 ? getArgument(name, loc) : Subregister();
     }
     int getArgumentSurface(Name name, NGENRS_CALLER) const {
         uint32_t index = 0;
-        check(ngenrs_asm_surface(handle(loc), text(name).c_str(), &index));
+        check(ngenrs_asm_surface(handle(loc), name.text, &index));
         return int(index);
     }
     int getArgumentSurfaceIfExists(Name name, NGENRS_CALLER) const {
-        return ngenrs_asm_has_argument(handle(loc), text(name).c_str()) & 2 ? getArgumentSurface(name, loc) : noSurface;
+        return ngenrs_asm_has_argument(handle(loc), name.text) & 2 ? getArgumentSurface(name, loc) : noSurface;
     }
     GRF getLocalID(int dimension, NGENRS_CALLER) const {
         return GRF(checked(ngenrs_asm_local_id(handle(loc), uint32_t(dimension))));
@@ -167,14 +174,8 @@ protected:
     static constexpr SourceLocation nowhere {nullptr, 0};
 
 private:
-    void require(ngenrs_requirement requirement, int64_t value, SourceLocation loc) {
+    [[gnu::noinline]] void require(ngenrs_requirement requirement, int64_t value, SourceLocation loc) {
         check(ngenrs_asm_require(handle(loc), requirement, value));
-    }
-
-    /// C would end the name at a zero byte.
-    static Name text(Name name) {
-        if (name.find('\0') != name.npos) throw error(status::invalid_arguments, "a name has a zero byte in it");
-        return name;
     }
 };
 

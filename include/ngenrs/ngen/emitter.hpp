@@ -14,6 +14,7 @@ inline ngenrs_target usual_target(HW hw) {
     return detail::filled<ngenrs_target>(ngenrs_target_from_arch, ngenrs_arch(hw));
 }
 
+/// What is not inlined here would be compiled again for each call and each generation.
 /// Every failure throws `ngenrs::error`. Members such as `load` point back at it, so it does not move.
 class Emitter {
 public:
@@ -41,14 +42,14 @@ public:
         return answer;
     }
 
-    void emit_op(const char *mnemonic, const InstructionModifier &mod, DataType type,
+    [[gnu::noinline]] void emit_op(const char *mnemonic, const InstructionModifier &mod, DataType type,
             std::initializer_list<ngenrs_xe_operand> operands, SourceLocation loc) const {
         check(ngenrs_asm_op(handle(loc), mnemonic, mod.raw(), ngenrs_xe_type(type), operands.begin(), operands.size()));
     }
 
-    void emit_access(ngenrs_operation operation, const InstructionModifier &mod, const Destination &dst,
-            const DataSpec &spec, AddressBase base, const GRFDisp &address, const Destination &data,
-            SourceLocation loc) const {
+    [[gnu::noinline]] void emit_access(ngenrs_operation operation, const InstructionModifier &mod,
+            const Destination &dst, const DataSpec &spec, AddressBase base, const GRFDisp &address,
+            const Destination &data, SourceLocation loc) const {
         // A scalar alone is an address too.
         const bool is_scalar = address.base.raw().file == NGENRS_FILE_SCALAR;
         const RegData &scalar = is_scalar ? address.base : address.scalar;

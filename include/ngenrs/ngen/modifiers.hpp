@@ -72,13 +72,12 @@ public:
 
     /// Two numbers in one field would read as a third.
     constexpr InstructionModifier joined(const InstructionModifier &other) const {
-        constexpr int fields[][2] = {{NGENRS_CHANNEL_OFFSET_SHIFT, 5}, {NGENRS_GROUP_SHIFT, 4},
-                {NGENRS_CONDITION_SHIFT, 4}, {NGENRS_DISTANCE_SHIFT, 6}, {NGENRS_TOKEN_SHIFT, 7}};
-        bool clashes = false;
-        for (const auto &[shift, width] : fields) {
+        const auto clash = [&](int shift, int width) {
             const int ours = field(shift, width), theirs = other.field(shift, width);
-            clashes |= ours && theirs && ours != theirs;
-        }
+            return ours && theirs && ours != theirs;
+        };
+        const bool clashes = clash(NGENRS_CHANNEL_OFFSET_SHIFT, 5) || clash(NGENRS_GROUP_SHIFT, 4)
+                || clash(NGENRS_CONDITION_SHIFT, 4) || clash(NGENRS_DISTANCE_SHIFT, 6) || clash(NGENRS_TOKEN_SHIFT, 7);
         return fromBits(bits_ | other.bits_ | (clashes ? NGENRS_OUT_OF_RANGE : 0));
     }
 

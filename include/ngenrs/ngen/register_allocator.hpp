@@ -80,8 +80,8 @@ public:
     HW hardware() const { return HW(generator_->asm_target().arch); }
 
 private:
-    ngenrs_xe_operand take(ngenrs_file file, DataType type, int count, Bundle bundle, bool may_fail,
-            SourceLocation loc) {
+    [[gnu::noinline]] ngenrs_xe_operand take(ngenrs_file file, DataType type, int count, Bundle bundle,
+            bool may_fail, SourceLocation loc) {
         const ngenrs_allocation request {file, ngenrs_xe_type(type), may_fail, count, bundle.bank_id, bundle.bundle_id};
         return generator_->checked(ngenrs_asm_alloc(generator_->handle(loc), request));
     }

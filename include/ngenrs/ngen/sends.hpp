@@ -184,8 +184,8 @@ private:
     static ngenrs_barrier named(uint32_t id, BarrierType role = {}, uint32_t producers = 0, uint32_t consumers = 0) {
         return {sizeof(ngenrs_barrier), 1, id, ngenrs_barrier_role(role), producers, consumers};
     }
-    void meet(Mod mod, ngenrs_barrier_steps steps, const ngenrs_barrier &which, Reg header, Reg r0_info,
-            SourceLocation loc) {
+    [[gnu::noinline]] void meet(Mod mod, ngenrs_barrier_steps steps, const ngenrs_barrier &which, Reg header,
+            Reg r0_info, SourceLocation loc) {
         check(ngenrs_asm_barrier(handle(loc), mod.raw(), steps, &which, header.raw(), r0_info.raw()));
     }
 };
