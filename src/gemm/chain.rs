@@ -16,7 +16,9 @@ use std::ops::Range;
 const MAX_UNROLLED_OPS: usize = 3000;
 /// About what it takes to load a vector of an operand.
 const OPS_PER_INPUT: usize = 6;
-/// Vectors in a block. A larger one waits for its operands less often.
+/// The inputs whose part for a block is in registers at once. No step has more.
+const HELD_INPUTS: usize = 2;
+/// Instructions that one operation on a block takes. A larger one waits for its operands less often.
 const UNROLLED_BLOCK: usize = 8;
 const LOOPED_BLOCK: usize = 4;
 
@@ -46,7 +48,7 @@ enum Input {
 
 struct Chain<'a> {
     gemm: &'a Gemm,
-    /// Of a vector: what one instruction works on.
+    /// Of a vector.
     lanes: u32,
     inputs: Vec<Input>,
 }
@@ -54,10 +56,12 @@ struct Chain<'a> {
 /// `sums` are `f32` tiles of one layout, whose places in C have one origin.
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm, sums: &[(Tile, Place)]) {
     let lanes = gemm.target.xe().map_or(gemm.target.subgroup_size(), |generation| generation.grf_bytes / 2);
-    let chain = Chain { gemm, lanes, inputs: inputs(b, gemm) };
+    // Where there is room, two instructions that do not wait for each other hide half of their latency.
+    let width = if gemm.target.xe().is_some() && gemm.strategy.registers >= 256 { 2 } else { 1 };
+    let chain = Chain { gemm, lanes: width * lanes, inputs: inputs(b, gemm) };
     let first = b[sums[0].0];
     let is_long = ops_per_vector(gemm) * first.runs(lanes).len() * sums.len() > MAX_UNROLLED_OPS;
-    let shape = block_shape(first, lanes, if is_long { LOOPED_BLOCK } else { UNROLLED_BLOCK });
+    let shape = block_shape(first, chain.lanes, if is_long { LOOPED_BLOCK } else { UNROLLED_BLOCK } / width as usize);
 
     let mut blocks = Vec::new();
     for &(sum, place) in sums {
@@ -127,21 +131,27 @@ enum Loaded {
 impl Chain<'_> {
     fn apply(&self, b: &mut Builder, block: Tile, place: Place) {
         let (runs, mut inputs) = (b[block].runs(self.lanes), self.inputs.iter());
-        for step in self.gemm.problem.post_ops.iter() {
-            let loaded: SmallVec<[Loaded; 2]> = inputs
-                .by_ref()
-                .take(step.input_count())
-                .map(|&input| self.load(b, input, block, &runs, place))
-                .collect();
+        let mut rest = &self.gemm.problem.post_ops[..];
+        while !rest.is_empty() {
+            // Each vector goes through as many steps at once as there is room for the inputs of.
+            let totals =
+                rest.iter().scan(0, |total, step| Some(*total + step.input_count()).inspect(|&sum| *total = sum));
+            let (last, count) = totals.take_while(|&total| total <= HELD_INPUTS).enumerate().last().unwrap_or_default();
+            let steps;
+            (steps, rest) = rest.split_at(last + 1);
+            let loaded: Vec<_> =
+                inputs.by_ref().take(count).map(|&input| self.load(b, input, block, &runs, place)).collect();
             for (index, &(slot, length)) in runs.iter().enumerate() {
-                let read = |input: &Loaded| match input {
-                    Loaded::Tile(tile) => b.read_tile(*tile, slot, length),
-                    Loaded::Values(values) => values[index],
-                };
-                let inputs: SmallVec<[Value; 2]> = loaded.iter().map(read).collect();
-                let x = b.read_tile(block, slot, length);
-                let result = step.checked_apply(b, x, &inputs);
-                b.write_tile(block, slot, result);
+                let (mut x, mut loaded) = (b.read_tile(block, slot, length), loaded.iter());
+                for step in steps {
+                    let read = |input: &Loaded| match input {
+                        Loaded::Tile(tile) => b.read_tile(*tile, slot, length),
+                        Loaded::Values(values) => values[index],
+                    };
+                    let inputs: SmallVec<[Value; 2]> = loaded.by_ref().take(step.input_count()).map(read).collect();
+                    x = step.checked_apply(b, x, &inputs);
+                }
+                b.write_tile(block, slot, x);
             }
         }
     }

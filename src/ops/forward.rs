@@ -12,18 +12,16 @@ pub(super) const GELU_TANH: [f32; 2] = [1.595_769_2, 0.071_354_814];
 /// Past this, the normal distribution's tail is 0 in f32.
 pub(super) const NORMAL_TAIL_END: f32 = 15.0;
 /// log2 Φ(-a): a minimax fit on [0, 8], whose weight falls once `a · Φ(-a)` is below 10⁻⁵. It goes on falling.
-const LOG2_NORMAL_TAIL: [f32; 11] = [
-    -0.999_999_76,
-    -1.151_114_2,
-    -0.459_149_4,
-    -5.263_515_6e-2,
-    7.208_946_6e-3,
-    -1.994_612_8e-4,
-    -1.889_249_3e-4,
-    5.131_378e-5,
-    -6.812_592e-6,
-    4.828_169e-7,
-    -1.449_415e-8,
+const LOG2_NORMAL_TAIL: [f32; 9] = [
+    -0.999_997_7,
+    -1.151_186_5,
+    -0.458_745_45,
+    -5.350_493_3e-2,
+    8.152_389e-3,
+    -7.818_901e-4,
+    2.758_031e-5,
+    2.177_858_3e-6,
+    -1.905_230_7e-7,
 ];
 
 pub(super) fn forward(function: Function, x: Real, alpha: f32, beta: f32) -> Real {

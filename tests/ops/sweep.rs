@@ -133,7 +133,7 @@ impl Case {
 /// In the page's table, each function's row ends with two cells of `simulator / worst hardware`, in millionths.
 fn stated_bound(function: Function, is_forward: bool) -> f64 {
     let name = format!("`{}`", if is_forward { function.name().trim_end_matches("_dst") } else { function.name() });
-    let page = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/post-ops.md")).unwrap();
+    let page = fs::read_to_string("docs/post-ops.md").unwrap();
     let mut rows = page.lines().map(|line| line.split('|').collect::<Vec<_>>());
     let row = rows.find(|cells| cells.len() == 6 && cells[1].contains(&name)).expect("each function has a row");
     let bound = row[if is_forward { 3 } else { 4 }].rsplit('/').next().unwrap().trim().parse::<f64>().unwrap() * 1e-6;
@@ -167,7 +167,7 @@ fn sweep(place: &str, count: u32, slack: f32, run: impl Fn(&Case, &[f32]) -> Vec
 }
 
 fn density() -> u32 {
-    env::var("SWEEP_POINTS").map_or(1 << 15, |text| text.parse().unwrap())
+    env::var("SWEEP_POINTS").map_or(1 << 17, |text| text.parse().unwrap())
 }
 
 /// Two units of the last place of a denormal.

@@ -92,6 +92,31 @@ fn a_wrong_epilogue_shows() {
 }
 
 #[test]
+fn a_missing_reordered_or_rough_post_op_shows() {
+    use super::definitions::eltwise;
+    use ngenrs::ops::Function::{GeluErf, GeluTanh};
+    let line = "--bia-dt=f32 --attr-post-ops=gelu_erf 9x1:1x9";
+    let words: Vec<_> = line.split(' ').map(|text| Word { text: text.into(), origin: Origin::CommandLine }).collect();
+    let matmul = Matmul::parse(&script::read(&words, "C").unwrap()[0]).unwrap();
+    let gemm = Gemm::of(&matmul).unwrap();
+    let inputs = data::inputs(&matmul, &gemm, None).unwrap();
+    let bias = data::operands::values(&data::operands::place(&matmul, &gemm), None).unwrap();
+    let passes = |kernel: &dyn Fn(f64, [f64; 2]) -> f64| {
+        let mut result = Stored::zeros(gemm.types()[DST], 81).unwrap();
+        for (row, col) in (0..81).map(|index| (index / 9, index % 9)) {
+            let product = inputs[SRC].get(row) * inputs[WEI].get(col);
+            result.set(9 * row + col, kernel(product, [row, col].map(|index| bias[0].get(index))));
+        }
+        find_errors(&matmul, &gemm, &inputs, &bias, &result, drop).is_none()
+    };
+    assert!(passes(&|x, [_, bias]| eltwise(GeluErf, x + bias, 0.0, 0.0)));
+    assert!(!passes(&|x, [_, bias]| x + bias));
+    assert!(!passes(&|x, [_, bias]| eltwise(GeluErf, x, 0.0, 0.0) + bias));
+    assert!(!passes(&|x, [transposed, _]| eltwise(GeluErf, x + transposed, 0.0, 0.0)));
+    assert!(!passes(&|x, [_, bias]| eltwise(GeluTanh, x + bias, 0.0, 0.0)));
+}
+
+#[test]
 fn blocks_cover_a_result_larger_than_one() {
     let message = verdict("513x2:2x515", Fault::OneElementUnwritten).unwrap();
     assert!(message.starts_with("1 of 264195 elements are wrong: dst[512, 514] is NaN"), "{message}");
