@@ -111,15 +111,34 @@ impl Op {
         };
     }
 
-    pub(super) fn opens(&self) -> bool {
+    pub(crate) fn for_each_read(mut self, mut each: impl FnMut(Value)) {
+        self.visit(|slot| {
+            if let Slot::Read(value) = slot {
+                each(*value);
+            }
+        });
+    }
+
+    /// The value that it writes.
+    pub(crate) fn result(mut self) -> Option<Value> {
+        let mut result = None;
+        self.visit(|slot| {
+            if let Slot::Write(value) = slot {
+                result = Some(*value);
+            }
+        });
+        result
+    }
+
+    pub(crate) fn opens(&self) -> bool {
         matches!(self, Op::Loop { .. } | Op::While | Op::If(_))
     }
 
-    pub(super) fn divides(&self) -> bool {
+    pub(crate) fn divides(&self) -> bool {
         matches!(self, Op::Else | Op::Do(_))
     }
 
-    pub(super) fn closes(&self) -> bool {
+    pub(crate) fn closes(&self) -> bool {
         matches!(self, Op::EndLoop | Op::EndWhile | Op::EndIf)
     }
 }

@@ -1,6 +1,7 @@
 //! Lowers the IR's core operations to Xe instructions, in one walk over them.
 
 mod block;
+mod coalesce;
 mod gather;
 mod lanes;
 mod mask;
@@ -110,6 +111,9 @@ struct Lowering<'a> {
     /// By value, and empty if the kernel has no bool: whether it needs a register, and what it is if it has none.
     held: Vec<bool>,
     deferred: Vec<Option<Deferred>>,
+    coalesced: Vec<bool>,
+    /// The bits and the register of each constant that has been loaded since the last branch or label.
+    constants: Vec<(u64, Operand)>,
     /// The first element of each tile.
     tiles: Vec<Operand>,
     scopes: Vec<Scope>,
@@ -127,11 +131,47 @@ impl<'a> Lowering<'a> {
         }
         let held = mask::held_bools(kernel);
         let (deferred, scopes, memo) = (vec![None; held.len()], Vec::new(), Memo::default());
-        Self { target, kernel, asm, inputs, only_flag: None, values, held, deferred, tiles, scopes, memo }
+        let (coalesced, constants) = (coalesce::coalesced(kernel), Vec::new());
+        Self {
+            coalesced,
+            constants,
+            target,
+            kernel,
+            asm,
+            inputs,
+            only_flag: None,
+            values,
+            held,
+            deferred,
+            tiles,
+            scopes,
+            memo,
+        }
     }
 
     fn run(mut self) -> Result<()> {
-        self.kernel.ops.iter().try_for_each(|op| self.op(op))
+        let mut ops = self.kernel.ops.iter().peekable();
+        while let Some(op) = ops.next() {
+            let is_computed_in_place = |src: Value| {
+                self.is_coalesced(src)
+                    && op.result() == Some(src)
+                    && !matches!(op, Op::ReadTile { .. } | Op::Import { .. })
+            };
+            let place = match ops.peek() {
+                Some(&&Op::WriteTile { dst, slot, src }) if is_computed_in_place(src) => {
+                    Some((src, self.tile(dst).at(slot)))
+                }
+                Some(&&Op::Export { src, port }) if is_computed_in_place(src) => Some((src, self.port(port, src)?)),
+                _ => None,
+            };
+            if let Some((src, place)) = place {
+                self.share(src, place);
+                self.coalesced[src.index()] = false;
+                ops.next();
+            }
+            self.op(op)?;
+        }
+        Ok(())
     }
 
     fn tile(&self, tile: Tile) -> Operand {
@@ -144,7 +184,19 @@ impl<'a> Lowering<'a> {
 
     fn op(&mut self, op: &Op) -> Result<()> {
         let length = |value: Value| self.kernel[value].length;
+        if op.opens() || op.divides() || op.closes() {
+            self.constants.clear();
+        }
         match *op {
+            Op::Import { dst, port } if self.is_coalesced(dst) => self.share(dst, self.port(port, dst)?),
+            Op::ReadTile { dst, src, slot } if self.is_coalesced(dst) => self.share(dst, self.tile(src).at(slot)),
+            Op::Unary { dst, op: ir::UnaryOp::Neg, a } if self.is_coalesced(dst) => {
+                self.share(dst, self.value(a).negated())
+            }
+            Op::Unary { dst, op: ir::UnaryOp::Abs, a } if self.is_coalesced(dst) => {
+                self.share(dst, self.value(a).abs())
+            }
+
             Op::Argument { dst, .. } | Op::Builtin { dst, .. } => self.launch_input(dst, op)?,
             Op::Import { dst, port } => self.copy(dst, self.port(port, dst)?)?,
             Op::Export { src, port } => self.asm.emov(length(src), self.port(port, src)?, self.bits(src))?,
@@ -161,10 +213,11 @@ impl<'a> Lowering<'a> {
             }
             Op::Fma { dst, a, b, c } => {
                 // Some generations cannot write a `mad` to every place where a scalar may be put.
-                let sum = if length(dst) == 1 { self.asm.vector(Type::F, 1) } else { self.value(dst) };
-                let mad = Inst::new(Opcode::Mad, 1, sum, [c, a, b].map(|value| self.value(value)));
-                self.asm.emulate_over(length(dst), mad)?;
-                if length(dst) == 1 {
+                let lanes = length(dst);
+                let sum = if lanes == 1 { self.asm.vector(Type::F, 1) } else { self.value(dst) };
+                let mad = Inst::new(Opcode::Mad, 1, sum, [c, a, b].map(|value| self.factor(value)));
+                self.asm.emulate_over(lanes, mad)?;
+                if lanes == 1 {
                     self.asm.emov(1, self.value(dst), sum)?;
                 }
             }
