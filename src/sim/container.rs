@@ -113,8 +113,9 @@ impl Container {
             let address = match (symbol.section_index(), symbol.name().map_err(corrupt)?) {
                 (Some(home), _) => self.addresses.get(&home).unwrap_or(&0).wrapping_add(symbol.address()),
                 (None, "__INTEL_PER_THREAD_OFF") => per_thread_offset,
-                // No implicit arguments precede the cross-thread data, and there is one sub-device.
-                (None, "__INTEL_PATCH_CROSS_THREAD_OFFSET_OFF_R0" | "__SubDeviceID") => 0,
+                (None, "__SubDeviceID") => 0,
+                // The driver patches it only where implicit arguments precede the cross-thread data.
+                (None, "__INTEL_PATCH_CROSS_THREAD_OFFSET_OFF_R0") => continue,
                 (None, name) => unsupported!("the zebin refers to {name}, which it does not define"),
             };
             let value = address.wrapping_add_signed(relocation.addend());
