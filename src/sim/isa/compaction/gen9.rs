@@ -1,4 +1,4 @@
-//! The compaction tables of Gen9 and Gen11. A test compares every entry with Intel's assembler.
+//! The compaction tables of Gen9 and Gen11. A test compares them with Intel's assembler.
 
 use super::{Compaction, Form, Immediate, Moves, Table};
 

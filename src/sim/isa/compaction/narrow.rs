@@ -1,4 +1,4 @@
-//! The compaction tables of XeLP, XeHP and XeHPG. A test compares every entry with Intel's assembler.
+//! The compaction tables of XeLP, XeHP and XeHPG. A test compares them with Intel's assembler.
 
 use super::{Compaction, Form, Immediate, Moves, Table};
 
