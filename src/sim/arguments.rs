@@ -68,6 +68,7 @@ pub fn bind(container: &Container, info: &KernelInfo, launch: &Launch) -> Result
             "scratch_pointer" => number(Space::SCRATCH_STATE_ADDRESS),
             // A surface starts where its pointer does, and the payload's own address is not yet known.
             "buffer_offset" | "indirect_data_pointer" => Vec::new(),
+            "implicit_arg_buffer" if !info.needs_implicit_arguments => Vec::new(),
             kind => unsupported!("it needs the implicit argument '{kind}', which is not simulated"),
         };
         patch(&mut cross_thread, entry, &bytes);

@@ -14,6 +14,8 @@ pub type Section<'a, 'file> = ElfSection64<'a, 'file, LittleEndian>;
 /// A kernel's code is at address 0, and the functions that kernels share are here.
 pub const FUNCTIONS_ADDRESS: u32 = 0x1000_0000;
 const FUNCTION_SECTIONS: [&str; 2] = [".text", ".text.Intel_Symbol_Table_Void_Program"];
+const CONSTANT_SECTIONS: &[&str] = &[".data.const", ".bss.const", ".data.const.string"];
+const GLOBAL_SECTIONS: &[&str] = &[".data.global", ".bss.global"];
 const NOTE_PRODUCT_FAMILY: u32 = 1;
 const NOTE_CORE_FAMILY: u32 = 2;
 const NOTE_PRODUCT_CONFIG: u32 = 6;
@@ -49,18 +51,20 @@ impl Container {
             bytes: bytes.into(),
             addresses: functions(&elf).map(|section| (section.index(), FUNCTIONS_ADDRESS.into())).into_iter().collect(),
         };
-        container.constants = container.allocate(&elf, [".data.const", ".bss.const"])?;
-        container.globals = container.allocate(&elf, [".data.global", ".bss.global"])?;
-        for (name, buffer) in [(".data.const", &container.constants), (".data.global", &container.globals)] {
-            if let (Some(section), Some(buffer)) = (elf.section_by_name(name), buffer) {
-                buffer.write(0, &container.linked(&elf, &section, 0)?)?;
+        container.constants = container.allocate(&elf, CONSTANT_SECTIONS)?;
+        container.globals = container.allocate(&elf, GLOBAL_SECTIONS)?;
+        for (names, buffer) in [(CONSTANT_SECTIONS, &container.constants), (GLOBAL_SECTIONS, &container.globals)] {
+            let Some(buffer) = buffer else { continue };
+            for section in names.iter().filter_map(|name| elf.section_by_name(name)) {
+                let offset = container.addresses[&section.index()] - buffer.as_ptr() as u64;
+                buffer.write(offset as usize, &container.linked(&elf, &section, 0)?)?;
             }
         }
         Ok(container)
     }
 
-    /// One buffer holds a section with initial values, followed by one of zeros.
-    fn allocate(&mut self, elf: &Elf, names: [&str; 2]) -> Result<Option<Buffer>> {
+    /// One buffer holds the sections, one after the other.
+    fn allocate(&mut self, elf: &Elf, names: &[&str]) -> Result<Option<Buffer>> {
         let sections: Vec<_> = names.iter().filter_map(|name| elf.section_by_name(name)).collect();
         if sections.is_empty() {
             return Ok(None);

@@ -81,6 +81,8 @@ pub struct Generation {
     pub integer_pipe_converts: bool,
     /// `mach` with no `AccWrEn` gives the low half of the product, as `macl` does later.
     pub mach_as_macl: bool,
+    /// A forward `goto` takes the channels whose predicate is false (IGC's `gotoJumpOnTrue`).
+    pub goto_on_false: bool,
     /// Execution units come in fused pairs, which follow one instruction pointer and share an operand of `dpasw`.
     pub fused_eus: bool,
     /// A barrier's message says which barrier and how many threads. Otherwise there is one, for the whole work-group.
@@ -110,6 +112,7 @@ const GEN9: Generation = Generation {
     long_integers: true,
     integer_pipe_converts: false,
     mach_as_macl: false,
+    goto_on_false: true,
     fused_eus: false,
     counted_barriers: false,
     block_limits: None,
@@ -124,6 +127,7 @@ const GEN11: Generation = Generation {
     encoding: Encoding::Gen11,
     compaction: &compaction::GEN11,
     mach_as_macl: true,
+    goto_on_false: false,
     ..GEN9
 };
 

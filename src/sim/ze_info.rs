@@ -36,6 +36,8 @@ pub struct KernelInfo {
     pub allows_fusion: bool,
     /// Local arguments are given as offsets in all the shared local memory, not from the end of `slm_bytes`.
     pub(super) driver_offsets_slm: bool,
+    /// A function that it calls asks where in the launch it is, and is told through memory.
+    pub(super) needs_implicit_arguments: bool,
     pub(super) inline_data_bytes: usize,
     /// Where a thread starts if the hardware has put its local ids in registers.
     pub(super) skip_local_id_load: usize,
@@ -80,6 +82,7 @@ fn kernel(node: Node) -> Result<KernelInfo> {
         simd,
         slm_bytes: environment.size("slm_size")?,
         allows_fusion: !environment.switch("require_disable_eufusion"),
+        needs_implicit_arguments: environment.switch("require_iab"),
         barrier_count: environment.size("barrier_count")?,
         driver_offsets_slm: environment.size("slm_alloc_mode")? == 1,
         inline_data_bytes: environment.size("inline_data_payload_size")?,

@@ -78,7 +78,8 @@ double tolerance(const Case &c, double expected) {
     const double size = std::abs(expected), approximation = c.has(gelu) || c.has(swish) ? 1e-5 * (1 + size) : 0;
     switch (c.destination) {
     case Type::f32: return approximation + std::ldexp(size, -24);
-    case Type::f16: return approximation + std::ldexp(size, -11);
+    // On XeLP, oneDNN launches once for each 2048 of k, and keeps the partial sums (below 128) in the destination.
+    case Type::f16: return approximation + std::ldexp(size, -11) + (c.k - 1) / 2048 / 32.0;
     case Type::bf16: return approximation + std::ldexp(size, -8);
     default: return 0.5;
     }

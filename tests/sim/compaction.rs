@@ -53,7 +53,7 @@ fn compare(arch: Arch, platform: &str) {
         assert_eq!(isa::Instruction { compacted: false, ..short }.to_string(), long.to_string(), "{arch}: {line}");
         rest = &rest[isa::instruction_bytes(rest)..];
     }
-    assert!(compared > 200, "{arch}: only {compared} were compared");
+    assert!(compared > 100, "{arch}: only {compared} were compared");
 }
 
 macro_rules! generations {

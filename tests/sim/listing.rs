@@ -68,6 +68,14 @@ pub fn read(platform: &str, code: &[u8]) -> Option<Listing> {
             line.text = text.split("//").next().unwrap().trim_start_matches([' ', '*', '/']).trim().into();
             let (operation, options) = line.text.split_once('{').unwrap_or((&line.text, ""));
             let words: Vec<_> = operation.split_whitespace().skip_while(|word| word.starts_with('(')).collect();
+            // The printed footprints of a 2D block are those of one element, so its lengths are taken from the text.
+            if text.contains("block2d") {
+                let length = text.split("rd:").nth(1).and_then(|rest| rest.split(';').next()).unwrap();
+                let header = bytes(words[3])[0].start;
+                line.writes = bytes(&format!("{}:{length}", words[2]));
+                line.reads = bytes(words[4]);
+                line.reads.push(header..header + 32);
+            }
             let mut pipes = words.iter().filter_map(|word| pipe(word));
             line.unit = match words[0].split('.').next().unwrap() {
                 "sync" | "nop" => "",

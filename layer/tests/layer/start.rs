@@ -49,10 +49,10 @@ pub fn chosen_or(generation: &str) -> String {
     env::var("GPU").unwrap_or(generation.into())
 }
 
-/// Makes a test of `$body` for each generation that the simulator runs.
+/// Makes a test of `$body` for each generation.
 macro_rules! on_each_generation {
     ($body:ident) => {
-        $crate::start::on_each_generation!($body: xehpg xehpc xe2 xe3);
+        $crate::start::on_each_generation!($body: gen9 gen11 xelp xehp xehpg xehpc xe2 xe3 xe3p);
     };
     ($body:ident: $($generation:ident)*) => {
         $(#[test] fn $generation() { $body(&$crate::start::chosen_or(stringify!($generation))) })*

@@ -4,7 +4,7 @@
 use super::code::Code;
 use super::registers::Registers;
 use super::{Outcome, lane_mask, trap};
-use crate::sim::isa::{Instruction, Opcode};
+use crate::sim::isa::{Instruction, Opcode, Place};
 use smallvec::SmallVec;
 
 #[derive(Debug, Clone)]
@@ -54,10 +54,14 @@ impl Flow {
         }
     }
 
-    /// The lanes of an instruction that the execution mask enables.
+    /// The lanes of an instruction that the execution mask enables, and for `smov` its second source too.
     #[inline]
     pub fn enabled(&self, inst: &Instruction) -> u32 {
-        lane_mask(inst.lanes.into()) & if inst.no_mask { u32::MAX } else { self.active >> inst.first_channel }
+        let lanes = match (inst.opcode, inst.src[1].place) {
+            (Opcode::Smov, Place::Immediate(chosen)) => chosen as u32 & lane_mask(inst.lanes.into()),
+            _ => lane_mask(inst.lanes.into()),
+        };
+        lanes & if inst.no_mask { u32::MAX } else { self.active >> inst.first_channel }
     }
 
     fn park(&mut self, channels: u32, at: usize) {
@@ -142,6 +146,7 @@ impl Flow {
                     Opcode::Else => (self.active, branch.uip),
                     // Its target is the loop's `while`.
                     Opcode::Break => (taken, branch.uip.map(|uip| uip + 1)),
+                    Opcode::Goto if code.generation.goto_on_false => (self.active & !taken, branch.uip),
                     Opcode::Goto | Opcode::Cont | Opcode::Halt => (taken, branch.uip),
                     _ => trap!("{} is not simulated", opcode.name()),
                 };

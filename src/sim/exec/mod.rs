@@ -79,6 +79,7 @@ fn set_bits(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
 }
 
 /// A mask of the lanes that pass a test.
+#[inline(always)]
 fn lanes_where(lanes: usize, test: impl Fn(usize) -> bool) -> u32 {
     (0..lanes).fold(0, |mask, lane| mask | u32::from(test(lane)) << lane)
 }

@@ -5,7 +5,7 @@
 
 use super::footprint::{Footprint, GRF_LINES, LINE_BYTES};
 use super::{Outcome, Trap, lane_mask, little_endian, set_bits, trap};
-use crate::sim::isa::{Arf, Combine, Instruction, Place};
+use crate::sim::isa::{Arf, Combine, Instruction, Place, Predicate};
 use std::ops::Range;
 
 pub const ACCUMULATORS: usize = GRF_LINES * LINE_BYTES;
@@ -185,7 +185,10 @@ impl Registers {
     }
 
     pub fn define_bytes(&mut self, start: usize, length: usize) {
-        self.define(&Footprint::of(start, length));
+        let lines = start / LINE_BYTES..(start + length).div_ceil(LINE_BYTES);
+        if self.tainted[lines].iter().any(|&line| line != 0) {
+            self.define(&Footprint::of(start, length));
+        }
     }
 
     fn define_line(&mut self, line: usize, bytes: u64) {
@@ -275,9 +278,12 @@ impl Registers {
     }
 
     /// The lanes whose predicate is true, and those whose predicate is undefined.
-    #[inline]
+    #[inline(always)]
     pub fn predicate(&self, inst: &Instruction) -> (u32, u32) {
-        let Some(predicate) = inst.predicate else { return (u32::MAX, 0) };
+        inst.predicate.map_or((u32::MAX, 0), |predicate| self.evaluate(inst, predicate))
+    }
+
+    fn evaluate(&self, inst: &Instruction, predicate: Predicate) -> (u32, u32) {
         let (flag, shift) = Self::flag_of(inst);
         let pair = |flag: usize| (self.dword(flag), little_endian(&self.shadow[flag..flag + 4]) as u32);
         let (bits, undefined) = pair(flag);

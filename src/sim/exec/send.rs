@@ -81,9 +81,13 @@ impl Transfer {
     /// Only the bytes that a message uses matter. oneDNN keeps other values beside an address, and does not wait for it.
     fn add_reads(&self, grf_bytes: usize, reads: &mut Footprint) -> Outcome {
         let mut add = |range: Range<usize>| reads.add(range.start, range.len());
-        let Message::Access(access) = &self.message else {
-            self.sources.iter().cloned().for_each(add);
-            return Ok(());
+        let access = match &self.message {
+            Message::Access(access) => access,
+            Message::Fence => return Ok(()),
+            _ => {
+                self.sources.iter().cloned().for_each(add);
+                return Ok(());
+            }
         };
         add(self.payload(access.addressing.payload_byte, access.lanes * access.addressing.bytes)?);
         let count = match access.operation {

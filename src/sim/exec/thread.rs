@@ -206,7 +206,7 @@ impl<'k> Thread<'k> {
     }
 
     /// Waits for what an instruction's annotation names. Setting a token waits for its last owner.
-    #[inline]
+    #[inline(always)]
     fn wait(&mut self, step: &Step) {
         if let Some((_, distance)) = step.inst.swsb.distance {
             self.scoreboard.wait_distance(step.awaited_pipes, distance);

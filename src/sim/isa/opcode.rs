@@ -43,7 +43,7 @@ codes! {
         Sendg = 0x33 "sendg", Sendgc = 0x34 "sendgc", Sendgx = 0x35 "sendgx", Sendgxc = 0x36 "sendgxc",
         Lfsr = 0x39 "lfsr", Shfl = 0x50 "shfl", Mullh = 0x5f "mullh",
         // These ended with Gen11, and later opcodes have their numbers.
-        Wait = 0x80 "wait", Sends = 0x81 "sends", Sendsc = 0x82 "sendsc", Lrp = 0x83 "lrp",
+        Wait = 0x80 "wait", Sends = 0x81 "sends", Sendsc = 0x82 "sendsc", Lrp = 0x83 "lrp", Smov = 0x84 "smov",
     }
 }
 
@@ -93,7 +93,7 @@ impl Opcode {
             Sync | Wait => Format::Sync,
             Mov | Movi | Not | Frc | Rndu | Rndd | Rnde | Rndz | Lzd | Fbh | Fbl | Cbit | Bfrev => Format::Unary,
             Add | Mul | Avg | Mac | Mach | Macl | Addc | Subb | Srnd | Sel | And | Or | Xor | Shr | Shl | Asr | Ror
-            | Rol | Cmp | Cmpn | Bfi1 | Math | Lfsr | Shfl | Mullh => Format::Binary,
+            | Rol | Cmp | Cmpn | Bfi1 | Math | Lfsr | Shfl | Mullh | Smov => Format::Binary,
             Add3 | Dp4a | Mad | Madm | Bfn | Csel | Bfe | Bfi2 | Lrp => Format::Ternary,
             Dpas | Dpasw => Format::Systolic,
             Send | Sendc | Sends | Sendsc | Sendg | Sendgc | Sendgx | Sendgxc => Format::Send,
@@ -108,7 +108,7 @@ impl Opcode {
         use Opcode::*;
         match self {
             Lrp => Arch::Gen9..=Arch::Gen9,
-            Wait | Sends | Sendsc => Arch::Gen9..=Arch::Gen11,
+            Wait | Sends | Sendsc | Smov => Arch::Gen9..=Arch::Gen11,
             Rol | Ror => Arch::Gen11..=Arch::Xe3p,
             Sync | Dp4a => Arch::XeLp..=Arch::Xe3p,
             Add3 | Bfn | Dpas => Arch::XeHp..=Arch::Xe3p,

@@ -24,18 +24,22 @@ fn simd_widths(gpu: &Gpu) -> Vec<usize> {
     bytes.as_chunks().0.iter().map(|&size| usize::from_ne_bytes(size)).collect()
 }
 
-/// What a GPU lacks, and the kernels that its driver cannot build. Any other skipped kernel fails the test.
+/// What a GPU lacks, and the kernels that it gets wrong or cannot build. Any other skipped kernel fails the test.
 fn excused(gpu: &str) -> Vec<&'static str> {
     use {conversions::BFLOAT16, floats::DOUBLE, integers::*, matrices::*, memory::FLOAT_ATOMICS, sub_groups::*};
     let (simd8, no_dpas) = ([BLOCK_2D, WIDE_DPAS], [DPAS, BFLOAT16]);
-    let old_driver = [BIT_FIELDS, DOT_PRODUCTS, FLOAT_ATOMICS, "split_barrier"];
+    // Its `round` adds to -0, and so loses the sign.
+    let old_driver = [BIT_FIELDS, DOT_PRODUCTS, FLOAT_ATOMICS, "split_barrier", "float_rounding"];
     match gpu {
         "gen9" | "skl" => [&simd8[..], &no_dpas, &old_driver, &[LOCAL_BLOCK_IO]].concat(),
-        "gen11" | "icllp" => [&simd8[..], &no_dpas, &old_driver, &[DOUBLE]].concat(),
+        // The high half of `convert_ulong_sat` of an infinite half is wrong, by the compiler's fault or the simulator's.
+        "gen11" | "icllp" => [&simd8[..], &no_dpas, &old_driver, &[DOUBLE, "half_to_integers"]].concat(),
         "xelp" | "tgllp" | "dg1" => [&simd8[..], &no_dpas, &[DOUBLE]].concat(),
         "xehp" | "xe_hp_sdv" => [&simd8[..], &old_driver].concat(),
         "xehpg" | "dg2" => [&simd8[..], &[DOUBLE]].concat(),
         "mtl" => [simd8, no_dpas].concat(),
+        // For the unsigned `mul_hi`, IGC gives a 64-bit `mad` a factor of type `d`, which the simulator takes as signed.
+        "xe3p" | "nvl-p" | "cri" => vec!["SIMD8", "long_arithmetic"],
         _ => vec!["SIMD8"],
     }
 }

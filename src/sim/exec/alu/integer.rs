@@ -1,7 +1,7 @@
 //! Integer arithmetic. Sources are extended to 64 bits, so a result is exact until it is written.
 
 use super::{Alu, Values, holds, range, widened};
-use crate::sim::exec::{formats, lanes_where};
+use crate::sim::exec::{formats, lane_mask, lanes_where};
 use crate::sim::isa::{Condition, Detail, Instruction, MathFunction, Opcode, Type};
 
 pub fn has(opcode: Opcode) -> bool {
@@ -10,6 +10,7 @@ pub fn has(opcode: Opcode) -> bool {
 }
 
 /// Computes every lane of `result`, and of `carry` where a second destination gets another value. Returns the flags.
+#[inline(always)]
 pub fn evaluate(
     alu: &Alu,
     inst: &Instruction,
@@ -40,7 +41,7 @@ pub fn evaluate(
         (Type::UQ, _) | (_, Type::UQ) => {
             lanes_where(lanes, |lane| holds(condition, widened(a_type, a[lane]), widened(b_type, b[lane])))
         }
-        _ => lanes_where(lanes, |lane| holds(condition, a[lane], b[lane])),
+        _ => compared(condition, a, b),
     };
     let a_bits = a_type.bits() as u32;
     let a_mask = u64::MAX >> (64 - a_bits);
@@ -145,7 +146,12 @@ pub fn evaluate(
         _ => value.into(),
     };
     let (least, greatest) = range(alu.dst.ty);
-    let overflows = lanes_where(lanes, |lane| !(least..=greatest).contains(&exact(lane, result[lane])));
+    let overflows = match inst.condition {
+        Some(Condition::Overflow) => {
+            lanes_where(lanes, |lane| !(least..=greatest).contains(&exact(lane, result[lane])))
+        }
+        _ => 0,
+    };
     if inst.saturate {
         result.iter_mut().enumerate().for_each(|(lane, out)| *out = exact(lane, *out).clamp(least, greatest) as i64);
     }
@@ -156,4 +162,17 @@ pub fn evaluate(
         Some(condition) => lanes_where(lanes, |lane| holds(condition, written(lane), 0)),
         None => 0,
     }
+}
+
+/// The lanes where a condition holds, with no decision in the loops.
+#[inline(always)]
+fn compared(condition: Condition, a: &[i64], b: &[i64]) -> u32 {
+    let (mut less, mut greater) = (0, 0);
+    for (lane, (a, b)) in a.iter().zip(b).enumerate() {
+        less |= u64::from(a < b) << lane;
+        greater |= u64::from(a > b) << lane;
+    }
+    let (less, greater) = (less as u32, greater as u32);
+    let when = |a: i32, b: i32, lanes: u32| if holds(condition, a, b) { lanes } else { 0 };
+    when(0, 1, less) | when(1, 0, greater) | when(0, 0, !(less | greater) & lane_mask(a.len()))
 }

@@ -119,6 +119,10 @@ impl Location {
                 let (elements, _) = file[*start..][..values.len() * N].as_chunks_mut();
                 elements.iter_mut().zip(values).for_each(|(bytes, &value)| *bytes = convert(value));
             }
+            Layout::Packed(start) => {
+                let (elements, _) = file[*start..][..values.len() * N].as_chunks_mut();
+                set_bits(mask).for_each(|lane| elements[lane] = convert(values[lane]));
+            }
             _ => {
                 for lane in set_bits(mask) {
                     let Some(byte) = self.byte(lane) else { return };
@@ -129,6 +133,7 @@ impl Location {
     }
 
     /// Reads the lanes with no modifier.
+    #[inline(always)]
     pub fn read(&self, file: &[u8], out: &mut [i64]) {
         match self.ty {
             Type::B => self.gather(file, out, |bytes| i8::from_le_bytes(bytes).into()),
@@ -144,6 +149,7 @@ impl Location {
     }
 
     /// Writes the low bits of some lanes.
+    #[inline(always)]
     pub fn write(&self, file: &mut [u8], mask: u32, values: &[i64]) {
         match self.ty.bits() {
             8 => self.scatter(file, mask, values, |value| [value as u8]),

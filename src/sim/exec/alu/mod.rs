@@ -62,7 +62,7 @@ impl Alu {
             Opcode::Mac => (opcode, src, source_count) = (Opcode::Mad, [accumulator, src[0], src[1]], 3),
             Opcode::Mach | Opcode::Macl => (src[2], source_count) = (accumulator, 3),
             Opcode::Madm => opcode = Opcode::Mad,
-            Opcode::Movi => opcode = Opcode::Mov,
+            Opcode::Movi | Opcode::Smov => (opcode, source_count) = (Opcode::Mov, 1),
             _ => {}
         }
         if opcode == Opcode::Mach && generation.mach_as_macl && !inst.write_accumulator {
@@ -155,6 +155,37 @@ impl Alu {
         registers: &mut Registers,
         scratch: &mut Scratch,
     ) {
+        #[cfg(target_arch = "x86_64")]
+        if super::has_avx2() {
+            // SAFETY: the processor has the features.
+            return unsafe { self.execute_with_avx2(inst, usage, enabled, registers, scratch) };
+        }
+        self.execute_inlined(inst, usage, enabled, registers, scratch)
+    }
+
+    /// The same code, with the loops over lanes compiled for wider vectors.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,fma")]
+    fn execute_with_avx2(
+        &self,
+        inst: &Instruction,
+        usage: &Usage,
+        enabled: u32,
+        registers: &mut Registers,
+        scratch: &mut Scratch,
+    ) {
+        self.execute_inlined(inst, usage, enabled, registers, scratch)
+    }
+
+    #[inline(always)]
+    fn execute_inlined(
+        &self,
+        inst: &Instruction,
+        usage: &Usage,
+        enabled: u32,
+        registers: &mut Registers,
+        scratch: &mut Scratch,
+    ) {
         let (predicate, unsure) = registers.predicate(inst);
         // The predicate of `sel` chooses a source, and masks nothing.
         let written = if self.opcode == Opcode::Sel { enabled } else { enabled & predicate };
@@ -183,10 +214,14 @@ impl Alu {
             registers.define(&usage.writes);
         } else if taint.is_some() || registers.is_tainted(&usage.writes) {
             let shadow = if taint.is_some() { &scratch.shadow } else { &[0; MAX_LANES] };
-            for location in [&self.dst].into_iter().chain(self.second.as_deref()) {
-                location.write(&mut registers.shadow, written | unsure, &shadow[..self.lanes]);
-            }
+            self.write_shadow(written | unsure, shadow, registers);
             registers.summarize(&usage.writes, origin);
+        }
+    }
+
+    fn write_shadow(&self, lanes: u32, shadow: &Values, registers: &mut Registers) {
+        for location in [&self.dst].into_iter().chain(self.second.as_deref()) {
+            location.write(&mut registers.shadow, lanes, &shadow[..self.lanes]);
         }
     }
 
@@ -199,6 +234,7 @@ impl Alu {
     }
 
     /// Computes and writes the lanes, and returns the flags.
+    #[inline(always)]
     fn compute(
         &self,
         inst: &Instruction,
@@ -225,6 +261,7 @@ impl Alu {
     }
 
     /// Reads the sources and applies their modifiers.
+    #[inline(always)]
     fn read_sources(&self, registers: &Registers, sources: &mut [Values; 3]) {
         for (source, values) in self.sources().iter().zip(sources.iter_mut()) {
             let values = &mut values[..self.lanes];
@@ -248,6 +285,7 @@ impl Alu {
         matches!(location.ty, Type::D | Type::UD) && location.byte(0).is_some_and(|byte| accumulators.contains(&byte))
     }
 
+    #[inline(always)]
     fn write_result(&self, location: &Location, written: u32, values: &Values, registers: &mut Registers) {
         location.write(&mut registers.bytes, written, &values[..self.lanes]);
         if self.is_wide_accumulator(location) {
@@ -258,6 +296,7 @@ impl Alu {
     }
 }
 
+#[inline(always)]
 fn modify(source: &Location, is_logic: bool, values: &mut [i64]) {
     let sign = 1 << (source.ty.bits() - 1);
     for value in values {

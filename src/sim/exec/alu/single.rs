@@ -27,21 +27,8 @@ pub fn is_allowed(alu: &Alu, control: Control) -> bool {
     control.rounding() == Rounding::NearestEven && !(control.flushes(Type::HF) && has_half())
 }
 
-pub fn execute(alu: &Alu, control: Control, written: u32, file: &mut [u8], lanes: &mut [[f32; MAX_LANES]; 3]) {
-    #[cfg(target_arch = "x86_64")]
-    if crate::sim::exec::has_avx2() {
-        #[target_feature(enable = "avx2,fma")]
-        fn wide(alu: &Alu, control: Control, written: u32, file: &mut [u8], lanes: &mut [[f32; MAX_LANES]; 3]) {
-            compute(alu, control, written, file, lanes)
-        }
-        // SAFETY: the processor has the features.
-        return unsafe { wide(alu, control, written, file, lanes) };
-    }
-    compute(alu, control, written, file, lanes)
-}
-
 #[inline(always)]
-fn compute(alu: &Alu, control: Control, written: u32, file: &mut [u8], lanes: &mut [[f32; MAX_LANES]; 3]) {
+pub fn execute(alu: &Alu, control: Control, written: u32, file: &mut [u8], lanes: &mut [[f32; MAX_LANES]; 3]) {
     let flushes = control.flushes(Type::F);
     for (source, values) in alu.sources().iter().zip(lanes.iter_mut()) {
         let values = &mut values[..alu.lanes];

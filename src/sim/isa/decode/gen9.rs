@@ -10,6 +10,7 @@ const IDENTITY: u32 = 0xe4;
 
 pub fn opcode(code: u32) -> Option<Opcode> {
     match code {
+        0x0a => Some(Opcode::Smov),
         // Moves and logic went up by 0x60 with XeLP.
         1..0x20 => Opcode::from_code(code + 0x60),
         0x30 => Some(Opcode::Wait),

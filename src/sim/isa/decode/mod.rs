@@ -39,7 +39,7 @@ pub fn decode(generation: &Generation, code: &[u8]) -> Result<Instruction> {
         _ => Syntax::XeHpg,
     };
     let mut inst = Instruction { opcode, compacted, syntax, ..Instruction::default() };
-    inst.hints.set(Hints::Breakpoint, if compacted { padded[0] >> 7 != 0 } else { fields.bit(30) });
+    inst.hints.set(Hints::Breakpoint, fields.bit(30) || compacted && padded[0] >> 7 != 0);
     if is_xe { xe::decode(fields, &mut inst) } else { gen9::decode(fields, &mut inst) }?;
     Ok(inst)
 }

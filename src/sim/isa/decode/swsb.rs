@@ -30,7 +30,9 @@ pub fn narrow(code: u8, inst: &Instruction, generation: &Generation) -> Result<S
         0x30..0x40 => (None, Some(Source)),
         0x40..0x50 => (None, Some(Set)),
         0x00..0x08 => (Some((Pipes::Inferred, code)), None),
-        0x08..0x20 if has_pipes => (Some((DISTANCE_PIPES[usize::from(code >> 3)], code & 7)), None),
+        // oneDNN has `A@n` on XeLP too, whose one pipe is all of them.
+        0x08..0x10 => (Some((Pipes::All, code & 7)), None),
+        0x10..0x20 if has_pipes => (Some((DISTANCE_PIPES[usize::from(code >> 3)], code & 7)), None),
         0x50..0x58 if has_pipes => (Some((Pipes::One(Pipe::Long), code & 7)), None),
         _ => invalid!("{code:#x} is no scoreboard annotation"),
     };
