@@ -40,4 +40,5 @@ fn each_check_trips(generation: &str) {
     }
 }
 
-on_each_generation!(each_check_trips);
+// With the old driver's binaries, reports have no source line, and `past_local_memory` is not stopped.
+on_each_generation!(each_check_trips: xelp xehpg xehpc xe2 xe3 xe3p);

@@ -344,6 +344,6 @@ impl Registers {
 fn nonzero_bytes(bytes: [u8; 8]) -> u64 {
     const LOW: u64 = 0x7f7f_7f7f_7f7f_7f7f;
     let word = u64::from_le_bytes(bytes);
-    let tops = ((word & LOW) + LOW | word) & !LOW;
+    let tops = (((word & LOW) + LOW) | word) & !LOW;
     (tops >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
 }

@@ -280,7 +280,7 @@ impl<'k> Thread<'k> {
             }
             let Some(other) = shared.shares[self.index].pop_front() else { return Ok(false) };
             self.has_shared = false;
-            shares = Some(if self.index % 2 == 0 { [own, other] } else { [other, own] });
+            shares = Some(if self.index.is_multiple_of(2) { [own, other] } else { [other, own] });
         }
         self.issue(step, setup, Held::Static(&step.usage), enabled)?;
         systolic.execute(&step.usage, enabled, shares, &mut self.registers, &mut workspace.systolic);

@@ -289,7 +289,7 @@ impl Memory<'_> {
         }
         match self.reach(Operation::Atomic(atomic), space, address, bytes)? {
             Target::Host(pointer) => match bytes {
-                _ if pointer as usize % bytes != 0 => {
+                _ if !(pointer as usize).is_multiple_of(bytes) => {
                     trap!("misaligned access: an atomic of {bytes} bytes at {pointer:p}")
                 }
                 2 => update!(AtomicU16, pointer),
