@@ -83,11 +83,13 @@ pub struct ValueInfo {
     /// The bits of a constant, zero-extended. It is a scalar, and no operation defines it.
     pub constant: Option<u64>,
     pub is_variable: bool,
+    /// Low bits of an integer that the optimizer has found to be zero.
+    pub zero_bits: u8,
 }
 
 impl ValueInfo {
     const fn new(dtype: DataType, length: u32) -> Self {
-        Self { dtype, length, constant: None, is_variable: false }
+        Self { dtype, length, constant: None, is_variable: false, zero_bits: 0 }
     }
 }
 

@@ -90,7 +90,9 @@ impl Writer<'_> {
     fn for_each_vector(&mut self, fragment: &Fragment, place: Place, mut each: impl FnMut(&mut Self, &Vector, Site)) {
         let matrix = self.kernel[place.view];
         let (along, across, bytes) = (matrix.contiguous, matrix.contiguous.other(), matrix.dtype.bytes());
-        let zero_bits = self.zero_bits[place.origin[along].0 as usize].min(place.offset[along].trailing_zeros());
+        let origin = place.origin[along];
+        let zero_bits = self.zero_bits[origin.index()].max(self.kernel[origin].zero_bits.into());
+        let zero_bits = zero_bits.min(place.offset[along].trailing_zeros());
         let vector_bytes = match matrix.access {
             Access::Block => (bytes << zero_bits.min(4)).clamp(4, MAX_VECTOR_BYTES),
             Access::Dword => 4,

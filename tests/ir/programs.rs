@@ -7,7 +7,7 @@ use crate::common::tools;
 use crate::interpreter;
 use crate::launch::Gpu;
 use crate::random::Program;
-use ngenrs::{Binary, Error, Target, backend};
+use ngenrs::{Binary, DataType, Error, Target, backend};
 use std::{env, fs, ops::Range, process::Command};
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
@@ -80,6 +80,17 @@ fn simulate(product: &str) {
     check_binaries(&target, seeds(first..first + EACH), |program, binary| {
         judge_results(program, program.launch.simulate(binary, program.kernel.local_range(&target)))
     });
+}
+
+#[test]
+fn constants_on_either_side() {
+    for (dtype, product) in DataType::ALL.into_iter().flat_map(|dtype| ["skl", "dg2", "bmg"].map(|name| (dtype, name)))
+    {
+        let (program, target) = (Program::drill(dtype), product.parse().unwrap());
+        let binary = backend::compile(&target, &program.kernel, None);
+        let results = binary.and_then(|binary| program.launch.simulate(&binary, program.kernel.local_range(&target)));
+        assert_eq!(judge_results(&program, results), None, "{dtype} on {product}");
+    }
 }
 
 /// This judges the passes alone, and Hopper's expansions without a GPU.

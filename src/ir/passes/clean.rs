@@ -87,7 +87,7 @@ fn write_variables_in_place(kernel: &mut Kernel) {
         let mut op = kernel.ops[index];
         if let Op::Move { dst, src } = op
             && let (Some(last), Some(made)) = (touched[dst.index()], touched[src.index()])
-            && kernel[dst] == (ValueInfo { is_variable: true, ..kernel[src] })
+            && kernel[dst] == (ValueInfo { is_variable: true, zero_bits: 0, ..kernel[src] })
             && (uses[src.index()], kernel[src].is_variable) == (1, false)
             && last <= made
             && bracket < Some(made)

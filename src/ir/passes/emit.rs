@@ -157,6 +157,9 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn finish(mut self) -> Kernel {
+        for (value, definition) in self.kernel.values.iter_mut().zip(&self.definitions) {
+            value.zero_bits = definition.facts.zeros as u8;
+        }
         Kernel { ops: self.blocks.swap_remove(0).ops, ..self.kernel }
     }
 

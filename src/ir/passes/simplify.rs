@@ -83,7 +83,20 @@ impl Emitter<'_> {
 
     fn reassociate(&mut self, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
         let is_index = |this: &Self, value: Value| this[value].length > 1 && this.facts(value).is_index;
+        let is_address = |value: Value| self[value].length == 1 && self[value].dtype.bytes() == 8;
+        if op == Add && self[a].length == 1 && self[b].constant.is_none() {
+            // A constant that stays outermost can become a displacement. An address never hides one in a hoisted term.
+            let split = |sum: Value, other: Value| {
+                let (rest, constant) = self.terms(sum).filter(|terms| self[terms.1].constant.is_some())?;
+                (is_address(sum) || self.rank(rest) == self.rank(other)).then_some([rest, other, constant])
+            };
+            if let Some([rest, other, constant]) = split(a, b).or(split(b, a)) {
+                let sum = self.add(rest, other);
+                return Some(self.add(sum, constant));
+            }
+        }
         match (op, self.terms(a), self.terms(b)) {
+            (Add, Some((_, q)), _) if is_address(a) && self[b].constant.is_some() && self[q].constant.is_none() => None,
             (Add, Some((p, q)), _) if self[b].length == 1 && self.rank(b) < self.rank(p) => {
                 (self.facts(p).is_index || self[b].constant.is_some()).then(|| {
                     let rest = self.add(q, b);

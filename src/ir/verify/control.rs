@@ -15,6 +15,8 @@ pub(super) fn check(kernel: &Kernel) -> Result<(), Fault> {
     let nesting = Nesting::of(&kernel.ops);
     let meets_others = kernel.requirements.subgroups > 1 && kernel.ops.contains(&Op::Barrier);
     let varying = meets_others.then(|| kernel.varying(&nesting));
+    let reserves = |op: &Op| matches!(op, Op::Hopper(hopper::HopperOp::SharedMemory { .. }));
+    let has_shared = kernel.shared_bytes > 0 || kernel.ops.iter().any(reserves);
     let mut first_writes = vec![usize::MAX; kernel.values.len()];
     let mut is_written = vec![false; kernel.tiles.len()];
     for (index, op) in kernel.ops.iter().enumerate().rev() {
@@ -29,7 +31,7 @@ pub(super) fn check(kernel: &Kernel) -> Result<(), Fault> {
     for (index, op) in kernel.ops.iter().enumerate() {
         let (region, width) =
             (regions.last().copied().flatten(), if op.opens() { nesting.width(kernel, index) } else { 1 });
-        let mut verdict = check_extent(kernel, op);
+        let mut verdict = check_extent(kernel, op, has_shared);
         if let Some(region) = region {
             verdict = verdict.and(check_divergent(kernel, op, width, region, &first_writes));
         }
@@ -53,7 +55,7 @@ pub(super) fn check(kernel: &Kernel) -> Result<(), Fault> {
 }
 
 /// That what an operation reaches exists, as far as constants tell.
-fn check_extent(kernel: &Kernel, op: &Op) -> Verdict {
+fn check_extent(kernel: &Kernel, op: &Op, has_shared: bool) -> Verdict {
     let (base, displacement, bytes) = match *op {
         Op::Builtin { which: Builtin::GridIndex(dimension), .. } => {
             let blocks = &kernel.options.walk_order.0;
@@ -77,8 +79,7 @@ fn check_extent(kernel: &Kernel, op: &Op) -> Verdict {
     };
     let first = base.map(|base| i64::from(base as i32) + i64::from(displacement));
     let is_inside = first.is_none_or(|first| first >= 0 && first + i64::from(bytes) <= kernel.shared_bytes.into());
-    let has_its_own = || kernel.ops.iter().any(|op| matches!(op, Op::Hopper(hopper::HopperOp::SharedMemory { .. })));
-    rule(is_inside && (kernel.shared_bytes > 0 || has_its_own()), "it reaches past the shared memory that was reserved")
+    rule(is_inside && has_shared, "it reaches past the shared memory that was reserved")
 }
 
 fn check_divergent(kernel: &Kernel, op: &Op, width: u32, region: Region, first_writes: &[usize]) -> Verdict {

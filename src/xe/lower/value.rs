@@ -92,6 +92,12 @@ impl Lowering<'_> {
             BinaryOp::Or => plain(Or),
             BinaryOp::Xor => plain(Xor),
             BinaryOp::Shl => plain(Shl),
+            // An immediate may be narrower than its value's type, and `asr` would take its top bit for the sign.
+            BinaryOp::Shr if a.is_immediate() => {
+                let value = self.asm.scalar(dst.ty);
+                self.asm.emov(1, value, a)?;
+                return self.binary(op, lanes, dst, value, b);
+            }
             BinaryOp::Shr => plain(if dst.ty.is_signed() { Asr } else { Shr }),
             BinaryOp::MulHigh => {
                 let product = self.asm.vector(Type::UQ, lanes);

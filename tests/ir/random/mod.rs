@@ -34,6 +34,15 @@ struct Slot {
 
 impl Program {
     pub fn new(seed: u64) -> Self {
+        Self::of(seed, |maker| maker.scope(STATEMENTS))
+    }
+
+    /// Every operation on one type, with each constant at which immediates or their folding change, on either side.
+    pub fn drill(dtype: DataType) -> Self {
+        Self::of(0, |maker| maker.drill(dtype))
+    }
+
+    fn of(seed: u64, body: impl FnOnce(&mut Maker)) -> Self {
         let mut rng = Rng::with_seed(seed);
         let subgroups = rng.choice([[1, 1, 1], [2, 1, 1], [2, 1, 1], [1, 2, 1], [1, 1, 2], [2, 2, 1]]).unwrap();
         let count = subgroups.iter().product();
@@ -80,7 +89,7 @@ impl Program {
             is_divergent: false,
             may_vary: false,
         };
-        maker.scope(STATEMENTS);
+        body(&mut maker);
 
         let Maker { b, mut rng, slots, .. } = maker;
         let pitch = slots.len() as u32 * SLOT_BYTES;

@@ -6,6 +6,15 @@ use ngenrs::DataType::{self, *};
 use ngenrs::ir::BinaryOp::*;
 use ngenrs::ir::*;
 
+fn exact_operations(dtype: DataType) -> &'static [BinaryOp] {
+    match dtype {
+        Bool => &[And, Or, Xor],
+        F32 | F16 | Bf16 => &[Add, Sub, Mul, Min, Max],
+        U32 => BinaryOp::ALL,
+        _ => BinaryOp::ALL.strip_suffix(&[MulHigh]).unwrap(),
+    }
+}
+
 impl Maker {
     pub(super) fn numeric_type(&mut self) -> DataType {
         let dtype = if self.one_in(3) { self.pick(&[S32, S32, F32]) } else { self.pick(&DataType::ALL) };
@@ -78,13 +87,30 @@ impl Maker {
         if matches!(op, Min | Max) && self.b[value].dtype.is_float() { self.b.add(value, 0) } else { value }
     }
 
-    pub(super) fn binary(&mut self, mut a: Value, mut b: Value) -> Value {
+    pub(super) fn binary(&mut self, a: Value, b: Value) -> Value {
+        let op = self.pick(exact_operations(self.b[a].dtype));
+        self.apply(op, a, b)
+    }
+
+    pub(super) fn drill(&mut self, dtype: DataType) {
+        let other = self.b.load_vector(dtype, 8, Address::global(self.input));
+        let powers = [7, 15, 31, 63].into_iter().filter(|&bit| bit < 8 * dtype.bytes()).map(|bit| 1 << bit);
+        for number in powers.flat_map(|power: i64| [power, power.wrapping_neg() ^ 1]).chain([-1, 0, 3]) {
+            let constant = number.value(&mut self.b, dtype);
+            for (a, b) in [(other, constant), (constant, other)] {
+                for &op in exact_operations(dtype).iter().filter(|op| a == other || !op.commutes()) {
+                    let result = self.apply(op, a, b);
+                    self.observe(result);
+                }
+                let is_less = self.b.lt(a, b);
+                let least = self.b.select(is_less, a, b);
+                self.observe(least);
+            }
+        }
+    }
+
+    fn apply(&mut self, op: BinaryOp, mut a: Value, mut b: Value) -> Value {
         let dtype = self.b[a].dtype;
-        let op = match dtype {
-            Bool => self.pick(&[And, Or, Xor]),
-            F32 | F16 | Bf16 => self.pick(&[Add, Sub, Mul, Min, Max]),
-            _ => self.pick(&BinaryOp::ALL[..BinaryOp::ALL.len() - usize::from(dtype != U32)]),
-        };
         if matches!(op, DivIndex | RemIndex) {
             [a, b] = [a, b].map(|side| self.b.and(side, limits(dtype)[1] as i64));
         }
