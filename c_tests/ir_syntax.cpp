@@ -154,9 +154,29 @@ static void walk(const engine_t &engine) {
     compare<float>(out, wanted, 0, 0);
 }
 
+/// A load may ask for a tile of any shape.
+static void odd_tiles(const engine_t &engine) {
+    const std::vector<uint16_t> halves = random_halves(32 * 32);
+    for (const auto &shape : {std::pair(24, 3), std::pair(5, 12), std::pair(1, 2)}) {
+        const int rows = shape.first, cols = shape.second;
+        ir_kernel_t kernel = declare(*engine.device_info(), "odd_tile", {"in", "out"});
+        kernel.generate_from_ir([&](builder_t &b) {
+            const view_t in(type_t::f16(), b.arg("in"), 32, 32, NGENRS_ROW_MAJOR, 32, NGENRS_IR_ACCESS_BLOCK);
+            const view_t out(type_t::f32(), b.arg("out"), rows, cols, NGENRS_ROW_MAJOR, cols);
+            store(out(0, 0), load(type_t::f32(), col_major(rows, cols), in(2, 8)));
+        });
+        std::vector<double> wanted;
+        for (int i = 0; i < rows * cols; i++) wanted.push_back(widen(halves[(2 + i / cols) * 32 + 8 + i % cols]));
+        const buffer_t out(engine, wanted.size() * 4);
+        launch(engine, kernel, {buffer_t(engine, halves), out});
+        compare<float>(out, wanted, 0, 0);
+    }
+}
+
 int main(int argc, char **argv) {
     return on_each_device(argc, argv, [](const engine_t &engine) {
         walk(engine);
+        odd_tiles(engine);
         formulas(engine, false);
         formulas(engine, true);
     });

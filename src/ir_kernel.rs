@@ -122,9 +122,10 @@ impl IrKernel {
     /// A new tile of this type and layout, loaded in the layout that suits the target's messages and then converted.
     pub fn load_as(&mut self, from: Place, dtype: DataType, layout: Layout) -> Tile {
         let (matrix, wanted) = (self[from.view], self.tile(dtype, layout));
-        // Only a tile that the builder has accepted has a layout that the back end can reason about.
+        // The back ends reason only about valid layouts whose sizes are powers of two.
+        let is_regular = self.status().is_ok() && layout.elements().is_power_of_two();
         let best =
-            self.status().map_or(layout, |()| (backend::of(&self.target).load_layout)(&self.target, &matrix, layout));
+            if is_regular { (backend::of(&self.target).load_layout)(&self.target, &matrix, layout) } else { layout };
         let loaded = if (matrix.dtype, best) == (dtype, layout) { wanted } else { self.tile(matrix.dtype, best) };
         self.load(loaded, from);
         if loaded != wanted {

@@ -7,7 +7,10 @@ mod memory;
 mod tiles;
 mod values;
 
-use super::boundary::{boundary, c_string, create, destroy, fill, list, ngenrs_status, output, required, sized, text};
+use super::boundary::{
+    NGENRS_INTERNAL_ERROR, boundary, c_string, create, destroy, fill, list, ngenrs_status, output, required, sized,
+    text,
+};
 use super::enums::ngenrs_type;
 use super::kernel::ngenrs_binary;
 use super::target::{ngenrs_target, read_target};
@@ -95,14 +98,23 @@ pub struct ngenrs_ir_walk_block {
     pub axis: u32,
 }
 
-/// Runs a function's body on the kernel, which keeps its error. A failure gives `failed`.
+/// A function that gives a value, or `failed`.
 fn giving<T>(ir: Option<&mut ngenrs_ir>, mut failed: T, body: impl FnOnce(&mut IrKernel) -> Result<T>) -> T {
-    boundary(|| required(ir, "the builder")?.kernel.step(body).map(|result| failed = result));
+    step(ir, |b| {
+        let result = body(b)?;
+        b.status().map(|()| failed = result)
+    });
     failed
 }
 
-fn step(ir: Option<&mut ngenrs_ir>, body: impl FnOnce(&mut IrKernel) -> Result<()>) -> ngenrs_status {
-    boundary(|| required(ir, "the builder")?.kernel.step(body))
+/// Runs a function's body on the kernel, which keeps its error.
+fn step(mut ir: Option<&mut ngenrs_ir>, body: impl FnOnce(&mut IrKernel) -> Result<()>) -> ngenrs_status {
+    let status = boundary(|| required(ir.as_deref_mut(), "the builder")?.kernel.step(body));
+    if let (NGENRS_INTERNAL_ERROR, Some(ir)) = (status, ir) {
+        // The kernel lacks an operation, so it must never be generated.
+        ir.kernel.step(|_| Err::<(), _>(Error::Runtime("building the kernel met an internal error".into()))).ok();
+    }
+    status
 }
 
 fn statement(ir: Option<&mut ngenrs_ir>, body: impl FnOnce(&mut IrKernel)) -> ngenrs_status {
