@@ -99,6 +99,17 @@ fn our_kernels_come_back() {
 }
 
 #[test]
+fn a_barrier_that_a_flag_names_keeps_its_type() {
+    let folder = Folder::new();
+    let mut zebin = folder.generate("pvc", "f16");
+    let start = code_ranges(&zebin)[0].start;
+    // As oneDNN waits for its named barriers.
+    zebin[start..][..16].copy_from_slice(&0xe000_3108_0001_0100_8000_0001_u128.to_le_bytes());
+    let listing = assert_round_trip(folder.write("k", zebin), "k", "12p72");
+    assert!(listing.is_none_or(|listing| listing.contains("(W) sync.bar f1.1:uw\n")));
+}
+
+#[test]
 fn a_bad_file_is_named_with_its_fault() {
     let folder = Folder::new();
     let zebin = folder.generate("bmg", "f16");

@@ -103,6 +103,9 @@ impl Instruction {
         match self.detail {
             _ if self.opcode.format() == Format::Bare => Ok(()),
             _ if self.opcode == Opcode::Wait => f.write_str(" n0.0<0;1,0>:ud"),
+            Detail::Sync(_) if matches!(self.src[0].place, Place::Arf { .. }) => {
+                write!(f, " {}:{}", self.name(&self.src[0]), self.src[0].ty.name())
+            }
             Detail::Sync(_) => write!(f, " {}", self.name(&self.src[0])),
             Detail::Send(send) => self.send_operands(&send, f),
             Detail::Branch { jip, uip, .. } => {

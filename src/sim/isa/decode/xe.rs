@@ -314,9 +314,11 @@ impl Decoder<'_> {
 
     fn sync(&self, inst: &mut Instruction) -> Result<()> {
         inst.detail = Detail::Sync(known("sync function", SyncFunction::from_code, self.get(FUNCTION, 4))?);
-        // A register can only be a flag.
-        inst.src[0].ty = if self.bit(46) { Type::UD } else { Type::UW };
-        self.scalar_source(inst)
+        self.scalar_source(inst)?;
+        if matches!(inst.src[0].place, Place::Arf { .. }) {
+            inst.src[0].ty = self.full_type(40)?;
+        }
+        Ok(())
     }
 
     fn branch(&self, inst: &mut Instruction) -> Result<()> {
