@@ -253,7 +253,8 @@ fn check(target: &Target, forces_emulation: bool, rng: &mut Rng, cases: &[Inst])
         rig.asm.op(Mov, 1, FLAG, [flag_home]);
         let mut placed = Inst { dst: moved(inst.dst), src: inst.src.map(moved), ..*inst };
         let first = placed.src[0];
-        let suits_address = first.file == File::Grf && first.offset() % 64 == 0 && first.width == 0 && first.stride < 2;
+        let suits_address =
+            first.file == File::Grf && first.offset().is_multiple_of(64) && first.width == 0 && first.stride < 2;
         if suits_address && rng.u32(..4) == 0 {
             rig.asm.op(Mov, 1, Operand::arf(File::Address, 0, UW), [Operand::number(first.offset())]);
             placed.src[0] = Operand { file: File::Indirect, bits: 0, ..first };

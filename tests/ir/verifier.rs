@@ -99,7 +99,8 @@ fn a_barrier_is_reached_by_all_subgroups() {
 fn another_builders_handles() {
     let mut other = builder();
     let (value, tile) = (other.builtin(Builtin::GroupId(0)), other.tile(S32, Layout::dense(&[(Axis::Col, 16)])));
-    let uses: [(&str, &dyn Fn(&mut Builder, Value)); 6] = [
+    type Use<'a> = &'a dyn Fn(&mut Builder, Value);
+    let uses: [(&str, Use); 6] = [
         ("add", &|b, own| _ = b.add(own, value)),
         ("mul", &|b, _| _ = b.mul(value, 0)),
         ("neg", &|b, _| _ = b.neg(Value::from_bits(u64::MAX))),

@@ -231,7 +231,7 @@ impl ngenrs_xe_operand {
     #[inline(always)]
     fn start(&self, code: ngenrs_xe_type, grf_bytes: u32) -> Checked<u32> {
         let bit = u32::from(u16::try_from(self.value).map_err(|_| Flaw::Start)?) << (code & 7);
-        if bit / 8 < grf_bytes && bit % 8 == 0 { Ok(bit / 8) } else { Err(Flaw::Start) }
+        if bit / 8 < grf_bytes && bit.is_multiple_of(8) { Ok(bit / 8) } else { Err(Flaw::Start) }
     }
 
     #[inline(always)]
