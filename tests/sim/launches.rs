@@ -124,7 +124,8 @@ fn an_observer_sees_the_chosen_work_groups() {
 fn a_bad_launch_is_refused_by_its_cause() {
     let Some(zebin) = zebin("bmg") else { return };
     let (kernel, out) = (kernel(zebin, "collatz"), buffer(&[7; 1024]));
-    let changes: [(fn(&mut Launch), &str); 9] = [
+    type Change = fn(&mut Launch);
+    let changes: [(Change, &str); 9] = [
         (|launch| launch.args.truncate(2), "argument 2 is missing"),
         (|launch| launch.args[2] = Arg::Value(vec![0; 8]), "argument 2 has 8 bytes"),
         (|launch| launch.args[2] = Arg::Null, "argument 2 must be a value"),

@@ -28,14 +28,13 @@ fn bytes(set: &str) -> Vec<Range<usize>> {
         let (number, rest) = register.split_at(register.find(|c: char| !c.is_ascii_digit()).unwrap_or(register.len()));
         let start = GRF_BYTES * number.parse::<usize>().unwrap();
         let numbers = |text: &str| text.split('-').map(|number| number.parse::<usize>().unwrap()).collect::<Vec<_>>();
+        let whole = |count: usize| Vec::from_iter(std::iter::once(start..start + GRF_BYTES * count));
         match rest.split_at_checked(1) {
             Some(("[", list)) => (list.split(']').next().unwrap().split(',').map(numbers))
                 .map(|ends| start + ends[0]..start + ends[ends.len() - 1] + 1)
                 .collect(),
-            Some((":", count)) => {
-                Vec::from([start..start + GRF_BYTES * numbers(count.split([',', '}']).next().unwrap())[0]])
-            }
-            _ => Vec::from([start..start + GRF_BYTES]),
+            Some((":", count)) => whole(numbers(count.split([',', '}']).next().unwrap())[0]),
+            _ => whole(1),
         }
     };
     registers.flat_map(spans).collect()
