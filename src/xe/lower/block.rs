@@ -73,7 +73,8 @@ pub fn load_layout(target: &Target, matrix: &Matrix, wanted: Layout) -> Layout {
     let (shape, packed) = (wanted.shape(), 4 / matrix.dtype.bytes());
     let has_dwords = packed == 1 || wanted.run(along).stride == 1 && wanted.run(along).size >= packed;
     let loads_well = has_dwords || is_2d(target, matrix) && largest_block(matrix, &wanted, false).is_some();
-    if loads_well || matrix.access == Access::Element || shape[along] < packed {
+    let divides = shape[along] >= packed && shape.iter().all(|size| size.is_power_of_two());
+    if loads_well || matrix.access == Access::Element || !divides {
         return wanted;
     }
     if wanted.run(along).stride == packed && wanted.run(across).stride == 1 {
