@@ -74,6 +74,7 @@ impl Emulator<'_> {
             (_, B | UB) => via(self, D),
             // Nothing converts between 64 bits and bytes or f16, nor in several lanes from f16 to bytes.
             (HF, DF | Q | UQ) | (DF | Q | UQ | B | UB, HF) => via(self, F),
+            (W | UW | D | UD, HF) if self.asm.target.arch == Arch::XeHpc => via(self, F),
             (B | UB, DF) => {
                 let dwords = self.compute(Mov, lanes, D, [source]);
                 self.emit(instead(&inst, Mov, [dwords]).saturated());
