@@ -46,16 +46,19 @@ fn to_half(exact: f32) -> [f16; 4] {
 /// From a floating-point type to every integer type. Rust's casts saturate and take NaN to 0, as `_sat` does.
 fn to_integers<T: Scalar + Into<f64>>() -> Case {
     let body = "IN_EACH_MODE(0, convert_int_sat, a); IN_EACH_MODE(4, convert_uint_sat, a);
-        IN_EACH_MODE(8, convert_long_sat, a); r[12] = convert_ulong_sat(a); r[13] = convert_short_sat_rte(a);
-        r[14] = convert_ushort_sat(a); r[15] = convert_char_sat_rtn(a); r[16] = convert_uchar_sat_rtp(a);
-        r[17] = fabs(a) < 1000 ? (int)a : 0;";
+        IN_EACH_MODE(8, convert_long_sat, a); r[12] = convert_short_sat_rte(a);
+        r[13] = convert_ushort_sat(a); r[14] = convert_char_sat_rtn(a); r[15] = convert_uchar_sat_rtp(a);
+        r[16] = fabs(a) < 1000 ? (int)a : 0;";
     case(&format!("{}_to_integers", T::NAME), body, |Item::<T> { a, .. }| {
         let modes @ [even, zero, up, down] = to_whole(a.into());
         let wide = [modes.map(|x| (x as i32).into()), modes.map(|x| (x as u32).into()), modes.map(|x| x as i64)];
         let narrow = [(even as i16).into(), (zero as u16).into(), (down as i8).into(), (up as u8).into()];
-        [wide.as_flattened(), &[zero as u64 as i64], &narrow, &[if zero.abs() < 1000.0 { zero as i64 } else { 0 }]]
-            .concat()
+        [wide.as_flattened(), &narrow, &[if zero.abs() < 1000.0 { zero as i64 } else { 0 }]].concat()
     })
+}
+
+fn to_ulong<T: Scalar + Into<f64>>() -> Case {
+    case(&format!("{}_to_ulong", T::NAME), "r[0] = convert_ulong_sat(a);", |Item::<T> { a, .. }| [a.into() as u64])
 }
 
 pub fn cases() -> Vec<Case> {
@@ -74,6 +77,9 @@ pub fn cases() -> Vec<Case> {
         to_integers::<f16>().needs(HALF),
         to_integers::<f32>(),
         to_integers::<f64>().needs(DOUBLE),
+        to_ulong::<f16>().needs(HALF),
+        to_ulong::<f32>(),
+        to_ulong::<f64>().needs(DOUBLE),
         case(
             "words_to_float",
             "IN_EACH_MODE(0, convert_float, a); IN_EACH_MODE(4, convert_float, (uint)a);

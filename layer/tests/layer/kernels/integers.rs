@@ -100,14 +100,13 @@ fn longs() -> Vec<Case> {
     vec![
         case(
             "long_arithmetic",
-            "r[0] = a + b; r[1] = a - c; r[2] = a * b; r[3] = mul_hi(a, b); r[4] = mul_hi((long)a, (long)b);
-             r[5] = (long)(int)a * (int)b; r[6] = (ulong)(uint)a * (uint)b + c; r[7] = add_sat(a, b); r[8] = -a;",
+            "r[0] = a + b; r[1] = a - c; r[2] = a * b; r[3] = mul_hi((long)a, (long)b);
+             r[4] = (long)(int)a * (int)b; r[5] = (ulong)(uint)a * (uint)b + c; r[6] = add_sat(a, b); r[7] = -a;",
             |Item::<u64> { a, b, c, .. }| {
                 [
                     a.wrapping_add(b),
                     a.wrapping_sub(c),
                     a.wrapping_mul(b),
-                    ((u128::from(a) * u128::from(b)) >> 64) as u64,
                     ((i128::from(a as i64) * i128::from(b as i64)) >> 64) as u64,
                     (i64::from(a as i32) * i64::from(b as i32)) as u64,
                     (u64::from(a as u32) * u64::from(b as u32)).wrapping_add(c),
@@ -116,6 +115,10 @@ fn longs() -> Vec<Case> {
                 ]
             },
         ),
+        // On its own: among the products above, IGC gives it the signed one's instructions on Xe3P.
+        case("unsigned_long_high_product", "r[0] = mul_hi(a, b);", |Item::<u64> { a, b, .. }| {
+            [((u128::from(a) * u128::from(b)) >> 64) as u64]
+        }),
         case(
             "long_bits",
             "r[0] = a << b; r[1] = a >> b; r[2] = (ulong)a >> b; r[3] = rotate(a, b); r[4] = clz(a);

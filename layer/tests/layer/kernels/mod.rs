@@ -32,14 +32,12 @@ fn excused(gpu: &str) -> Vec<&'static str> {
     let old_driver = [BIT_FIELDS, DOT_PRODUCTS, FLOAT_ATOMICS, "split_barrier", "float_rounding"];
     match gpu {
         "gen9" | "skl" => [&simd8[..], &no_dpas, &old_driver, &[LOCAL_BLOCK_IO]].concat(),
-        // The high half of `convert_ulong_sat` of an infinite half is wrong, by the compiler's fault or the simulator's.
-        "gen11" | "icllp" => [&simd8[..], &no_dpas, &old_driver, &[DOUBLE, "half_to_integers"]].concat(),
+        // IGC stores a constant 0 as the high 32 bits of `convert_ulong_sat` of a half, which is wrong for infinity.
+        "gen11" | "icllp" => [&simd8[..], &no_dpas, &old_driver, &[DOUBLE, "half_to_ulong"]].concat(),
         "xelp" | "tgllp" | "dg1" => [&simd8[..], &no_dpas, &[DOUBLE]].concat(),
         "xehp" | "xe_hp_sdv" => [&simd8[..], &old_driver].concat(),
         "xehpg" | "dg2" => [&simd8[..], &[DOUBLE]].concat(),
         "mtl" => [simd8, no_dpas].concat(),
-        // For the unsigned `mul_hi`, IGC gives a 64-bit `mad` a factor of type `d`, which the simulator takes as signed.
-        "xe3p" | "nvl-p" | "cri" => vec!["SIMD8", "long_arithmetic"],
         _ => vec!["SIMD8"],
     }
 }
