@@ -299,6 +299,7 @@ impl Opcode {
         }
     }
 
+    #[inline(always)]
     pub(super) const fn row(&self) -> &'static Row {
         use {MathFunction::*, modifier::*};
         match self {
