@@ -36,3 +36,9 @@ macro_rules! unsupported {
 }
 
 pub(crate) use {invalid, unsupported};
+
+/// The text of the first rule that does not hold.
+#[inline]
+pub(crate) fn first_broken(rules: &[(bool, &'static str)]) -> Option<&'static str> {
+    rules.iter().find(|rule| !rule.0).map(|rule| rule.1)
+}

@@ -2,6 +2,7 @@
 
 use super::MainLoop;
 use super::problem::Footprint;
+use crate::error::first_broken;
 use crate::ir::Access;
 use crate::target::Target;
 
@@ -37,7 +38,7 @@ pub(super) fn broken_rule(
             (pitch % 16 == 0 && pitch < 1 << 40, "a leading dimension that is a multiple of 16 bytes, below 2^40"),
         ],
     };
-    rules.iter().find(|rule| !rule.0).map(|rule| rule.1)
+    first_broken(rules)
 }
 
 /// A further rule for operand `index`: only 2D blocks and TMA loads can stop inside 16 bytes. A lane's vector cannot,

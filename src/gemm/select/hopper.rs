@@ -2,6 +2,7 @@
 
 use super::Entry;
 use super::cost::{self, Group, Machine};
+use crate::error::first_broken;
 use crate::gemm::mainloop::tma::{self, SharedPlan};
 use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access};
 use crate::ir::Access;
@@ -25,12 +26,6 @@ const COPY_CYCLES: f32 = 18.0;
 const MAX_COPYING_LOADS: u32 = 128;
 /// The direct loop launches a work-group for each tile, up to this many.
 const DIRECT_GROUPS: u32 = 1 << 16;
-
-type Rule = (bool, &'static str);
-
-fn first_broken(rules: &[Rule]) -> Option<&'static str> {
-    rules.iter().find(|rule| !rule.0).map(|rule| rule.1)
-}
 
 /// For a row-major C.
 pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {

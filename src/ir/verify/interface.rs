@@ -1,7 +1,7 @@
 //! Checks what a kernel declares: its name, parameters, launch and tiles.
 
 use super::{MAX_PARAMETERS, MAX_TILE_SLOTS};
-use crate::error::{Result, invalid};
+use crate::error::{Result, first_broken, invalid};
 use crate::ir::*;
 
 const MAX_NAME_BYTES: usize = 255;
@@ -24,7 +24,7 @@ pub(in crate::ir) fn broken_parameter_rule(earlier: &[Parameter], parameter: &Pa
         (alignment.is_power_of_two(), "an alignment is a power of two"),
         (*alignment == 1 || dtype.is_int(), "only pointers and integers have an alignment"),
     ];
-    rules.into_iter().find(|rule| !rule.0).map(|rule| rule.1)
+    first_broken(&rules)
 }
 
 pub(in crate::ir) fn broken_layout_rule(dtype: DataType, layout: &Layout) -> Option<&'static str> {

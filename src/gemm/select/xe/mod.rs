@@ -3,6 +3,7 @@
 mod model;
 
 use super::Entry;
+use crate::error::first_broken;
 use crate::gemm::mainloop::slm;
 use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access};
 use crate::ir::{Access, Multiplier};
@@ -68,8 +69,7 @@ impl<'a> Space<'a> {
             (self.generation.register_counts.contains(&registers), "there is no register file of that size"),
             (threads <= self.threads_per_group(registers), "the group has more threads than a core"),
         ];
-        let broken = rules.into_iter().find(|rule| !rule.0).map(|rule| rule.1);
-        broken.or_else(|| (main_loop == MainLoop::Slm).then(|| self.broken_slm_rule(strategy)).flatten())
+        first_broken(&rules).or_else(|| (main_loop == MainLoop::Slm).then(|| self.broken_slm_rule(strategy)).flatten())
     }
 
     fn broken_slm_rule(&self, strategy: &Strategy) -> Option<&'static str> {
@@ -85,7 +85,7 @@ impl<'a> Space<'a> {
                 "the group's operands do not fit shared local memory",
             ),
         ];
-        rules.into_iter().find(|rule| !rule.0).map(|rule| rule.1)
+        first_broken(&rules)
     }
 
     /// No message has fewer than eight lanes.
