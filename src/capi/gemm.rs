@@ -74,7 +74,7 @@ pub extern "C" fn ngenrs_gemm(
             operand(DataType::decode(type_b, "B's type")?, bool::decode(trans_b, "trans_b")?),
             operand(DataType::decode(type_c, "C's type")?, false),
         );
-        let (sizes, offsets) = (Sizes { m, n, k, lda, ldb, ldc }, [offset_a, offset_b, offset_c]);
+        let (sizes, offsets) = (Sizes::new([m, n, k], [lda, ldb, ldc]), [offset_a, offset_b, offset_c]);
         let arguments = Arguments { alpha, beta, offsets, ..Arguments::new(sizes, buffers([a, b, c])?) };
         required(cache, "cache")?.0.gemm(&problem, &arguments).map(drop)
     })

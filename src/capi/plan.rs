@@ -4,7 +4,7 @@ use super::boundary::{fill, ngenrs_status, required, sized};
 use super::desc::{finalized, ngenrs_gemm_desc};
 use super::problem::ngenrs_gemm_call;
 use crate::error::invalid;
-use crate::gemm::{Argument, Call, LaunchPlan, Placement, PostPlacement};
+use crate::gemm::{Argument, Call, LaunchPlan, Placement, Side, SidePlacement, Strides};
 
 pub const NGENRS_MAX_ARGUMENTS: usize = 64;
 
@@ -105,8 +105,14 @@ pub unsafe extern "C" fn ngenrs_gemm_desc_plan(
             buffer_alignment: buffer.alignment,
         };
         let placements = [0, 1, 2].map(|index| place(&buffers[index], call.offsets()[index]));
-        let post_operands: Vec<_> = (post_arguments.iter().zip(&buffers[3..]))
-            .map(|(given, buffer)| PostPlacement { placement: place(buffer, given.offset), ld: given.ld })
+        let post_operands: Vec<_> = ((0..).zip(post_arguments.iter().zip(&buffers[3..])))
+            .map(|(index, (given, buffer))| {
+                SidePlacement::new(
+                    Side::Post(index),
+                    place(buffer, given.offset),
+                    Strides { ld: given.ld, ..Strides::default() },
+                )
+            })
             .collect();
         let call = Call { sizes: call.sizes(), alpha: call.alpha, beta: call.beta, placements };
         Ok(finalized(desc)?.plan_with(&call, &post_operands)?.into())

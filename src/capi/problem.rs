@@ -7,9 +7,9 @@ use super::enums::{
 };
 use super::post_ops::{ngenrs_post_argument, ngenrs_post_ops, read_array};
 use crate::error::{Result, unsupported};
-use crate::gemm::{MAX_ALIGNMENT, Operand, Order, Problem, Scalar, Sizes};
+use crate::gemm::{MAX_ALIGNMENT, Operand, Order, Problem, Scalar, Side, Sizes, Strides};
 use crate::ops::{MAX_OPERANDS, PostOps};
-use crate::runtime::{Arguments, Buffer, PostArgument};
+use crate::runtime::{Arguments, Buffer, SideArgument};
 use crate::types::DataType;
 
 /// A (m x k), B (k x n) or C (m x n).
@@ -60,11 +60,9 @@ pub struct ngenrs_gemm_call {
 
 impl ngenrs_operand {
     fn decode(&self, [type_name, order_name]: [&str; 2]) -> Result<Operand> {
-        Ok(Operand {
-            dtype: DataType::decode(self.element_type, type_name)?,
-            order: Order::decode(self.order, order_name)?,
-            alignment: if self.alignment == 0 { MAX_ALIGNMENT } else { self.alignment },
-        })
+        let operand =
+            Operand::new(DataType::decode(self.element_type, type_name)?, Order::decode(self.order, order_name)?);
+        Ok(Operand { alignment: if self.alignment == 0 { MAX_ALIGNMENT } else { self.alignment }, ..operand })
     }
 }
 
@@ -76,12 +74,14 @@ pub(super) unsafe fn read_problem(problem: *const ngenrs_gemm_problem) -> Result
     let given = unsafe { sized(problem, "problem") }?;
     check_mode(given.mode)?;
     let problem = Problem {
-        a: given.a.decode(["A's type", "A's order"])?,
-        b: given.b.decode(["B's type", "B's order"])?,
-        c: given.c.decode(["C's type", "C's order"])?,
         alpha: Scalar::decode(given.alpha, "alpha")?,
         beta: Scalar::decode(given.beta, "beta")?,
         post_ops: unsafe { given.post_ops.as_ref() }.map_or(PostOps::NONE, |chain| chain.0),
+        ..Problem::new(
+            given.a.decode(["A's type", "A's order"])?,
+            given.b.decode(["B's type", "B's order"])?,
+            given.c.decode(["C's type", "C's order"])?,
+        )
     };
     problem.check()?;
     let names = ["A's compute type", "B's compute type", "the accumulator's type"];
@@ -97,7 +97,7 @@ pub(super) unsafe fn read_problem(problem: *const ngenrs_gemm_problem) -> Result
 impl From<&Problem> for ngenrs_gemm_problem {
     fn from(problem: &Problem) -> Self {
         let [a, b, c] = [0, 1, 2].map(|index| {
-            let Operand { dtype, order, alignment } = problem.operands()[index];
+            let Operand { dtype, order, alignment, .. } = problem.operands()[index];
             let compute_type = compute_types(problem)[index].encode();
             ngenrs_operand { element_type: dtype.encode(), order: order.encode(), alignment, compute_type }
         });
@@ -122,7 +122,7 @@ pub(super) fn buffers([a, b, c]: [Option<&ngenrs_buffer>; 3]) -> Result<[&Buffer
 impl ngenrs_gemm_call {
     pub(super) fn sizes(&self) -> Sizes {
         let &Self { m, n, k, lda, ldb, ldc, .. } = self;
-        Sizes { m, n, k, lda, ldb, ldc }
+        Sizes::new([m, n, k], [lda, ldb, ldc])
     }
 
     pub(super) fn offsets(&self) -> [i64; 3] {
@@ -143,9 +143,14 @@ impl ngenrs_gemm_call {
         let mut post_operands = Vec::new();
         for (index, given) in unsafe { self.post_arguments() }?.iter().enumerate() {
             let buffer = required(unsafe { given.buffer.as_ref() }, &format!("the buffer of post_arguments[{index}]"))?;
-            post_operands.push(PostArgument { buffer: &buffer.0, offset: given.offset, ld: given.ld });
+            let strides = Strides { ld: given.ld, ..Strides::default() };
+            post_operands.push(SideArgument {
+                offset: given.offset,
+                strides,
+                ..SideArgument::new(Side::Post(index as u8), &buffer.0)
+            });
         }
         let (sizes, offsets, post_operands) = (self.sizes(), self.offsets(), &post_operands[..]);
-        act(&Arguments { sizes, alpha: self.alpha, beta: self.beta, buffers, offsets, post_operands })
+        act(&Arguments { sizes, alpha: self.alpha, beta: self.beta, buffers, offsets, sides: post_operands })
     }
 }

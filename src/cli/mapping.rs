@@ -227,7 +227,7 @@ fn fold(matmul: &Matmul, problem: &mut Problem) -> OrLacking<Sizes> {
     (problem.a.order, lda) = order(SRC, src_rows, Axis { size: k, stride: src.strides[rank - 1] })?;
     (problem.b.order, ldb) = order(WEI, Axis { size: k, stride: wei.strides[rank - 2] }, wei_cols)?;
     (problem.c.order, ldc) = order(DST, dst_rows, dst_cols)?;
-    Ok(Sizes { m: dst_rows.size as i64, n: dst_cols.size as i64, k: k as i64, lda, ldb, ldc })
+    Ok(Sizes::new([dst_rows.size as i64, dst_cols.size as i64, k as i64], [lda, ldb, ldc]))
 }
 
 /// `axes` as one axis of `input` and one of `dst`. Both must step through them evenly and in the same order.

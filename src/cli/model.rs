@@ -29,8 +29,7 @@ pub fn report(
     let zeros: Result<Vec<_>> =
         placed.iter().map(|operand| Buffer::new(kernel.device(), operand.buffer_bytes())).collect();
     let (zeros, offsets) = (zeros?, placements.map(|placement| placement.offset));
-    let arguments =
-        Arguments { sizes, alpha, beta, buffers, offsets, post_operands: &operands::arguments(placed, &zeros) };
+    let arguments = Arguments { sizes, alpha, beta, buffers, offsets, sides: &operands::arguments(placed, &zeros) };
     let model = Model::new(kernel.device().target())?.with_timeline(timeline.is_some());
     let modelled = kernel.model(&model, &arguments)?;
     let time_us = modelled.time().as_nanos() as f64 / 1e3;

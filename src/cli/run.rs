@@ -112,8 +112,8 @@ fn one(
     });
     let call = Call { sizes: gemm.sizes, alpha, beta, placements };
     let operands = operands::place(&matmul, &gemm);
-    let post_placements: Vec<_> = operands.iter().map(PlacedOperand::placement).collect();
-    let problem = call.specialize(gemm.scaled_problem()?).with_post_placements(&gemm.sizes, &post_placements);
+    let post_placements: Vec<_> = (0..).zip(&operands).map(|(index, operand)| operand.placement(index)).collect();
+    let problem = call.specialize(gemm.scaled_problem()?).with_side_placements(&gemm.sizes, &post_placements);
 
     output.show_step("generating");
     let generated = create::generate(options, &target, &problem, &gemm.sizes, report)?;
@@ -167,7 +167,7 @@ impl Run<'_> {
         let operand_buffers = operands::upload(&self.operands, kernel.device(), &operand_values)?;
         let post_operands = &operands::arguments(&self.operands, &operand_buffers);
         let offsets = placements.map(|placement| placement.offset);
-        let arguments = Arguments { sizes, alpha, beta, buffers: [&a, &b, &c], offsets, post_operands };
+        let arguments = Arguments { sizes, alpha, beta, buffers: [&a, &b, &c], offsets, sides: post_operands };
 
         output.show_step("running");
         let stats = kernel.launch(&arguments)?;

@@ -1,7 +1,6 @@
 //! Which ways of moving an operand its address, stride and extents allow.
 
-use super::MainLoop;
-use super::problem::Footprint;
+use super::{Footprint, Grouped, MainLoop, Problem};
 use crate::error::first_broken;
 use crate::ir::Access;
 use crate::target::Target;
@@ -16,8 +15,8 @@ pub(super) fn broken_rule(
     if operand.is_empty() {
         return None;
     }
-    let width = operand.length * operand.element_bytes;
-    let pitch = operand.kernel_stride() * operand.element_bytes;
+    let (width, pitch) = (operand.width_bytes(), operand.pitch_bytes());
+    let alignment = alignment.min(operand.batch_alignment());
     let rules: &[(bool, &str)] = match access {
         Access::Element => &[],
         Access::Dword => &[
@@ -52,7 +51,7 @@ pub(super) fn broken_chunk_rule(
 ) -> Option<&'static str> {
     let has_block_2d = target.xe().is_some_and(|generation| generation.has_block_2d);
     let in_chunks = !has_block_2d && access == Access::Block && (main_loop != MainLoop::Tma || index == 2);
-    let is_ragged = !operand.is_empty() && operand.length * operand.element_bytes % 16 != 0;
+    let is_ragged = !operand.is_empty() && operand.width_bytes() % 16 != 0;
     (in_chunks && is_ragged).then_some("a contiguous extent that is a multiple of 16 bytes")
 }
 
@@ -60,4 +59,11 @@ pub(super) fn broken_chunk_rule(
 pub(super) fn best(target: &Target, choices: &[Access], operand: &Footprint, alignment: u32) -> Access {
     let allowed = |&access: &Access| broken_rule(target, access, operand, alignment).is_none();
     choices.iter().copied().find(allowed).unwrap_or(Access::Element)
+}
+
+/// For a side of C. An aligned matrix whose lines run along C's, and are no shorter, can be moved as C is.
+pub(super) fn beside_c(values: &Grouped, problem: &Problem, c_access: Access) -> Access {
+    let is_like_c =
+        values.group == [1, 1] && values.order == problem.c.order && values.dtype.bits() >= problem.c.dtype.bits();
+    if values.is_aligned && is_like_c { c_access } else { Access::Element }
 }

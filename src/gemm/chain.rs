@@ -4,10 +4,10 @@
 //! that would make much code, a loop copies each block in turn to the registers on which one copy of the chain works.
 
 use super::interface::Gemm;
-use super::post_operands;
-use crate::ir::{Address, Builder, Compare, Matrix, Parameter, Place, Tile, TileInfo, Value, View};
+use super::{Side, access};
+use crate::ir::{Address, Builder, Compare, Place, Tile, TileInfo, Value, View};
 use crate::layout::{Axis, corners};
-use crate::ops::{Broadcast, PostOp, PostOperand};
+use crate::ops::PostOp;
 use crate::types::DataType::{self, F32, U64};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -21,21 +21,6 @@ const HELD_INPUTS: usize = 2;
 /// Instructions that one operation on a block takes. A larger one waits for its operands less often.
 const UNROLLED_BLOCK: usize = 8;
 const LOOPED_BLOCK: usize = 4;
-
-/// The kernel's arguments for an operand.
-pub(super) struct Operand {
-    buffer: Value,
-    offset: Value,
-    stride: Option<Value>,
-}
-
-impl Operand {
-    pub fn declare(b: &mut Builder, index: usize, operand: &PostOperand) -> Self {
-        let buffer = b.parameter(Parameter::pointer(format!("post_{index}")));
-        let mut scalar = |name| b.parameter(Parameter::scalar(format!("{name}_post_{index}"), U64));
-        Self { buffer, offset: scalar("offset"), stride: operand.is_matrix().then(|| scalar("ld")) }
-    }
-}
 
 /// Where one input of a post-op comes from.
 #[derive(Clone, Copy)]
@@ -98,23 +83,23 @@ fn block_shape(mut tile: TileInfo, lanes: u32, vectors: usize) -> [u32; 2] {
 
 /// In the order in which the post-ops take them.
 fn inputs(b: &mut Builder, gemm: &Gemm) -> Vec<Input> {
-    let (problem, mut arguments, mut inputs) = (&gemm.problem, gemm.post_operands.iter(), Vec::new());
+    let (problem, mut sides, mut inputs) =
+        (&gemm.problem, (0..).map_while(|index| gemm.side(Side::Post(index))), Vec::new());
     for step in problem.post_ops.iter() {
         if let PostOp::Sum(sum) = step {
             inputs.push(Input::Matrix(gemm.c, sum.dtype.unwrap_or(problem.c.dtype)));
         }
-        for (operand, given) in step.operands().iter().zip(arguments.by_ref()) {
-            let (dtype, address) = (operand.dtype, b.mad(given.offset, operand.dtype.bytes(), given.buffer));
-            inputs.push(match (given.stride, operand.broadcast) {
-                (Some(stride), broadcast) => {
-                    let contiguous = if broadcast == Broadcast::RowMajor { Axis::Col } else { Axis::Row };
-                    let access = post_operands::access(operand, problem, gemm.strategy.access[2]);
-                    let matrix = Matrix { dtype, address, extent: [gemm.m, gemm.n], contiguous, stride, access };
-                    Input::Matrix(b.view(matrix), dtype)
-                }
-                (None, Broadcast::PerRow) => Input::Line(address, dtype, Some(Axis::Row)),
-                (None, Broadcast::PerColumn) => Input::Line(address, dtype, Some(Axis::Col)),
-                (None, _) => Input::Line(address, dtype, None),
+        for side in sides.by_ref().take(step.operands().len()) {
+            let values = &side.values;
+            inputs.push(if values.is_matrix() {
+                let matrix = side.matrix(b, access::beside_c(values, problem, gemm.strategy.access[2]));
+                Input::Matrix(b.view(matrix), values.dtype)
+            } else {
+                Input::Line(
+                    side.address(b),
+                    values.dtype,
+                    Axis::BOTH.into_iter().find(|&axis| values.varies_along(axis)),
+                )
             });
         }
     }

@@ -126,8 +126,9 @@ impl Desc {
 
     fn compile(&self, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
         // A plain GEMM is built just as the back ends take it, and is made sooner with no passes.
-        let compile =
-            if self.problem.post_ops.is_empty() { backend::of(&self.target).compile } else { backend::compile };
+        let problem = &self.problem;
+        let is_plain = problem.post_ops.is_empty() && problem.sides().next().is_none() && problem.batch_dims <= 1;
+        let compile = if is_plain { backend::of(&self.target).compile } else { backend::compile };
         compile(&self.target, kernel, listing)
     }
 }

@@ -48,7 +48,7 @@ pub(super) fn emit(
         Scalar::Zero => {}
         Scalar::One => add_old(b),
         // As in BLAS, a beta of zero means that C may hold anything, NaN included.
-        Scalar::Variable => {
+        Scalar::Variable | Scalar::Pointer => {
             let nonzero = b.compare(gemm.beta, Compare::Ne, 0);
             b.when(nonzero, add_old);
         }

@@ -1,27 +1,38 @@
-//! `C = post_ops(alpha · A × B + beta · C)`: from a problem to ranked strategies, a binary and a launch plan.
+//! GEMM: from a problem to ranked strategies, a binary and a launch plan.
 //!
 //! The generator knows only a row-major C. A column-major one is computed as `Cᵀ = Bᵀ × Aᵀ`; the public types stay
 //! in the caller's terms.
 
 mod access;
+mod call;
 mod chain;
 mod desc;
 mod dump;
 mod epilogue;
+mod footprint;
 mod interface;
 mod mainloop;
+mod mode;
 mod plan;
-mod post_operands;
 mod problem;
 mod schedule;
 mod select;
+mod side;
+mod side_values;
+mod simplify;
+mod sizes;
 mod strategy;
+mod unbuilt;
 
 pub use crate::ir::Access;
+pub use call::{Call, Placement, SidePlacement};
 pub use desc::{AuxParams, Desc, DriverInfo, KERNEL_NAME};
-pub use plan::{Argument, Call, LaunchPlan, Placement};
-pub use post_operands::PostPlacement;
-pub(crate) use problem::Footprint;
-pub use problem::{MAX_ALIGNMENT, MAX_EXTENT, Operand, Order, Problem, Scalar, Sizes};
+pub(crate) use footprint::{Footprint, Lines};
+pub use mode::Mode;
+pub use plan::{Argument, LaunchPlan};
+pub use problem::{ComputedScales, MAX_ALIGNMENT, MAX_BATCH_DIMS, Operand, Order, Problem, Role, Scalar};
 pub use select::{Entry, first_that_fits, select};
+pub use side::{Grouped, Side};
+pub use simplify::simplify;
+pub use sizes::{MAX_EXTENT, Sizes, Strides};
 pub use strategy::{MainLoop, Strategy};

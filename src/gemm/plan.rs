@@ -1,69 +1,12 @@
 //! Checks one call against a kernel, and gives its arguments and ranges to whoever enqueues it.
 
-use super::problem::{LD_NAMES, NAMES};
-use super::{Desc, MAX_ALIGNMENT, PostPlacement, Problem, Scalar, Sizes, access, schedule};
+use super::{Call, Desc, Footprint, MAX_ALIGNMENT, Role, Scalar, SidePlacement, Sizes, access, schedule};
 use crate::error::{Result, invalid, unsupported};
-use crate::types::DataType;
 use smallvec::SmallVec;
-
-/// Where an operand lies in its buffer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Placement {
-    /// Elements before the operand's first.
-    pub offset: i64,
-    pub buffer_bytes: u64,
-    /// A power of two that divides the buffer's address.
-    pub buffer_alignment: u32,
-}
-
-impl Placement {
-    /// The alignment of the operand's first element, up to [`MAX_ALIGNMENT`].
-    pub fn alignment(&self, dtype: DataType) -> u32 {
-        let offset_bytes = (self.offset as u32).wrapping_mul(dtype.bytes());
-        1 << (offset_bytes | self.buffer_alignment | MAX_ALIGNMENT).trailing_zeros()
-    }
-}
-
-/// All that may change from one launch of a kernel to the next.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Call {
-    pub sizes: Sizes,
-    pub alpha: f32,
-    pub beta: f32,
-    /// Of A, B and C.
-    pub placements: [Placement; 3],
-}
-
-impl Call {
-    /// `problem`'s types and orders, with the alignments and scalars of this call.
-    pub fn specialize(&self, mut problem: Problem) -> Problem {
-        for (operand, placement) in [&mut problem.a, &mut problem.b, &mut problem.c].into_iter().zip(self.placements) {
-            operand.alignment = placement.alignment(operand.dtype);
-        }
-        Problem { alpha: Scalar::of(self.alpha), beta: Scalar::of(self.beta), ..problem }
-    }
-
-    /// Checks the sizes, and that each operand lies within its buffer.
-    pub fn check(&self, problem: &Problem) -> Result<()> {
-        let spans = self.sizes.spans(problem)?;
-        for (index, operand) in problem.operands().into_iter().enumerate() {
-            let (name, Placement { offset, buffer_bytes, .. }) = (NAMES[index], self.placements[index]);
-            if offset < 0 {
-                invalid!("{name}'s offset is {offset}, but it cannot be negative");
-            }
-            let needed = offset as u128 * u128::from(operand.dtype.bytes()) + u128::from(spans[index]);
-            if spans[index] > 0 && needed > buffer_bytes.into() {
-                let ld = LD_NAMES[index];
-                invalid!("{name}'s buffer has {buffer_bytes} bytes, but its sizes, {ld} and offset need {needed}");
-            }
-        }
-        Ok(())
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Argument {
-    /// The buffer of A (0), B (1), C (2), or from 3 on, of an operand of the post-ops.
+    /// The buffer of A (0), B (1), C (2), or from 3 on, of the call's sides in the order that it gives them.
     Buffer(usize),
     /// A buffer of [`super::DriverInfo::workspace_bytes`], which no other running launch uses. It may hold anything.
     Workspace,
@@ -77,7 +20,7 @@ pub enum Argument {
 pub struct LaunchPlan {
     pub global: [usize; 3],
     pub local: [usize; 3],
-    pub arguments: SmallVec<[Argument; 16]>,
+    pub arguments: SmallVec<[Argument; 64]>,
 }
 
 impl Desc {
@@ -86,21 +29,22 @@ impl Desc {
         self.plan_with(call, &[])
     }
 
-    /// As [`Self::plan`], for a kernel whose post-ops have operands.
-    pub fn plan_with(&self, call: &Call, post_operands: &[PostPlacement]) -> Result<Option<LaunchPlan>> {
+    /// As [`Self::plan`], for a problem that has sides.
+    pub fn plan_with(&self, call: &Call, sides: &[SidePlacement]) -> Result<Option<LaunchPlan>> {
         let (problem, info) = (self.problem(), self.driver_info());
         call.check(problem)?;
-        problem.check_post_placements(&call.sizes, post_operands)?;
+        problem.check_side_placements(&call.sizes, sides)?;
         for (name, kind, value) in [("alpha", problem.alpha, call.alpha), ("beta", problem.beta, call.beta)] {
-            if kind != Scalar::Variable && kind != Scalar::of(value) {
+            if matches!(kind, Scalar::Zero | Scalar::One) && kind != Scalar::of(value) {
                 invalid!("{name} is {value}, but the kernel was made for {name} = {}", u8::from(kind == Scalar::One));
             }
         }
         let Sizes { m, n, k, .. } = call.sizes;
-        if m == 0 || n == 0 {
+        if call.sizes.is_empty() {
             return Ok(None);
         }
-        self.check_access(call)?;
+        let footprints = call.sizes.footprints(problem);
+        self.check_access(call, &footprints)?;
 
         let [x, y, z] = match problem.is_swapped() {
             true => schedule::grid(&self.strategy().transposed(), n as u64, m as u64),
@@ -114,19 +58,58 @@ impl Desc {
 
         let mut arguments: SmallVec<_> = (0..3).map(Argument::Buffer).collect();
         arguments.extend(call.placements.map(|placement| Argument::U64(placement.offset as u64)));
-        arguments.extend(call.sizes.footprints(problem).map(|operand| Argument::U64(operand.kernel_stride() as u64)));
+        arguments.extend(footprints.map(|operand| Argument::U64(operand.kernel_stride() as u64)));
         // As in BLAS, an alpha of zero means that A and B are not read.
-        arguments.extend([m, n, if call.alpha == 0.0 { 0 } else { k }].map(|extent| Argument::S32(extent as i32)));
+        let skips_product = call.alpha == 0.0 && problem.alpha != Scalar::Pointer && !problem.has_sums();
+        arguments.extend([m, n, if skips_product { 0 } else { k }].map(|extent| Argument::S32(extent as i32)));
         arguments.extend([call.alpha, call.beta].map(Argument::F32));
-        self.plan_post_operands(&call.sizes, post_operands, &mut arguments)?;
+        let batch = &call.sizes.batch[..problem.batch_dims.into()];
+        arguments.extend(batch.iter().skip(1).map(|&extent| Argument::S32(extent as i32)));
+        footprints.iter().for_each(|footprint| arguments.extend(self.batch_strides(footprint)));
+        self.plan_sides(&call.sizes, sides, &mut arguments)?;
         arguments.extend((info.workspace_bytes > 0).then_some(Argument::Workspace));
-        Ok(Some(LaunchPlan { global: [x as usize * local, y as usize, z as usize], local: [local, 1, 1], arguments }))
+        let global = [x as usize * local, y as usize, z as usize * call.sizes.batch_count() as usize];
+        Ok(Some(LaunchPlan { global, local: [local, 1, 1], arguments }))
     }
 
-    fn check_access(&self, call: &Call) -> Result<()> {
-        for (index, footprint) in call.sizes.footprints(self.problem()).iter().enumerate() {
-            let (name, operand) = (NAMES[index], self.problem().operands()[index]);
-            let (given, promised) = (call.placements[index].alignment(operand.dtype), operand.alignment);
+    fn batch_strides(&self, footprint: &Footprint) -> impl Iterator<Item = Argument> + use<> {
+        let strides = footprint.batch_strides.into_iter().take(self.problem().batch_dims.into());
+        strides.map(|stride| Argument::U64(stride as u64))
+    }
+
+    /// Appends the arguments that `SideValues::declare` declares.
+    fn plan_sides(&self, sizes: &Sizes, sides: &[SidePlacement], arguments: &mut impl Extend<Argument>) -> Result<()> {
+        for (side, values) in self.problem().sides() {
+            let (index, given) = (3..).zip(sides).find(|(_, given)| given.side == side).expect("it was checked");
+            let Some(placement) = given.placement else {
+                let is_int = values.dtype.is_int();
+                arguments.extend([if is_int {
+                    Argument::S32(given.value as i32)
+                } else {
+                    Argument::F32(given.value as f32)
+                }]);
+                continue;
+            };
+            let footprint = sizes.side_footprint(side, &values, &given.strides);
+            if values.is_aligned && !footprint.is_empty() && !given.is_aligned(&values, sizes) {
+                invalid!(
+                    "{} was promised to be aligned, so each batch must start at a multiple of 64 bytes, and a leading \
+                     dimension must be a multiple of 16 bytes, up to 2^24",
+                    self.problem().side_name(side)
+                );
+            }
+            arguments.extend([Argument::Buffer(index), Argument::U64(placement.offset as u64)]);
+            arguments.extend(values.is_matrix().then(|| Argument::U64(footprint.kernel_stride() as u64)));
+            arguments.extend(self.batch_strides(&footprint).filter(|_| !side.is_global()));
+        }
+        Ok(())
+    }
+
+    fn check_access(&self, call: &Call, footprints: &[Footprint; 3]) -> Result<()> {
+        for (index, (name, footprint)) in Role::ALL.into_iter().zip(footprints).enumerate() {
+            let operand = self.problem().operand(name);
+            let (given, promised) =
+                (call.placements[index].least_alignment(operand.dtype, footprint), operand.alignment);
             if given < promised.min(MAX_ALIGNMENT) && !footprint.is_empty() {
                 invalid!("{name} is aligned to {given} bytes, but the kernel was made for {promised}");
             }

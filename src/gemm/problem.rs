@@ -1,19 +1,53 @@
-//! What a caller asks for: the part that is compiled into a kernel ([`Problem`]) and the part that is not ([`Sizes`]).
+//! The part of a GEMM that is compiled into a kernel:
+//!
+//! `C = post_ops(alpha · Σ (A - za) · sa · (B - zb) · sb + bias + beta · C) / sc + zc`
 
+use super::{Grouped, Mode};
 use crate::error::{Result, invalid, unsupported};
 use crate::layout::Axis;
 use crate::ops::{PostOp, PostOps, Sum};
 use crate::types::DataType;
+use std::fmt;
 
-/// The largest m, n or k. It leaves room for tile coordinates past the edge to fit 32 bits.
-pub const MAX_EXTENT: i64 = (1 << 31) - (1 << 20);
 /// No kernel gains from an address that is aligned to more bytes than this.
 pub const MAX_ALIGNMENT: u32 = 64;
-/// More than any device can address.
-const MAX_SPAN_BYTES: i128 = 1 << 56;
+pub const MAX_BATCH_DIMS: usize = 4;
 
-pub(super) const NAMES: [&str; 3] = ["A", "B", "C"];
-pub(super) const LD_NAMES: [&str; 3] = ["lda", "ldb", "ldc"];
+/// A (m × k), B (k × n) or C (m × n).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    A,
+    B,
+    C,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::A, Self::B, Self::C];
+
+    /// Its rows and columns, of these m, n and k.
+    pub fn shape<T>(self, [m, n, k]: [T; 3]) -> [T; 2] {
+        match self {
+            Self::A => [m, k],
+            Self::B => [k, n],
+            Self::C => [m, n],
+        }
+    }
+
+    /// C has none.
+    pub fn k_axis(self) -> Option<Axis> {
+        [Some(Axis::Col), Some(Axis::Row), None][self as usize]
+    }
+
+    pub(super) fn transposed(self) -> Self {
+        [Self::B, Self::A, Self::C][self as usize]
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Order {
@@ -22,30 +56,47 @@ pub enum Order {
     RowMajor,
 }
 
-/// A (m × k), B (k × n) or C (m × n).
+impl Order {
+    /// The axis along which elements are neighbours.
+    pub fn contiguous(self) -> Axis {
+        match self {
+            Self::ColMajor => Axis::Row,
+            Self::RowMajor => Axis::Col,
+        }
+    }
+
+    pub fn transposed(self) -> Self {
+        if self == Self::RowMajor { Self::ColMajor } else { Self::RowMajor }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Operand {
     pub dtype: DataType,
     pub order: Order,
-    /// A power of two that divides the address of the first element, in bytes.
+    /// A power of two that divides the address of the first element of every batch, in bytes.
     pub alignment: u32,
+    pub scales: Option<Grouped>,
+    pub zero_points: Option<Grouped>,
+    /// Of A or B: its elements as stored, summed over each group along k. With them, the other operand's zero points
+    /// cost the kernel no sums of its own.
+    pub group_sums: Option<Grouped>,
 }
 
 impl Operand {
     /// One that starts at the beginning of a device buffer.
     pub const fn new(dtype: DataType, order: Order) -> Self {
-        Self { dtype, order, alignment: MAX_ALIGNMENT }
+        Self { dtype, order, alignment: MAX_ALIGNMENT, scales: None, zero_points: None, group_sums: None }
     }
 
     pub(super) fn contiguous(&self) -> Axis {
-        match self.order {
-            Order::ColMajor => Axis::Row,
-            Order::RowMajor => Axis::Col,
-        }
+        self.order.contiguous()
     }
 
     fn transposed(self) -> Self {
-        Self { order: if self.order == Order::RowMajor { Order::ColMajor } else { Order::RowMajor }, ..self }
+        let [scales, zero_points, group_sums] =
+            [self.scales, self.zero_points, self.group_sums].map(|values| values.map(Grouped::transposed));
+        Self { order: self.order.transposed(), scales, zero_points, group_sums, ..self }
     }
 }
 
@@ -56,6 +107,8 @@ pub enum Scalar {
     One,
     /// Any value, given at launch.
     Variable,
+    /// Any value, which the kernel reads from [`super::Side::Alpha`] or [`super::Side::Beta`].
+    Pointer,
 }
 
 impl Scalar {
@@ -69,6 +122,15 @@ impl Scalar {
     }
 }
 
+/// How a kernel derives each of C's scales from the largest magnitude in its group.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum ComputedScales {
+    /// A power of two, as in the OCP Microscaling Formats specification.
+    Mx,
+    /// That magnitude over the largest value of C's type.
+    Float,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Problem {
     pub a: Operand,
@@ -76,49 +138,105 @@ pub struct Problem {
     pub c: Operand,
     pub alpha: Scalar,
     pub beta: Scalar,
-    /// They follow alpha and beta, in f32.
+    /// They follow alpha, the bias and beta.
     pub post_ops: PostOps,
+    /// How many of [`super::Sizes::batch`] count.
+    pub batch_dims: u8,
+    pub bias: Option<Grouped>,
+    /// If set, the kernel writes C's scales, and does not read them.
+    pub computed_scales: Option<ComputedScales>,
+    /// If set, the kernel also writes the sum over k of each row of A as stored, in this type.
+    pub row_sums: Option<DataType>,
+    /// Likewise, of each column of B.
+    pub column_sums: Option<DataType>,
+    /// C is rounded up or down at random, from [`super::Side::Seed`].
+    pub rounds_stochastically: bool,
+    pub mode: Mode,
 }
 
 impl Problem {
     /// `C = A × B`
     pub const fn new(a: Operand, b: Operand, c: Operand) -> Self {
-        Self { a, b, c, alpha: Scalar::One, beta: Scalar::Zero, post_ops: PostOps::NONE }
+        Self {
+            a,
+            b,
+            c,
+            alpha: Scalar::One,
+            beta: Scalar::Zero,
+            post_ops: PostOps::NONE,
+            batch_dims: 0,
+            bias: None,
+            computed_scales: None,
+            row_sums: None,
+            column_sums: None,
+            rounds_stochastically: false,
+            mode: Mode::empty(),
+        }
     }
 
     pub const fn operands(&self) -> [Operand; 3] {
         [self.a, self.b, self.c]
     }
 
+    pub const fn operand(&self, role: Role) -> &Operand {
+        [&self.a, &self.b, &self.c][role as usize]
+    }
+
+    pub fn operand_mut(&mut self, role: Role) -> &mut Operand {
+        match role {
+            Role::A => &mut self.a,
+            Role::B => &mut self.b,
+            Role::C => &mut self.c,
+        }
+    }
+
+    /// What the products of A and B, as they are stored, are summed in.
     pub fn accumulator_type(&self) -> DataType {
-        if self.a.dtype.is_float() { DataType::F32 } else { DataType::S32 }
+        match self.a.dtype {
+            DataType::F64 => DataType::F64,
+            dtype if dtype.is_int() && self.b.dtype.is_int() => DataType::S32,
+            _ => DataType::F32,
+        }
     }
 
     pub fn check(&self) -> Result<()> {
         use DataType::*;
-        let [a, b, c] = self.operands().map(|operand| operand.dtype);
-        if !matches!((a, b), (F32, F32) | (F16, F16) | (Bf16, Bf16) | (S8 | U8, S8 | U8)) {
-            unsupported!("A of {a} with B of {b} is not supported: both must be f32, f16 or bf16, or each s8 or u8");
-        }
-        if !matches!(c, F32 | F16 | Bf16 | S32 | S8 | U8) {
-            unsupported!("C of {c} is not supported: it must be f32, f16, bf16, s32, s8 or u8");
-        }
-        for (Operand { dtype, alignment, .. }, name) in self.operands().into_iter().zip(NAMES) {
+        let [a, b, c] = Role::ALL.map(|role| self.operand(role).dtype);
+        for role in Role::ALL {
+            let &Operand { dtype, alignment, .. } = self.operand(role);
+            if !DataType::TENSORS.contains(&dtype) || dtype == E8M0 || dtype == S32 && role != Role::C {
+                unsupported!("{role} of {dtype} is not supported");
+            }
             if !alignment.is_power_of_two() || alignment < dtype.bytes() {
                 let least = dtype.bytes();
                 invalid!(
-                    "{name}'s alignment is {alignment} bytes, but {dtype} needs a power of two of at least {least}"
+                    "{role}'s alignment is {alignment} bytes, but {dtype} needs a power of two of at least {least}"
                 );
             }
         }
+        if (a == F64) != (b == F64) || c == F64 && a != F64 {
+            unsupported!("A of {a}, B of {b} and C of {c} are not supported: with f64 anywhere, A and B must both be");
+        }
+        if usize::from(self.batch_dims) > MAX_BATCH_DIMS {
+            unsupported!("batch_dims is {}, but the limit is {MAX_BATCH_DIMS}", self.batch_dims);
+        }
         for step in self.post_ops.iter() {
             if let PostOp::Sum(Sum { dtype: Some(old), .. }) = step
-                && old.bytes() != c.bytes()
+                && old.bits() != c.bits()
             {
                 invalid!("a sum post-op cannot read C of {c} as {old}, which has another size");
             }
         }
-        Ok(())
+        if self.rounds_stochastically && !(c.is_float() && c.bits() < 32) {
+            invalid!("stochastic rounding needs a C of a float type that is narrower than f32, but C is {c}");
+        }
+        self.mode.check()?;
+        self.check_sides()?;
+        super::unbuilt::check(self)
+    }
+
+    pub(crate) fn has_sums(&self) -> bool {
+        self.row_sums.or(self.column_sums).is_some()
     }
 
     /// Whether the generator sees this problem transposed.
@@ -128,93 +246,14 @@ impl Problem {
 
     pub(super) fn transposed(mut self) -> Self {
         self.post_ops.change_operands(|operand| *operand = operand.transposed());
-        Self { a: self.b.transposed(), b: self.a.transposed(), c: self.c.transposed(), ..self }
-    }
-}
-
-/// Extents and leading dimensions, in elements. They are kernel arguments.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Sizes {
-    pub m: i64,
-    pub n: i64,
-    pub k: i64,
-    pub lda: i64,
-    pub ldb: i64,
-    pub ldc: i64,
-}
-
-/// An operand as it lies in memory: `lines` runs of `length` elements, `stride` elements apart.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Footprint {
-    pub lines: i64,
-    pub length: i64,
-    pub stride: i64,
-    pub element_bytes: i64,
-}
-
-impl Footprint {
-    pub fn is_empty(&self) -> bool {
-        self.lines == 0 || self.length == 0
-    }
-
-    pub(super) fn span_bytes(&self) -> i128 {
-        let elements = i128::from(self.lines - 1) * i128::from(self.stride) + i128::from(self.length);
-        if self.is_empty() { 0 } else { elements * i128::from(self.element_bytes) }
-    }
-
-    /// The stride that the kernel is given. Nothing steps by that of a single line, so it may as well suit blocks.
-    pub fn kernel_stride(&self) -> i64 {
-        if self.lines > 1 { self.stride } else { (self.length + 15) / 16 * 16 }
-    }
-}
-
-impl Sizes {
-    /// With no padding between rows or columns.
-    pub fn dense(problem: &Problem, m: i64, n: i64, k: i64) -> Self {
-        let unpadded = Self { m, n, k, lda: 0, ldb: 0, ldc: 0 };
-        let [lda, ldb, ldc] = unpadded.footprints(problem).map(|footprint| footprint.length.max(1));
-        Self { lda, ldb, ldc, ..unpadded }
-    }
-
-    pub(crate) fn footprints(&self, problem: &Problem) -> [Footprint; 3] {
-        let of = |operand: Operand, shape: [i64; 2], stride| Footprint {
-            lines: shape[operand.contiguous().other()],
-            length: shape[operand.contiguous()],
-            stride,
-            element_bytes: operand.dtype.bytes().into(),
-        };
-        let &Self { m, n, k, lda, ldb, ldc } = self;
-        [of(problem.a, [m, k], lda), of(problem.b, [k, n], ldb), of(problem.c, [m, n], ldc)]
-    }
-
-    /// Checks the sizes, and returns the bytes from the first element to the end of the last for A, B and C.
-    pub fn spans(&self, problem: &Problem) -> Result<[u64; 3]> {
-        for (name, extent) in [("m", self.m), ("n", self.n), ("k", self.k)] {
-            if extent < 0 {
-                invalid!("{name} is {extent}, but a size cannot be negative");
-            }
-            if extent > MAX_EXTENT {
-                unsupported!("{name} is {extent}, but the limit is {MAX_EXTENT}");
-            }
+        Self {
+            a: self.b.transposed(),
+            b: self.a.transposed(),
+            c: self.c.transposed(),
+            bias: self.bias.map(Grouped::transposed),
+            row_sums: self.column_sums,
+            column_sums: self.row_sums,
+            ..self
         }
-        let footprints = self.footprints(problem);
-        for (index, footprint) in footprints.iter().enumerate() {
-            let (name, ld, &Footprint { length, stride, .. }) = (NAMES[index], LD_NAMES[index], footprint);
-            if stride < length {
-                let (order, unit) = match problem.operands()[index].order {
-                    Order::RowMajor => ("row", "columns"),
-                    Order::ColMajor => ("column", "rows"),
-                };
-                invalid!("{ld} is {stride} elements, but {name} is {order}-major and has {length} {unit}");
-            }
-            if footprint.span_bytes() > MAX_SPAN_BYTES {
-                invalid!("with {ld} = {stride}, {name} spans more than 2^56 bytes");
-            }
-        }
-        Ok(footprints.map(|footprint| footprint.span_bytes() as u64))
-    }
-
-    pub(super) fn transposed(self) -> Self {
-        Self { m: self.n, n: self.m, lda: self.ldb, ldb: self.lda, ..self }
     }
 }

@@ -2,10 +2,12 @@
 
 use super::{Buffer, Device};
 use crate::error::{Result, invalid};
-use crate::gemm::{Call, Footprint, Placement, PostPlacement, Problem, Sizes};
-use crate::ops::{Broadcast, PostOp};
+use crate::gemm::{Call, Footprint, Lines, Placement, Problem, Role, Scalar, Side, SidePlacement, Sizes, Strides};
+use crate::ops::PostOp;
+use smallvec::SmallVec;
 
-const NAMES: [&str; 3] = ["A", "B", "C"];
+/// As many as most problems have, which then cost a launch no allocation.
+pub(crate) const FEW_SIDES: usize = 12;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Arguments<'a> {
@@ -16,22 +18,35 @@ pub struct Arguments<'a> {
     pub buffers: [&'a Buffer; 3],
     /// Elements before each operand's first.
     pub offsets: [i64; 3],
-    /// The operands of the post-ops, in their order.
-    pub post_operands: &'a [PostArgument<'a>],
+    /// Each of [`Problem::sides`], in any order.
+    pub sides: &'a [SideArgument<'a>],
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct PostArgument<'a> {
-    pub buffer: &'a Buffer,
-    /// Elements before the operand's first.
+pub struct SideArgument<'a> {
+    pub side: Side,
+    /// A host scalar has none.
+    pub buffer: Option<&'a Buffer>,
+    /// Elements before the first.
     pub offset: i64,
-    /// In elements. Only a matrix has one.
-    pub ld: i64,
+    pub strides: Strides,
+    /// Of a host scalar.
+    pub value: f64,
 }
 
-impl PostArgument<'_> {
-    pub fn placement(&self) -> PostPlacement {
-        PostPlacement { placement: placement(self.buffer, self.offset), ld: self.ld }
+impl<'a> SideArgument<'a> {
+    /// At the start of its buffer, with no padding, and shared by all batches.
+    pub fn new(side: Side, buffer: &'a Buffer) -> Self {
+        Self { buffer: Some(buffer), ..Self::host(side, 0.0) }
+    }
+
+    pub fn host(side: Side, value: f64) -> Self {
+        Self { side, buffer: None, offset: 0, strides: Strides::default(), value }
+    }
+
+    pub fn placement(&self) -> SidePlacement {
+        let &Self { side, buffer, offset, strides, value } = self;
+        SidePlacement { side, placement: buffer.map(|buffer| placement(buffer, offset)), strides, value }
     }
 }
 
@@ -42,7 +57,7 @@ fn placement(buffer: &Buffer, offset: i64) -> Placement {
 impl<'a> Arguments<'a> {
     /// `C = A × B`, with each operand at the start of its buffer.
     pub fn new(sizes: Sizes, buffers: [&'a Buffer; 3]) -> Self {
-        Self { sizes, alpha: 1.0, beta: 0.0, buffers, offsets: [0; 3], post_operands: &[] }
+        Self { sizes, alpha: 1.0, beta: 0.0, buffers, offsets: [0; 3], sides: &[] }
     }
 
     /// The same call, with what is known of each buffer in its place.
@@ -51,13 +66,14 @@ impl<'a> Arguments<'a> {
         Call { sizes: self.sizes, alpha: self.alpha, beta: self.beta, placements }
     }
 
-    pub fn post_placements(&self) -> Vec<PostPlacement> {
-        self.post_operands.iter().map(PostArgument::placement).collect()
+    pub fn side_placements(&self) -> SmallVec<[SidePlacement; FEW_SIDES]> {
+        self.sides.iter().map(SideArgument::placement).collect()
     }
 
     /// What [`crate::gemm::Argument::Buffer`] names.
     pub(super) fn buffer(&self, index: usize) -> &'a Buffer {
-        self.buffers.get(index).copied().unwrap_or_else(|| self.post_operands[index - 3].buffer)
+        let of_side = || self.sides[index - 3].buffer.expect("a plan names only sides that have buffers");
+        self.buffers.get(index).copied().unwrap_or_else(of_side)
     }
 
     /// Every check that needs no kernel.
@@ -65,105 +81,122 @@ impl<'a> Arguments<'a> {
         let call = self.call();
         call.specialize(*problem).check()?;
         call.check(problem)?;
-        problem.check_post_placements(&self.sizes, &self.post_placements())?;
+        problem.check_side_placements(&self.sizes, &self.side_placements())?;
         self.check_buffers(device, problem)
     }
 
-    /// The call must have passed [`Call::check`] and [`Problem::check_post_placements`].
+    /// A, B, C and each side that has a buffer.
+    fn tensors<'b>(&'b self, problem: &'b Problem) -> impl Iterator<Item = Tensor<'b>> {
+        let tensor =
+            move |name, buffer, offset, is_output| Tensor { arguments: self, problem, name, buffer, offset, is_output };
+        let matrices = (0..3).map(move |index| {
+            tensor(Name::Matrix(Role::ALL[index]), self.buffers[index], self.offsets[index], index == 2)
+        });
+        let sides = self.sides.iter().filter_map(move |given| {
+            Some(tensor(Name::Side(given), given.buffer?, given.offset, problem.is_output(given.side)))
+        });
+        matrices.chain(sides)
+    }
+
+    /// The call must have passed [`Call::check`] and [`Problem::check_side_placements`].
     pub(super) fn check_buffers(&self, device: &Device, problem: &Problem) -> Result<()> {
-        let reads_c = self.beta != 0.0 || problem.post_ops.iter().any(|step| matches!(step, PostOp::Sum(_)));
-        for index in 0..3 + self.post_operands.len() {
-            let name = || match NAMES.get(index) {
-                Some(name) => format!("{name}'s buffer"),
-                None => format!("the buffer of {}", problem.post_ops.operand_name(index - 3)),
-            };
-            let buffer = self.buffer(index);
+        let reads_c = self.beta != 0.0
+            || problem.beta == Scalar::Pointer
+            || problem.post_ops.iter().any(|step| matches!(step, PostOp::Sum(_)));
+        for tensor @ Tensor { buffer, is_output, .. } in self.tensors(problem) {
             if !device.shares_memory_with(buffer.device()) {
-                invalid!("{} belongs to another device or context ({})", name(), buffer.device());
+                invalid!("{} belongs to another device or context ({})", tensor.buffer_name(), buffer.device());
             }
-            if !buffer.region().readable && (index != 2 || reads_c) {
-                invalid!("{} is CL_MEM_WRITE_ONLY, but the kernel reads it", name());
+            if !buffer.region().readable && (!is_output || reads_c && tensor.is_c()) {
+                invalid!("{} is CL_MEM_WRITE_ONLY, but the kernel reads it", tensor.buffer_name());
             }
-        }
-        if !self.buffers[2].region().writable {
-            invalid!("C's buffer is CL_MEM_READ_ONLY, but the kernel writes it");
-        }
-        let lines =
-            |index| Lines::new(self.buffers[index], self.offsets[index], &self.sizes.footprints(problem)[index]);
-        let harm = "in memory, so the kernel would overwrite what it has yet to read";
-        for (index, name) in NAMES[..2].iter().enumerate() {
-            if self.meets_c(self.buffers[index]) && self.alpha != 0.0 && lines(index).overlaps(&lines(2)) {
-                invalid!("C overlaps {name} {harm}");
+            if !buffer.region().writable && is_output {
+                invalid!("{} is CL_MEM_READ_ONLY, but the kernel writes it", tensor.buffer_name());
             }
         }
-        let operands = problem.post_ops.operands().zip(self.post_operands).enumerate();
-        for (index, (operand, given)) in operands.filter(|(_, (_, given))| self.meets_c(given.buffer)) {
-            let own = Lines::new(given.buffer, given.offset, &given.placement().footprint(operand, &self.sizes));
-            // C itself is safe, because each element is read just before it is written.
-            let is_c = own == lines(2) && operand.broadcast == Broadcast::from(problem.c.order);
-            if !is_c && own.overlaps(&lines(2)) {
-                invalid!("C overlaps {} {harm}", problem.post_ops.operand_name(index));
+        let reads_factors = self.alpha != 0.0 || problem.alpha == Scalar::Pointer || problem.has_sums();
+        for (index, output) in self.tensors(problem).enumerate().filter(|(_, tensor)| tensor.is_output) {
+            let mut others = self.tensors(problem).enumerate().skip(if reads_factors { 0 } else { 2 });
+            if let Some((_, other)) =
+                others.find(|(at, other)| *at != index && !self.sizes.is_empty() && output.harms(other))
+            {
+                let harm = "in memory, so the kernel would overwrite what it still needs";
+                invalid!("{} overlaps {} {harm}", output.name(), other.name());
             }
         }
         Ok(())
     }
-
-    fn meets_c(&self, buffer: &Buffer) -> bool {
-        let (input, c) = (buffer.region(), self.buffers[2].region());
-        input.space == c.space && input.start < c.start + c.bytes && c.start < input.start + input.bytes
-    }
 }
 
-/// An operand's rows or columns, in bytes.
-#[derive(Debug, Clone, Copy, PartialEq)]
-struct Lines {
-    start: u64,
-    length: u64,
-    stride: u64,
-    count: u64,
+#[derive(Clone, Copy)]
+enum Name<'a> {
+    Matrix(Role),
+    Side(&'a SideArgument<'a>),
 }
 
-impl Lines {
-    /// The operand must lie within its buffer.
-    fn new(buffer: &Buffer, offset: i64, footprint: &Footprint) -> Self {
-        if footprint.is_empty() {
-            return Self { start: 0, length: 0, stride: 1, count: 0 };
-        }
-        let [offset, length, stride] = [offset, footprint.length, footprint.kernel_stride()]
-            .map(|elements| (elements * footprint.element_bytes) as u64);
-        Self { start: buffer.region().start as u64 + offset, length, stride, count: footprint.lines as u64 }
-    }
-
-    /// Exact, because blocks of one matrix interleave without touching, and factorizations multiply such blocks.
-    fn overlaps(&self, other: &Self) -> bool {
-        if self.count > other.count {
-            return other.overlaps(self);
-        }
-        (0..self.count).map(|line| self.start + line * self.stride).any(|start| {
-            let first_ending_later = (start + 1).saturating_sub(other.start + other.length).div_ceil(other.stride);
-            first_ending_later < other.count && other.start + first_ending_later * other.stride < start + self.length
-        })
-    }
+#[derive(Clone, Copy)]
+struct Tensor<'a> {
+    arguments: &'a Arguments<'a>,
+    problem: &'a Problem,
+    name: Name<'a>,
+    buffer: &'a Buffer,
+    offset: i64,
+    is_output: bool,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::Lines;
+impl Tensor<'_> {
+    fn is_c(&self) -> bool {
+        matches!(self.name, Name::Matrix(Role::C))
+    }
 
-    #[test]
-    fn overlap_agrees_with_a_byte_by_byte_search() {
-        let shapes = (0..9).flat_map(|start| (1..4).map(move |length| (start, length)));
-        let all: Vec<_> = shapes
-            .flat_map(|(start, length)| {
-                (0..16).map(move |i| Lines { start, length, stride: length + i / 4, count: i % 4 })
-            })
-            .collect();
-        let bytes =
-            |l: &Lines| (0..l.count).fold(0u64, |set, i| set | ((1 << l.length) - 1) << (l.start + i * l.stride));
-        for a in &all {
-            for b in &all {
-                assert_eq!(a.overlaps(b), bytes(a) & bytes(b) != 0, "{a:?} {b:?}");
-            }
+    fn name(&self) -> String {
+        match self.name {
+            Name::Matrix(role) => role.to_string(),
+            Name::Side(given) => self.problem.side_name(given.side),
         }
+    }
+
+    fn buffer_name(&self) -> String {
+        match self.name {
+            Name::Matrix(role) => format!("{role}'s buffer"),
+            Name::Side(_) => format!("the buffer of {}", self.name()),
+        }
+    }
+
+    fn footprint(&self) -> Footprint {
+        let sizes = &self.arguments.sizes;
+        match self.name {
+            Name::Matrix(role) => sizes.footprints(self.problem)[role as usize],
+            Name::Side(given) => sizes.side_footprint(
+                given.side,
+                &self.problem.side(given.side).expect("it was checked"),
+                &given.strides,
+            ),
+        }
+    }
+
+    fn lines(&self) -> Lines {
+        self.footprint().at(self.buffer.region().start as u64, self.offset)
+    }
+
+    /// Whether writing this tensor may change the other.
+    fn harms(&self, other: &Self) -> bool {
+        let (own, others) = (self.buffer.region(), other.buffer.region());
+        let buffers_meet = own.space == others.space
+            && own.start < others.start + others.bytes
+            && others.start < own.start + own.bytes;
+        buffers_meet && self.lines().overlaps(&other.lines()) && !(self.is_c() && other.mirrors(self))
+    }
+
+    /// Whether this is C itself, as a bias or an operand. That is safe: each element is read just before it is written.
+    fn mirrors(&self, c: &Self) -> bool {
+        let Name::Side(&SideArgument { side: side @ (Side::Bias | Side::Post(_)), .. }) = self.name else {
+            return false;
+        };
+        let is_like_c = self
+            .problem
+            .side(side)
+            .is_some_and(|values| values.group == [1, 1] && values.order == self.problem.c.order);
+        is_like_c && self.lines() == c.lines() && self.footprint().batch_strides == c.footprint().batch_strides
     }
 }

@@ -1,5 +1,6 @@
 //! One device's kernels, kept up to a bound, and the GEMM that selects, makes and launches in one call.
 
+use super::arguments::FEW_SIDES;
 use super::{Arguments, Device, Kernel};
 use crate::error::{Error, Result, invalid};
 use crate::gemm::{self, Desc, Problem, Sizes};
@@ -7,6 +8,7 @@ use crate::sim::Stats;
 use foldhash::fast::RandomState;
 use quick_cache::sync::DefaultLifecycle;
 use quick_cache::{OptionsBuilder, UnitWeighter};
+use smallvec::SmallVec;
 use std::hash::Hash;
 
 /// The keys have some thirty small fields, and the standard hasher would spend longer on them than a launch takes.
@@ -66,12 +68,12 @@ impl Cache {
         })?
     }
 
-    /// The kernel that [`Self::gemm`] launches for these arguments.
+    /// The best kernel for these arguments as they are. [`Self::gemm`] first applies [`gemm::simplify`].
     pub fn select(&self, problem: &Problem, arguments: &Arguments) -> Result<Kernel> {
         let call = arguments.call();
         let mut key = (call.specialize(*problem), call.sizes);
-        if !problem.post_ops.is_empty() {
-            key.0 = key.0.with_post_placements(&call.sizes, &arguments.post_placements());
+        if !arguments.sides.is_empty() {
+            key.0 = key.0.with_side_placements(&call.sizes, &arguments.side_placements());
         }
         if let Some(desc) = self.selections.get(&key) {
             return self.kernel(&desc);
@@ -83,12 +85,22 @@ impl Cache {
         Ok(kernel)
     }
 
-    /// The GEMM, launched as by [`Kernel::launch`]. Of `problem`, only types, orders and post-ops count.
+    /// The GEMM, launched as by [`Kernel::launch`]. Alignments, and the values of alpha and beta, are the call's.
     pub fn gemm(&self, problem: &Problem, arguments: &Arguments) -> Result<Option<Stats>> {
-        if arguments.sizes.m == 0 || arguments.sizes.n == 0 {
+        if arguments.sizes.is_empty() {
             arguments.check(&self.device, problem)?;
             return Ok(self.device.is_simulator().then(Stats::default));
         }
-        self.select(problem, arguments)?.launch(arguments)
+        let Sizes { m, n, .. } = arguments.sizes;
+        if problem.batch_dims == 0 && arguments.sides.is_empty() && m > 1 && n > 1 {
+            return self.select(problem, arguments)?.launch(arguments);
+        }
+        // Messages speak of the call as it was given.
+        arguments.check(&self.device, problem)?;
+        let (mut problem, mut sizes) = (*problem, arguments.sizes);
+        let mut sides: SmallVec<[_; FEW_SIDES]> = arguments.sides.into();
+        gemm::simplify(&mut problem, &mut sizes, sides.iter_mut().map(|given| (given.side, &mut given.strides)));
+        let arguments = &Arguments { sizes, sides: &sides, ..*arguments };
+        self.select(&problem, arguments)?.launch(arguments)
     }
 }

@@ -80,7 +80,7 @@ impl Kernel {
     }
 
     fn plan(&self, arguments: &Arguments) -> Result<Option<LaunchPlan>> {
-        let plan = self.desc().plan_with(&arguments.call(), &arguments.post_placements())?;
+        let plan = self.desc().plan_with(&arguments.call(), &arguments.side_placements())?;
         arguments.check_buffers(self.device(), self.desc().problem())?;
         Ok(plan)
     }

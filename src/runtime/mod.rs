@@ -30,7 +30,7 @@ mod kernel;
 mod loaded;
 mod opencl;
 
-pub use arguments::{Arguments, PostArgument};
+pub use arguments::{Arguments, SideArgument};
 pub use buffer::Buffer;
 pub use cache::Cache;
 pub use debug_memory::DebugMemory;

@@ -175,7 +175,7 @@ impl Case {
             beta: self.beta,
             buffers: buffers.each_ref(),
             offsets: self.offsets,
-            post_operands: &[],
+            sides: &[],
         }
     }
 

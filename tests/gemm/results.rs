@@ -30,7 +30,7 @@ pub fn large_strategies(product: &str) -> impl Iterator<Item = (Desc, Case)> {
             operand.order = [Order::RowMajor, Order::ColMajor][orders >> bit & 1];
         }
         let large = Case { sizes: Sizes::dense(&case.problem, 4096, 4096, 4096), ..case };
-        (large.desc(&target), Case { sizes: Sizes { m: 272, n: 144, k: 80, lda: 304, ldb: 320, ldc: 336 }, ..case })
+        (large.desc(&target), Case { sizes: Sizes::new([272, 144, 80], [304, 320, 336]), ..case })
     })
 }
 
@@ -67,7 +67,7 @@ pub fn rows_4_gb_apart(product: &str) {
         buffer.write(0, rows[0].map(f32::to_le_bytes).as_flattened()).unwrap();
         buffer.write(far, rows[1].map(f32::to_le_bytes).as_flattened()).unwrap();
     }
-    let sizes = Sizes { m: 2, n: 2, k: 2, lda: stride, ldb: stride, ldc: stride };
+    let sizes = Sizes::new([2; 3], [stride; 3]);
     Cache::new(&device, 2).unwrap().gemm(&problem, &Arguments::new(sizes, [&a, &b, &c])).unwrap();
     let rows = [0, far].map(|at| {
         let mut row = [[0; 4]; 2];

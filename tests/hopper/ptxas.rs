@@ -24,7 +24,7 @@ impl Dice {
     }
 
     fn operand(&mut self, dtype: DataType, order: Order) -> Operand {
-        Operand { dtype, order, alignment: self.pick(&[64, 64, 4, dtype.bytes()]) }
+        Operand { alignment: self.pick(&[64, 64, 4, dtype.bytes()]), ..Operand::new(dtype, order) }
     }
 
     /// C is row-major, because a column-major one gives the same kernel with its arguments swapped.
@@ -124,7 +124,7 @@ fn every_kind_of_kernel_assembles_cleanly() {
 fn the_problems_that_press_hardest_on_registers_do_not_spill() {
     use Order::*;
     let problem = |operands: [(DataType, Order, u32); 3], beta| {
-        let [a, b, c] = operands.map(|(dtype, order, alignment)| Operand { dtype, order, alignment });
+        let [a, b, c] = operands.map(|(dtype, order, alignment)| Operand { alignment, ..Operand::new(dtype, order) });
         Problem { beta, ..Problem::new(a, b, c) }
     };
     let problems = [

@@ -2,9 +2,9 @@
 
 use crate::{definitions, download, upload};
 use ngenrs::DataType::F32;
-use ngenrs::gemm::{Operand, Order, Problem, Sizes};
+use ngenrs::gemm::{Operand, Order, Problem, Side, Sizes, Strides};
 use ngenrs::ops::{Binary, Broadcast, PostOp, PostOperand, PostOps};
-use ngenrs::runtime::{Arguments, Cache, Device, PostArgument};
+use ngenrs::runtime::{Arguments, Cache, Device, SideArgument};
 
 const SIZE: i64 = 16;
 
@@ -22,9 +22,8 @@ fn each_binary_operation_is_right_on_special_values_and_in_place() {
     let (cache, a, one) = (Cache::new(&device, 4).unwrap(), upload(&device, &special), upload(&device, &[1.0; 16]));
     for &op in Binary::ALL {
         let (problem, c) = (problem(op, Broadcast::RowMajor), upload(&device, &special.repeat(16)));
-        let post_operands = &[PostArgument { buffer: &c, offset: 0, ld: SIZE }];
-        let arguments =
-            Arguments { post_operands, ..Arguments::new(Sizes::dense(&problem, SIZE, SIZE, 1), [&a, &one, &c]) };
+        let sides = &[SideArgument::new(Side::Post(0), &c)];
+        let arguments = Arguments { sides, ..Arguments::new(Sizes::dense(&problem, SIZE, SIZE, 1), [&a, &one, &c]) };
         cache.gemm(&problem, &arguments).unwrap();
         for (index, found) in download(&c).into_iter().enumerate() {
             let (x, y) = (special[index / 16] + 0.0, special[index % 16]);
@@ -43,24 +42,30 @@ fn bad_operands_are_named_and_leave_c_alone() {
     let (device, problem) = (Device::default(), problem(Binary::Add, Broadcast::RowMajor));
     let cache = Cache::new(&device, 4).unwrap();
     let [a, c, y] = [1.0, 2.0, 3.0].map(|value| upload(&device, &[value; 512]));
-    let (good, sizes) = (PostArgument { buffer: &y, offset: 0, ld: SIZE }, Sizes::dense(&problem, SIZE, SIZE, SIZE));
-    let with = |post_operands| Arguments { post_operands, ..Arguments::new(sizes, [&a, &a, &c]) };
+    let (good, sizes) = (SideArgument::new(Side::Post(0), &y), Sizes::dense(&problem, SIZE, SIZE, SIZE));
+    let with = |sides| Arguments { sides, ..Arguments::new(sizes, [&a, &a, &c]) };
     let cases = [
         (vec![], "the operand of post-op 0 (add) is missing"),
-        (vec![good; 2], "the call has 2 post-op operands, but the post-ops take 1"),
-        (vec![PostArgument { offset: -1, ..good }], "(add) has an offset of -1"),
+        (vec![good; 2], "gives 2 tensors beside A, B and C, but the problem has 1"),
+        (vec![SideArgument { offset: -1, ..good }], "(add) has an offset of -1"),
         (
-            vec![PostArgument { offset: 257, ..good }],
+            vec![SideArgument { offset: 257, ..good }],
             "(add) has a buffer of 2048 bytes, but its sizes and offset need 2052",
         ),
-        (vec![PostArgument { ld: 15, ..good }], "(add) has a leading dimension of 15, but 16 columns"),
-        (vec![PostArgument { ld: i64::MAX, ..good }], "(add) has a buffer of 2048 bytes"),
-        (vec![PostArgument { buffer: &c, offset: 16, ..good }], "C overlaps the operand of post-op 0 (add)"),
+        (
+            vec![SideArgument { strides: Strides { ld: 15, ..good.strides }, ..good }],
+            "(add) has a leading dimension of 15, but 16 columns",
+        ),
+        (
+            vec![SideArgument { strides: Strides { ld: 1 << 40, ..good.strides }, ..good }],
+            "(add) has a buffer of 2048 bytes",
+        ),
+        (vec![SideArgument { buffer: Some(&c), offset: 16, ..good }], "C overlaps the operand of post-op 0 (add)"),
     ];
-    let (aligned, shifted) = ([good], [PostArgument { offset: 1, ..good }]);
+    let (aligned, shifted) = ([good], [SideArgument { offset: 1, ..good }]);
     let kernel = cache.select(&problem, &with(&aligned)).unwrap();
-    for (post_operands, cause) in &cases {
-        for outcome in [cache.gemm(&problem, &with(post_operands)), kernel.launch(&with(post_operands))] {
+    for (sides, cause) in &cases {
+        for outcome in [cache.gemm(&problem, &with(sides)), kernel.launch(&with(sides))] {
             let message = outcome.unwrap_err().to_string();
             assert!(message.contains(cause), "no '{cause}' in '{message}'");
         }

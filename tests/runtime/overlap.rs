@@ -15,7 +15,7 @@ fn blocks_of_one_matrix_multiply_unless_they_touch() {
     let matrix = buffer_of(&device, &before);
     let (ld, k, rest) = (SIZE as i64, PANEL as i64, (SIZE - PANEL) as i64);
     let update = Arguments {
-        sizes: Sizes { m: rest, n: rest, k, lda: ld, ldb: ld, ldc: ld },
+        sizes: Sizes::new([rest, rest, k], [ld; 3]),
         alpha: -1.0,
         beta: 1.0,
         buffers: [&matrix; 3],

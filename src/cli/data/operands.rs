@@ -4,8 +4,8 @@ use super::transfer::Placed;
 use super::{Values, npy, random};
 use crate::mapping::Gemm;
 use crate::matmul::{Matmul, Operand, PostOp, SRC};
-use ngenrs::gemm::{MAX_ALIGNMENT, Placement, PostPlacement};
-use ngenrs::runtime::{Buffer, Device, PostArgument};
+use ngenrs::gemm::{MAX_ALIGNMENT, Placement, Side, SidePlacement, Strides};
+use ngenrs::runtime::{Buffer, Device, SideArgument};
 use ngenrs::{DataType, Result};
 use std::path::Path;
 
@@ -33,10 +33,10 @@ impl PlacedOperand<'_> {
         self.placed.buffer_bytes()
     }
 
-    pub fn placement(&self) -> PostPlacement {
+    pub fn placement(&self, index: u8) -> SidePlacement {
         let placement =
             Placement { offset: 0, buffer_bytes: self.buffer_bytes() as u64, buffer_alignment: MAX_ALIGNMENT };
-        PostPlacement { placement, ld: self.ld }
+        SidePlacement::new(Side::Post(index), placement, Strides { ld: self.ld, ..Strides::default() })
     }
 }
 
@@ -52,6 +52,10 @@ pub fn upload(operands: &[PlacedOperand], device: &Device, values: &[Values]) ->
     operands.iter().zip(values).map(|(operand, values)| operand.placed.upload(device, values)).collect()
 }
 
-pub fn arguments<'a>(operands: &[PlacedOperand], buffers: &'a [Buffer]) -> Vec<PostArgument<'a>> {
-    operands.iter().zip(buffers).map(|(operand, buffer)| PostArgument { buffer, offset: 0, ld: operand.ld }).collect()
+pub fn arguments<'a>(operands: &[PlacedOperand], buffers: &'a [Buffer]) -> Vec<SideArgument<'a>> {
+    let one = |(index, (operand, buffer)): (u8, (&PlacedOperand, _))| SideArgument {
+        strides: operand.placement(index).strides,
+        ..SideArgument::new(Side::Post(index), buffer)
+    };
+    (0..).zip(operands.iter().zip(buffers)).map(one).collect()
 }

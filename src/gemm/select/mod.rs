@@ -19,9 +19,11 @@ pub struct Entry {
 }
 
 /// Strategies that can run these sizes, the most promising first. The last fits any register file.
+/// Any size may be [`Sizes::UNKNOWN`].
 pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<Entry>> {
     target.check()?;
     problem.check()?;
+    let sizes = &sizes.guessed(problem);
     sizes.spans(problem)?;
     let swapped = problem.is_swapped();
     let (problem, sizes) = if swapped { (problem.transposed(), sizes.transposed()) } else { (*problem, *sizes) };

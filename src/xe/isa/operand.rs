@@ -83,7 +83,7 @@ impl From<DataType> for Type {
             DataType::S16 => Self::W,
             DataType::U16 => Self::UW,
             DataType::S8 => Self::B,
-            DataType::U8 | DataType::Bool => Self::UB,
+            _ => Self::UB,
         }
     }
 }

@@ -1,0 +1,162 @@
+//! A work-group's batch, and the sides as a kernel sees them.
+
+use super::{Grouped, Side};
+use crate::ir::{Access, Address, Builder, Builtin, Matrix, Parameter, Value};
+use crate::layout::Axis;
+use crate::types::DataType::{F32, S32, S64, U8, U32, U64};
+use std::fmt::Display;
+
+/// The batch that a work-group computes. It is the launch's z.
+pub(super) struct Batch {
+    pub index: Value,
+    /// Along each dimension; `u64`.
+    coordinates: Vec<Value>,
+}
+
+impl Batch {
+    /// Declares the extents of all dimensions but the outermost.
+    pub fn declare(b: &mut Builder, dims: u8) -> Self {
+        let extents: Vec<_> =
+            (1..dims).map(|dim| b.parameter(Parameter::scalar(format!("batch_{dim}"), S32))).collect();
+        let index = if dims > 0 { b.builtin(Builtin::GroupId(2)) } else { b.s32(0) };
+        let mut coordinates = vec![index; dims.into()];
+        for (dim, &extent) in extents.iter().enumerate().rev() {
+            let rest = coordinates[dim + 1];
+            coordinates[dim] = b.div_index(rest, extent);
+            let whole = b.mul(coordinates[dim], extent);
+            coordinates[dim + 1] = b.sub(rest, whole);
+        }
+        Self { index, coordinates: coordinates.into_iter().map(|at| b.cast(U64, at)).collect() }
+    }
+
+    /// Declares a tensor's batch strides, and returns `offset` moved on to this batch.
+    pub fn declare_strides(&self, b: &mut Builder, tensor: &dyn Display, offset: Value) -> Value {
+        self.coordinates.iter().enumerate().fold(offset, |offset, (dim, &at)| {
+            let stride = b.parameter(Parameter::scalar(format!("stride_{tensor}_{dim}"), U64));
+            b.mad(at, stride, offset)
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct SideValues {
+    pub side: Side,
+    pub values: Grouped,
+    /// Of the matrix that they go with; `s32`.
+    pub shape: [Value; 2],
+    pub source: Source,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    /// `f32`, or `s32` if the values are integers.
+    Host(Value),
+    /// All are `u64`. `first` counts the elements before this batch's first, and only a matrix has an `ld`.
+    Memory { buffer: Value, first: Value, ld: Option<Value> },
+}
+
+impl SideValues {
+    pub fn declare(b: &mut Builder, side: Side, values: Grouped, shape: [Value; 2], batch: &Batch) -> Self {
+        let name = match side {
+            Side::Scales(role) => format!("scales_{role}"),
+            Side::ZeroPoints(role) => format!("zero_points_{role}"),
+            Side::GroupSums(role) => format!("group_sums_{role}"),
+            Side::Post(index) => format!("post_{index}"),
+            Side::Bias => "bias".into(),
+            Side::RowSums => "row_sums".into(),
+            Side::ColumnSums => "column_sums".into(),
+            Side::Alpha => "alpha_pointer".into(),
+            Side::Beta => "beta_pointer".into(),
+            Side::Seed => "seed".into(),
+        };
+        if values.is_host {
+            let value = b.parameter(Parameter::scalar(name, if values.dtype.is_int() { S32 } else { F32 }));
+            return Self { side, values, shape, source: Source::Host(value) };
+        }
+        let buffer = b.parameter(Parameter::pointer(name.clone()));
+        let offset = b.parameter(Parameter::scalar(format!("offset_{name}"), U64));
+        let ld = values.is_matrix().then(|| b.parameter(Parameter::scalar(format!("ld_{name}"), U64)));
+        let first = if side.is_global() { offset } else { batch.declare_strides(b, &name, offset) };
+        Self { side, values, shape, source: Source::Memory { buffer, first, ld } }
+    }
+
+    pub fn transpose(&mut self) {
+        (self.side, self.values) = (self.side.transposed(), self.values.transposed());
+        self.shape.reverse();
+    }
+
+    /// Of the first value, which must be in memory. If it has 4 bits, of its byte.
+    pub fn address(&self, b: &mut Builder) -> Value {
+        let Source::Memory { buffer, first, .. } = self.source else { unreachable!("a host scalar has no address") };
+        let units = if self.values.dtype.bits() < 8 { b.shr(first, 1) } else { first };
+        b.mad(units, self.values.dtype.bytes(), buffer)
+    }
+
+    /// The rows and columns of values; `s32`.
+    pub fn counts(&self, b: &mut Builder) -> [Value; 2] {
+        Axis::BOTH.map(|axis| match self.values.group[axis] {
+            Grouped::WHOLE => b.s32(1),
+            group => b.div_index(self.shape[axis], group),
+        })
+    }
+
+    /// The values as a matrix of groups. They must be in memory, and have at least 8 bits.
+    pub fn matrix(&self, b: &mut Builder, access: Access) -> Matrix {
+        let stride = match self.source {
+            Source::Memory { ld: Some(ld), .. } => ld,
+            _ => b.constant(U64, 0),
+        };
+        let (address, extent) = (self.address(b), self.counts(b));
+        Matrix { dtype: self.values.dtype, address, extent, contiguous: self.values.contiguous(), stride, access }
+    }
+
+    /// Of a side that does not vary, as [`Self::gather`] gives it.
+    pub fn only_value(&self, b: &mut Builder) -> Value {
+        let zero = b.s32(0);
+        self.gather(b, [zero; 2])
+    }
+
+    /// The values that go with the elements at these rows and columns, which are `s32` vectors or scalars. An element
+    /// past the edge gets the last value. Integers come as `s32`, `f64` as it is and other floats as `f32`.
+    ///
+    /// The matrix must not be empty. The result is a scalar if the values vary along no axis that is given a vector.
+    pub fn gather(&self, b: &mut Builder, at: [Value; 2]) -> Value {
+        let (buffer, mut element, ld) = match self.source {
+            Source::Host(value) => return value,
+            Source::Memory { buffer, first, ld } => (buffer, first, ld),
+        };
+        let (dtype, along) = (self.values.dtype, self.values.contiguous());
+        for axis in Axis::BOTH.into_iter().filter(|&axis| self.values.varies_along(axis)) {
+            let last = b.sub(self.shape[axis], 1);
+            let inside = b.min(at[axis], last);
+            let group = b.div_index(inside, self.values.group[axis]);
+            let group = b.cast(U64, group);
+            element = match ld.filter(|_| axis != along) {
+                Some(ld) => b.mad(group, ld, element),
+                None => b.add(group, element),
+            };
+        }
+        let bytes = if dtype.bits() < 8 { b.shr(element, 1) } else { b.mul(element, dtype.bytes()) };
+        let (offsets, stored) = (b.cast(S64, bytes), if dtype.bytes() == 1 { U8 } else { dtype });
+        let loaded =
+            b.load_vector(stored, b[offsets].length, Address::global(buffer).at(offsets).aligned(dtype.bytes()));
+        if stored != U8 {
+            return if dtype.bits() == 16 { b.cast(F32, loaded) } else { loaded };
+        }
+        let mut bits = b.cast(U32, loaded);
+        if dtype.bits() < 8 {
+            let low = b.cast(U32, element);
+            let half = b.and(low, 1);
+            let shift = b.shl(half, 2);
+            let moved = b.shr(bits, shift);
+            bits = b.and(moved, 0xf);
+        }
+        if dtype.is_float() {
+            let value = b.bitcast(dtype, loaded);
+            return b.cast(F32, value);
+        }
+        let (value, spare) = (b.cast(S32, bits), if dtype.is_signed_int() { 32 - dtype.bits() } else { 0 });
+        let raised = b.shl(value, spare);
+        b.shr(raised, spare)
+    }
+}
