@@ -1,7 +1,7 @@
 //! A problem and a strategy on a target: all that decides a kernel's bytes.
 
 use super::interface::Gemm;
-use super::{Problem, Strategy, dump, mainloop, select};
+use super::{Problem, Strategy, dump, mainloop, select, split};
 use crate::backend;
 use crate::binary::Binary;
 use crate::error::Result;
@@ -34,12 +34,14 @@ pub struct DriverInfo {
     pub alignment: [u32; 3],
     /// Of the buffer that the kernel takes as [`super::Argument::Workspace`]; 0 if it takes none.
     pub workspace_bytes: u64,
+    /// The bytes at its start that must be zero before the first launch. Every launch leaves them zero.
+    pub workspace_zero_bytes: u64,
 }
 
 /// How k is shared out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct AuxParams {
-    /// The part of k that one subgroup sums; 0 for all of it.
+    /// The part of k that one subgroup sums is a multiple of this; 0 if it sums all of k.
     pub k0: i64,
     /// Subgroups along k in a work-group.
     pub wg_k: u32,
@@ -80,17 +82,19 @@ impl Desc {
             subgroup_size: self.target.subgroup_size(),
             registers: strategy.registers,
             unroll: strategy.tile,
-            work_group: [strategy.group[0], strategy.group[1], 1],
+            work_group: [strategy.group[0], strategy.group[1], strategy.slices],
             subgroups: mainloop::subgroups(strategy),
             is_persistent: strategy.persistent > 0,
             alignment: self.problem.operands().map(|operand| operand.alignment),
-            workspace_bytes: mainloop::workspace_bytes(strategy),
+            workspace_bytes: mainloop::workspace_bytes(&self.problem, strategy),
+            workspace_zero_bytes: split::zero_bytes(strategy).into(),
         }
     }
 
-    /// No main loop splits k.
     pub fn aux_params(&self) -> AuxParams {
-        AuxParams { k0: 0, wg_k: 1, k_parallel: false }
+        let Strategy { slices, split, .. } = self.strategy;
+        let k0 = if slices * split > 1 { mainloop::granule(&self.problem, &self.strategy) } else { 0 };
+        AuxParams { k0: k0.into(), wg_k: slices, k_parallel: split > 1 }
     }
 
     /// Generates the kernel. This needs no device.
@@ -128,7 +132,9 @@ impl Desc {
         // A plain GEMM is built just as the back ends take it, and is made sooner with no passes.
         let problem = &self.problem;
         let is_plain = problem.post_ops.is_empty() && problem.sides().next().is_none() && problem.batch_dims <= 1;
-        let compile = if is_plain { backend::of(&self.target).compile } else { backend::compile };
+        let Strategy { slices, persistent, split, .. } = self.strategy;
+        let is_shared_plainly = if self.target.xe().is_some() { persistent == 0 } else { slices * split == 1 };
+        let compile = if is_plain && is_shared_plainly { backend::of(&self.target).compile } else { backend::compile };
         compile(&self.target, kernel, listing)
     }
 }

@@ -1,7 +1,7 @@
 //! The kernel's arguments, and the problem as the parts of the generator see it.
 
 use super::side_values::{Batch, SideValues};
-use super::{Problem, Role, Scalar, Side, Strategy};
+use super::{Problem, Role, Scalar, Side, Strategy, mainloop};
 use crate::ir::{Builder, Matrix, Parameter, Value, View};
 use crate::target::Target;
 use crate::types::DataType;
@@ -25,6 +25,7 @@ pub(super) struct Gemm {
     /// `f32`. This and the next have been read, if they come by pointer.
     pub alpha: Value,
     pub beta: Value,
+    pub workspace: Option<Value>,
     sides: Vec<SideValues>,
 }
 
@@ -54,6 +55,8 @@ impl Gemm {
         let declare_side =
             |(side, values): (Side, _)| SideValues::declare(b, side, values, side.role().shape([m, n, k]), &batch);
         let mut sides: Vec<_> = problem.sides().map(declare_side).collect();
+        let has_workspace = mainloop::workspace_bytes(&problem, &strategy) > 0;
+        let workspace = has_workspace.then(|| b.parameter(Parameter::pointer("workspace")));
         let [alpha, beta] =
             [(Side::Alpha, problem.alpha, alpha), (Side::Beta, problem.beta, beta)].map(|(side, kind, passed)| {
                 let by_pointer = sides.iter().find(|values| kind == Scalar::Pointer && values.side == side);
@@ -71,7 +74,23 @@ impl Gemm {
         };
         let [m, n] = if is_swapped { [n, m] } else { [m, n] };
         let [a, b, c] = matrices.map(|matrix| b.view(matrix));
-        Self { target, problem, strategy, is_swapped, batch: batch.index, a, b, c, m, n, k, alpha, beta, sides }
+        Self {
+            target,
+            problem,
+            strategy,
+            is_swapped,
+            batch: batch.index,
+            a,
+            b,
+            c,
+            m,
+            n,
+            k,
+            alpha,
+            beta,
+            workspace,
+            sides,
+        }
     }
 
     pub fn side(&self, side: Side) -> Option<&SideValues> {

@@ -21,6 +21,7 @@ mod side;
 mod side_values;
 mod simplify;
 mod sizes;
+mod split;
 mod strategy;
 mod unbuilt;
 

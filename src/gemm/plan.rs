@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 pub enum Argument {
     /// The buffer of A (0), B (1), C (2), or from 3 on, of the call's sides in the order that it gives them.
     Buffer(usize),
-    /// A buffer of [`super::DriverInfo::workspace_bytes`], which no other running launch uses. It may hold anything.
+    /// A buffer of [`super::DriverInfo::workspace_bytes`], which no other running launch uses. Its first
+    /// [`super::DriverInfo::workspace_zero_bytes`] must be zero, and a launch leaves them so.
     Workspace,
     U64(u64),
     S32(i32),
@@ -46,9 +47,10 @@ impl Desc {
         let footprints = call.sizes.footprints(problem);
         self.check_access(call, &footprints)?;
 
-        let [x, y, z] = match problem.is_swapped() {
-            true => schedule::grid(&self.strategy().transposed(), n as u64, m as u64),
-            false => schedule::grid(self.strategy(), m as u64, n as u64),
+        let batches = call.sizes.batch_count() as u64;
+        let [x, y] = match problem.is_swapped() {
+            true => schedule::grid(&self.strategy().transposed(), n as u64, m as u64, batches),
+            false => schedule::grid(self.strategy(), m as u64, n as u64, batches),
         };
         let [height, width] = self.strategy().group_tile().map(u64::from);
         if (m as u64).div_ceil(height) * (n as u64).div_ceil(width) * u64::from(self.strategy().band) >= 1 << 30 {
@@ -68,7 +70,7 @@ impl Desc {
         footprints.iter().for_each(|footprint| arguments.extend(self.batch_strides(footprint)));
         self.plan_sides(&call.sizes, sides, &mut arguments)?;
         arguments.extend((info.workspace_bytes > 0).then_some(Argument::Workspace));
-        let global = [x as usize * local, y as usize, z as usize * call.sizes.batch_count() as usize];
+        let global = [x as usize * local, y as usize, batches as usize];
         Ok(Some(LaunchPlan { global, local: [local, 1, 1], arguments }))
     }
 

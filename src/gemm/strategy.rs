@@ -21,6 +21,8 @@ pub struct Strategy {
     pub tile: [u32; 3],
     /// Computing subgroups in a work-group, along m and n.
     pub group: [u32; 2],
+    /// Subgroups along k in a work-group. Each sums a part of k, and they meet in shared memory.
+    pub slices: u32,
     /// k steps whose operands are loaded ahead. With 0, a step loads its own.
     pub stages: u32,
     /// k steps, beyond those, that the work-group prefetches into the cache.
@@ -31,9 +33,15 @@ pub struct Strategy {
     pub band: u32,
     /// If not 0, at most this many work-groups are launched, and each computes tile after tile.
     pub persistent: u32,
+    /// Tiles that do not fill a round of the persistent work-groups are cut into this many pieces of k, which all the
+    /// groups share. They meet in the workspace.
+    pub split: u32,
     /// For A, B and C.
     pub access: [Access; 3],
 }
+
+/// Each has its own part of the workspace.
+const MAX_SPLIT_GROUPS: u32 = 4096;
 
 const MAIN_LOOPS: [(MainLoop, &str); 3] =
     [(MainLoop::Direct, "direct"), (MainLoop::Slm, "slm"), (MainLoop::Tma, "tma")];
@@ -41,6 +49,28 @@ const ACCESSES: [(Access, &str); 3] =
     [(Access::Block, "block"), (Access::Dword, "dword"), (Access::Element, "element")];
 
 impl Strategy {
+    /// The plainest around a tile: what the text form gives to the fields that it leaves out.
+    pub const fn new(main_loop: MainLoop, tile: [u32; 3]) -> Self {
+        Self {
+            main_loop,
+            tile,
+            group: [1, 1],
+            slices: 1,
+            stages: 0,
+            prefetch: 0,
+            registers: 128,
+            band: 1,
+            persistent: 0,
+            split: 1,
+            access: [Access::Element; 3],
+        }
+    }
+
+    /// In a work-group, not counting those that only move data.
+    pub fn computing_subgroups(&self) -> u32 {
+        self.group[0] * self.group[1] * self.slices
+    }
+
     /// The m × n part of C that a work-group computes.
     pub fn group_tile(&self) -> [u32; 2] {
         [self.tile[0] * self.group[0], self.tile[1] * self.group[1]]
@@ -53,18 +83,22 @@ impl Strategy {
 
     /// The limits that hold on every target. They bound the work of generating a kernel.
     pub(super) fn check_limits(&self) -> Result<()> {
-        let limits: [(&str, &[u32], _); 6] = [
+        let limits: [(&str, &[u32], _); 7] = [
             ("tile", &self.tile, 1..=256),
-            ("group", &self.group, 1..=64),
+            ("group", &[self.group[0], self.group[1], self.slices], 1..=64),
             ("stages", &[self.stages], 0..=16),
             ("prefetch", &[self.prefetch], 0..=16),
             ("band", &[self.band], 1..=64),
             ("persistent", &[self.persistent], 0..=1 << 16),
+            ("split", &[self.split], 1..=256),
         ];
         for (name, values, range) in limits {
             if !values.iter().all(|value| range.contains(value)) {
                 invalid!("strategy '{self}': {name} must be from {} to {}", range.start(), range.end());
             }
+        }
+        if self.split > 1 && !(1..=MAX_SPLIT_GROUPS).contains(&self.persistent) {
+            invalid!("strategy '{self}': split needs persistent, from 1 to {MAX_SPLIT_GROUPS}");
         }
         Ok(())
     }
@@ -75,10 +109,16 @@ impl fmt::Display for Strategy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { tile: [m, n, k], group: [group_m, group_n], stages, prefetch, registers, band, .. } = self;
         let main_loop = MAIN_LOOPS[self.main_loop as usize].1;
-        write!(f, "{main_loop} tile={m}x{n}x{k} group={group_m}x{group_n} stages={stages} prefetch={prefetch} ")?;
-        write!(f, "registers={registers} band={band} ")?;
+        write!(f, "{main_loop} tile={m}x{n}x{k} group={group_m}x{group_n}")?;
+        if self.slices > 1 {
+            write!(f, "x{}", self.slices)?;
+        }
+        write!(f, " stages={stages} prefetch={prefetch} registers={registers} band={band} ")?;
         if self.persistent > 0 {
             write!(f, "persistent={} ", self.persistent)?;
+        }
+        if self.split > 1 {
+            write!(f, "split={} ", self.split)?;
         }
         let [a, b, c] = self.access.map(|access| ACCESSES[access as usize].1);
         write!(f, "access={a}/{b}/{c}")
@@ -94,22 +134,12 @@ impl FromStr for Strategy {
         let Some(main_loop) = words.next().and_then(|word| named(&MAIN_LOOPS, word)) else {
             invalid!("strategy '{text}' must start with 'direct', 'slm' or 'tma'");
         };
-        let mut strategy = Self {
-            main_loop,
-            tile: [0; 3],
-            group: [1, 1],
-            stages: 0,
-            prefetch: 0,
-            registers: 128,
-            band: 1,
-            persistent: 0,
-            access: [Access::Element; 3],
-        };
+        let mut strategy = Self::new(main_loop, [0; 3]);
         for word in words {
             if strategy.set(word).is_none() {
                 invalid!(
-                    "strategy '{text}': '{word}' is not one of tile=MxNxK, group=MxN, stages=N, prefetch=N, \
-                     registers=N, band=N, persistent=N, or access=A/B/C with each block, dword or element"
+                    "strategy '{text}': '{word}' is not one of tile=MxNxK, group=MxN[xK], stages=N, prefetch=N, \
+                     registers=N, band=N, persistent=N, split=N, or access=A/B/C with each block, dword or element"
                 );
             }
         }
@@ -124,12 +154,17 @@ impl Strategy {
         let number = |text: &str| text.parse().ok();
         match key {
             "tile" => self.tile = list(value, 'x', number)?,
-            "group" => self.group = list(value, 'x', number)?,
+            "group" => {
+                let [m, n, k] =
+                    list(value, 'x', number).or_else(|| list(value, 'x', number).map(|[m, n]| [m, n, 1]))?;
+                (self.group, self.slices) = ([m, n], k);
+            }
             "stages" => self.stages = number(value)?,
             "prefetch" => self.prefetch = number(value)?,
             "registers" => self.registers = number(value)?,
             "band" => self.band = number(value)?,
             "persistent" => self.persistent = number(value)?,
+            "split" => self.split = number(value)?,
             "access" => self.access = list(value, '/', |word| named(&ACCESSES, word))?,
             _ => return None,
         }

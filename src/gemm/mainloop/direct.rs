@@ -33,21 +33,21 @@ struct Share {
 
 impl Work<'_> {
     fn k_loop(&self, b: &mut Builder, accumulators: &[Tile]) {
-        let (gemm, strategy) = (self.gemm, &self.gemm.strategy);
+        let strategy = &self.gemm.strategy;
         let step = strategy.tile[2];
         let stages: Vec<Stage> = (0..strategy.stages.max(1)).map(|_| self.new_stage(b)).collect();
         let depths = |count: u32| (0..count * step).step_by(step as usize);
         let loaded_ahead = strategy.stages * step;
 
-        let zero = b.s32(0);
-        stages.iter().zip(depths(strategy.stages)).for_each(|(stage, depth)| self.load(b, stage, zero, depth));
+        let start = self.depth.start;
+        stages.iter().zip(depths(strategy.stages)).for_each(|(stage, depth)| self.load(b, stage, start, depth));
         let shares = self.shares(b);
         for share in &shares {
-            let place = share.place(b, zero);
+            let place = share.place(b, start);
             depths(strategy.prefetch).for_each(|depth| share.prefetch(b, place, loaded_ahead + depth));
         }
 
-        b.repeat(zero, gemm.k, stages.len() as u32 * step, |b, k| {
+        self.depth.repeat(b, stages.len() as u32 * step, |b, k| {
             let places: Vec<Place> = shares.iter().map(|share| share.place(b, k)).collect();
             for (stage, depth) in stages.iter().zip(depths(stages.len() as u32)) {
                 if strategy.stages == 0 {
@@ -107,7 +107,7 @@ impl Work<'_> {
             // Cut the work-group's block into whole cache lines first, and then across lines.
             let (along, across) = (matrix.contiguous, matrix.contiguous.other());
             let block = k_axis.pair(strategy.tile[2], strategy.group_tile()[k_axis.other()]);
-            let subgroups = b.requirements.subgroups;
+            let subgroups = self.peers;
             let cuts_along = (block[along] * matrix.dtype.bytes() / CACHE_LINE_BYTES).clamp(1, subgroups);
             let cuts_across = (subgroups / cuts_along).min(block[across]);
             let shape = along.pair(block[along] / cuts_along, block[across] / cuts_across);

@@ -6,18 +6,26 @@ pub(super) mod tma;
 mod work;
 
 use super::interface::Gemm;
-use super::{MainLoop, Strategy};
+use super::{MainLoop, Problem, Strategy, split};
 use crate::error::Result;
 use crate::ir::{Builder, hopper::WARPGROUP};
 
 /// Subgroups in a work-group.
 pub(super) fn subgroups(strategy: &Strategy) -> u32 {
     let producers = if strategy.main_loop == MainLoop::Tma { WARPGROUP } else { 0 };
-    strategy.group[0] * strategy.group[1] + producers
+    strategy.computing_subgroups() + producers
 }
 
-pub(super) fn workspace_bytes(strategy: &Strategy) -> u64 {
-    if strategy.main_loop == MainLoop::Tma { u64::from(strategy.persistent * tma::SLOT_BYTES) } else { 0 }
+/// A loop's range of k starts at a multiple of this, and ends at one unless it reaches k. So it is a multiple of all
+/// that an iteration sums.
+pub(super) fn granule(_: &Problem, strategy: &Strategy) -> u32 {
+    strategy.tile[2] * if strategy.main_loop == MainLoop::Direct { strategy.stages.max(1) } else { 1 }
+}
+
+/// What `split` needs, and after it the loop's own.
+pub(super) fn workspace_bytes(problem: &Problem, strategy: &Strategy) -> u64 {
+    let own = if strategy.main_loop == MainLoop::Tma { strategy.persistent * tma::SLOT_BYTES } else { 0 };
+    split::workspace_bytes(problem, strategy) + u64::from(own)
 }
 
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {

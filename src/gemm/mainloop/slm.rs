@@ -44,15 +44,16 @@ fn k_loop(b: &mut Builder, work: &Work, acc: Tile) {
     let set_bytes = b.shared_bytes;
     b.reserve_shared((STAGES - 1) * set_bytes);
 
-    let end = b.add(gemm.k, step);
-    b.repeat(0, end, step, |b, k| {
+    let end = b.add(work.depth.length, step);
+    b.repeat(0, end, step, |b, done| {
+        let k = b.add(done, work.depth.start);
         let loaded = operands.each_ref().map(|operand| operand.load(b, work, k));
-        let iteration = b.div_index(k, step);
+        let iteration = b.div_index(done, step);
         let parity = b.rem_index(iteration, STAGES);
         let (filling, whole) = (b.mul(parity, set_bytes), b.s32(set_bytes));
         let full = b.sub(whole, filling);
 
-        let has_begun = b.compare(k, Compare::Gt, 0);
+        let has_begun = b.compare(done, Compare::Gt, 0);
         b.when(has_begun, |b| {
             let addresses = operands.each_ref().map(|operand| b.add(operand.factors_address, full));
             for depth in (0..step).step_by(work.multiplier.depth as usize) {
@@ -73,7 +74,7 @@ impl Operand {
         let (block, along) = (image.shape(), b[view].contiguous);
 
         // A share is whole registers of the image. It grows to a cache line along memory, then across it.
-        let elements = image.elements() / b.requirements.subgroups;
+        let elements = image.elements() / work.peers;
         let mut shape = image.leading_shape(4 * work.gemm.target.subgroup_size() / bytes);
         let line = block[along].min(CACHE_LINE_BYTES / b[view].dtype.bytes());
         for (axis, limit) in [(along, line), (along.other(), block[along.other()]), (along, block[along])] {

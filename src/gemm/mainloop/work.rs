@@ -3,7 +3,8 @@
 use crate::backend::{self, Backend};
 use crate::error::Result;
 use crate::gemm::interface::Gemm;
-use crate::gemm::{MainLoop, epilogue, schedule};
+use crate::gemm::schedule::{self, Depth, Job};
+use crate::gemm::{MainLoop, Strategy, epilogue, split};
 use crate::ir::{Builder, Builtin, Compare, MmaLayouts, Multiplier, Place, Tile, Value, View};
 use crate::layout::{Axis, Layout, corners};
 
@@ -15,7 +16,11 @@ pub(super) struct Work<'a> {
     pub multiplier: Multiplier,
     /// Of one product, whose accumulator is a strip of the tile's columns.
     pub layouts: MmaLayouts,
+    /// The subgroup's number among its `peers`: those of its work-group that sum the same k.
     pub subgroup: Value,
+    pub peers: u32,
+    /// The k that they sum.
+    pub depth: Depth,
     /// The subgroup's row and column in its work-group.
     pub seat: [Value; 2],
     /// The first row and column of the work-group's tile, and of the subgroup's.
@@ -24,7 +29,7 @@ pub(super) struct Work<'a> {
 }
 
 impl Work<'_> {
-    /// Emits the kernel around `k_loop`, which sums a positive k into an accumulator for each strip, by products that
+    /// Emits the kernel around `k_loop`, which sums a `depth` that is not empty into an accumulator for each strip, by products that
     /// are `strip` wide and `depth` deep.
     pub fn for_each(
         b: &mut Builder,
@@ -33,38 +38,55 @@ impl Work<'_> {
         k_loop: impl FnOnce(&mut Builder, &Work, &[Tile]),
     ) -> Result<()> {
         let (target, backend) = (&gemm.target, backend::of(&gemm.target));
-        let ([m, n, _], group) = (gemm.strategy.tile, gemm.strategy.group);
+        let Strategy { tile: [m, n, _], group, slices, main_loop, .. } = gemm.strategy;
         let multiplier = (backend.multiplier)(target, gemm.problem.a.dtype);
         let layouts = (backend.mma_layouts)(target, multiplier.input, [m, strip, depth])?;
-        let subgroup = b.builtin(Builtin::SubgroupId);
-        schedule::for_each_tile(b, gemm, |b, group_origin| {
+        let (id, peers) = (b.builtin(Builtin::SubgroupId), group[0] * group[1]);
+        let [slice, subgroup] =
+            if slices > 1 { [b.div_index(id, peers), b.rem_index(id, peers)] } else { [b.s32(0), id] };
+        schedule::for_each_job(b, gemm, |b, job| {
+            let (group_origin, depth) = (job.origin, split::slice_of(b, gemm, job.depth, slice));
             let seat = [b.div_index(subgroup, group[1]), b.rem_index(subgroup, group[1])];
             let origin = [b.mad(seat[0], m, group_origin[0]), b.mad(seat[1], n, group_origin[1])];
             // A subgroup with nothing to store may leave, unless others need it at a barrier or run in step with it.
             let is_alone =
-                gemm.strategy.main_loop == MainLoop::Direct && !target.xe().is_some_and(|xe| xe.has_fused_eus);
+                main_loop == MainLoop::Direct && slices == 1 && !target.xe().is_some_and(|xe| xe.has_fused_eus);
             let corner = if is_alone { origin } else { group_origin };
             let room = [b.sub(gemm.m, corner[0]), b.sub(gemm.n, corner[1])];
             let least_room = b.min(room[0], room[1]);
             let inside = b.compare(least_room, Compare::Gt, 0);
-            let work = Work { gemm, backend, multiplier, layouts, subgroup, seat, group_origin, origin };
-            b.when(inside, |b| work.tile(b, k_loop));
+            let work = Work { gemm, backend, multiplier, layouts, subgroup, peers, depth, seat, group_origin, origin };
+            b.when(inside, |b| work.tile(b, job, [id, slice], k_loop));
         });
         Ok(())
     }
 
-    fn tile(&self, b: &mut Builder, k_loop: impl FnOnce(&mut Builder, &Work, &[Tile])) {
+    fn tile(
+        &self,
+        b: &mut Builder,
+        job: Job,
+        [id, slice]: [Value; 2],
+        k_loop: impl FnOnce(&mut Builder, &Work, &[Tile]),
+    ) {
         let (gemm, layout) = (self.gemm, self.layouts.acc);
         let accumulators: Vec<Tile> = self.strips().map(|_| b.tile(gemm.problem.accumulator_type(), layout)).collect();
         accumulators.iter().for_each(|&acc| b.fill(acc, 0));
-        let has_depth = b.compare(gemm.k, Compare::Gt, 0);
+        let has_depth = b.compare(self.depth.length, Compare::Gt, 0);
         b.when(has_depth, |b| k_loop(b, self, &accumulators));
+        split::gather_slices(b, gemm, [slice, self.subgroup], &accumulators, |b, sums, first_row| {
+            let origin = [b.add(self.origin[0], first_row), self.origin[1]];
+            split::gather_groups(b, gemm, job.share, id, sums, |b| self.finish(b, sums, origin));
+        });
+    }
 
+    /// The epilogue of `sums`, which are strips of some of the tile's rows.
+    fn finish(&self, b: &mut Builder, sums: &[Tile], origin: [Value; 2]) {
+        let (gemm, layout) = (self.gemm, b[sums[0]].layout);
         let shape = layout.shape();
         let part_shape = [shape[0], shape[1].min(gemm.target.subgroup_size().max(layout.run(Axis::Col).size))];
         let mut parts = Vec::new();
-        for (col, &acc) in self.strips().zip(&accumulators) {
-            let place = Place::new(gemm.c, self.origin).moved([0, col]);
+        for (col, &acc) in self.strips().zip(sums) {
+            let place = Place::new(gemm.c, origin).moved([0, col]);
             parts.extend(corners(shape, part_shape).map(|at| (b.part(acc, at, part_shape), place.moved(at))));
         }
         epilogue::emit(b, gemm, &parts, Builder::store);

@@ -4,7 +4,7 @@ use super::Entry;
 use super::cost::{self, Group, Machine};
 use crate::error::first_broken;
 use crate::gemm::mainloop::tma::{self, SharedPlan};
-use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access};
+use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access, split};
 use crate::ir::Access;
 use crate::ir::hopper::{MAX_LINE_BYTES, WARPGROUP, WGMMA_ROWS};
 use crate::layout::Axis;
@@ -15,6 +15,7 @@ use crate::types::DataType;
 // CUDA programming guide, compute capability 9.0. A quarter of the register file serves each fourth warp.
 const REGISTER_FILE: u32 = 64 << 10;
 const MAX_REGISTERS: u32 = 255;
+const MAX_STATIC_SHARED_BYTES: u32 = 48 << 10;
 const SCHEDULERS: u32 = 4;
 /// Of 16-bit operands.
 const WGMMA_FLOPS_PER_CLOCK: f32 = 4096.0;
@@ -63,6 +64,7 @@ fn broken_tma_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static st
             copying_loads(problem, strategy) <= MAX_COPYING_LOADS,
             "with element access, the group's tile needs more registers than a producer has",
         ),
+        (strategy.slices == 1, "the tma loop has one slice"),
         (stages >= 2, "the tma loop needs at least 2 stages"),
         (registers == tma::LAUNCH_REGISTERS, "the tma loop needs registers=168"),
     ])
@@ -91,6 +93,10 @@ fn broken_direct_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static
             "the tile must be powers of two: at least 8 on C's contiguous axis, 16 on the other (4 for f32) \
              and 32 bytes along k (4 for f32)",
         ),
+        (
+            split::shared_bytes(problem, strategy) <= MAX_STATIC_SHARED_BYTES,
+            "the slices' sums do not fit shared memory",
+        ),
         (registers <= MAX_REGISTERS, "registers must be at most 255"),
         (registers_needed(problem, strategy) <= registers, "the tile and its stages need more registers"),
     ])
@@ -100,7 +106,7 @@ fn broken_direct_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static
 /// Direct work-groups that fit a multiprocessor. A lane's registers come in eights.
 fn resident(strategy: &Strategy) -> u32 {
     let warps = REGISTER_FILE / SCHEDULERS / (LANES * strategy.registers.next_multiple_of(8)) * SCHEDULERS;
-    warps.min(32) / (strategy.group[0] * strategy.group[1])
+    warps.min(32) / strategy.computing_subgroups()
 }
 
 /// The elements of A and of B that a lane loads in a step of the direct loop.
@@ -158,16 +164,14 @@ impl Search<'_> {
     fn tma(&self, warpgroups: u32, n: u32, access: [Access; 3]) -> Option<Strategy> {
         let height = warpgroups * WARPGROUP * WGMMA_ROWS;
         let strategy = |stages| Strategy {
-            main_loop: MainLoop::Tma,
-            tile: [WGMMA_ROWS, n, MAX_LINE_BYTES / self.problem.a.dtype.bytes()],
             group: [warpgroups * WARPGROUP, 1],
             stages,
-            prefetch: 0,
             registers: tma::LAUNCH_REGISTERS,
             // The tiles that run together make a square.
             band: (self.target.eu_count * n / height).isqrt().clamp(1, 64),
             persistent: self.target.eu_count,
             access,
+            ..Strategy::new(MainLoop::Tma, [WGMMA_ROWS, n, MAX_LINE_BYTES / self.problem.a.dtype.bytes()])
         };
         // Copies gain nothing from a deep ring, and need the L1 cache, which is what shared memory leaves.
         let deepest = if tma::copies(&strategy(0)) { 3 } else { 16 };
@@ -186,15 +190,13 @@ impl Search<'_> {
             _ => 32 / bytes,
         };
         Strategy {
-            main_loop: MainLoop::Direct,
-            tile: [m, n, k],
             group,
             stages: if in_words { 1 + u32::from(bytes == 4 || m * n < 1024) } else { 0 },
-            prefetch: 0,
             registers: MAX_REGISTERS,
             band: 8,
             persistent: DIRECT_GROUPS,
             access,
+            ..Strategy::new(MainLoop::Direct, [m, n, k])
         }
     }
 

@@ -4,7 +4,7 @@ mod cost;
 mod hopper;
 mod xe;
 
-use super::{Desc, Problem, Sizes, Strategy};
+use super::{Desc, MAX_EXTENT, Problem, Sizes, Strategy, mainloop};
 use crate::error::{Error, Result};
 use crate::target::Target;
 
@@ -68,7 +68,10 @@ pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> 
         Some(space) => space.broken_rule(&seen),
         None => hopper::broken_rule(&problem, &seen),
     };
-    match broken {
+    // The last piece of k may reach this far past its end.
+    let overhang = i64::from(seen.split * seen.slices) * i64::from(mainloop::granule(&problem, &seen));
+    let is_too_fine = MAX_EXTENT + 2 * overhang > i32::MAX.into();
+    match broken.or(is_too_fine.then_some("it cuts k into too many pieces for their length")) {
         Some(rule) => Err(Error::Invalid(format!("strategy '{strategy}' cannot be used on {}: {rule}", target.arch))),
         None => Ok(()),
     }

@@ -1,7 +1,8 @@
 //! Multiplies the stages, and stores C: through shared memory and TMA if it can take C, else from registers.
 
 use super::{Cursor, Group};
-use crate::gemm::{epilogue, schedule};
+use crate::gemm::schedule::{self, Depth};
+use crate::gemm::{epilogue, split};
 use crate::ir::hopper::HopperOp::{Arrive, Publish, StoreShared, TmaStore, Wait, WaitStores, WaitWgmma, Wgmma};
 use crate::ir::hopper::{Panels, WARPGROUP, WGMMA_ROWS, wgmma_layout};
 use crate::ir::{Builder, Compare, Place, Tile, Value};
@@ -9,10 +10,10 @@ use crate::ir::{Builder, Compare, Place, Tile, Value};
 impl Group<'_> {
     pub(super) fn consume(&self, b: &mut Builder) {
         let cursor = Cursor::new(b, 0);
-        schedule::for_each_tile(b, self.gemm, |b, [row, col]| {
-            let acc = self.multiply(b, cursor);
-            let row = b.mad(self.subgroup, WGMMA_ROWS, row);
-            self.finish(b, acc, Place::new(self.gemm.c, [row, col]));
+        schedule::for_each_job(b, self.gemm, |b, job| {
+            let acc = self.multiply(b, cursor, job.depth);
+            let place = Place::new(self.gemm.c, [b.mad(self.subgroup, WGMMA_ROWS, job.origin[0]), job.origin[1]]);
+            split::gather_groups(b, self.gemm, job.share, self.subgroup, &[acc], |b| self.finish(b, acc, place));
         });
         if self.has_map(2) {
             // Shared memory must outlive the copies that read it.
@@ -21,7 +22,7 @@ impl Group<'_> {
     }
 
     /// One wgmma stays in flight, so a stage is freed during the step after its own.
-    fn multiply(&self, b: &mut Builder, cursor: Cursor) -> Tile {
+    fn multiply(&self, b: &mut Builder, cursor: Cursor, depth: Depth) -> Tile {
         let ([a_panels, b_panels, _], [_, n, k]) = (self.plan.panels, self.gemm.strategy.tile);
         // In either order of A, a warpgroup's rows are one run of bytes.
         let own_rows = Panels { shape: [WARPGROUP * WGMMA_ROWS, k], ..a_panels };
@@ -30,23 +31,24 @@ impl Group<'_> {
         b.fill(acc, 0);
 
         let previous = b.variable(self.free);
-        let free_previous = |b: &mut Builder, depth: Value| {
-            let has_previous = b.compare(depth, Compare::Gt, 0);
+        let free_previous = |b: &mut Builder, k: Value| {
+            let has_previous = b.compare(k, Compare::Gt, depth.start);
             b.when(has_previous, |b| {
                 let barrier = b.read(previous);
                 b.hopper(Arrive { barrier, bytes: None });
             });
         };
-        self.for_each_step(b, cursor, |b, depth, stage| {
+        self.for_each_step(b, cursor, depth, |b, k, stage| {
             let a = own_rows.at(b.mad(warpgroup, own_rows.bytes(), stage.operands[0]));
             b.hopper(Wait { barrier: stage.full, parity: stage.parity });
             b.hopper(Wgmma { acc, a, b: b_panels.at(stage.operands[1]) });
             b.hopper(WaitWgmma { pending: 1 });
-            free_previous(b, depth);
+            free_previous(b, k);
             b.assign(previous, stage.free);
         });
         b.hopper(WaitWgmma { pending: 0 });
-        free_previous(b, self.gemm.k);
+        let end = b.add(depth.start, depth.length);
+        free_previous(b, end);
         acc
     }
 

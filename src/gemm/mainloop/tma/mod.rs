@@ -10,11 +10,12 @@ mod shared;
 
 pub use shared::{SHARED_BYTES, SharedPlan};
 
-use crate::gemm::Strategy;
 use crate::gemm::interface::Gemm;
+use crate::gemm::schedule::Depth;
+use crate::gemm::{Strategy, split};
 use crate::ir::hopper::HopperOp::{InitBarriers, MakeMap, SetRegisters};
 use crate::ir::hopper::{MBARRIER_BYTES, TENSOR_MAP_BYTES, WARPGROUP};
-use crate::ir::{Access, BinaryOp, Builder, Builtin, Compare, Parameter, Value, Variable, View};
+use crate::ir::{Access, BinaryOp, Builder, Builtin, Compare, Value, Variable, View};
 use crate::layout::Axis;
 use crate::types::DataType;
 
@@ -33,7 +34,8 @@ pub fn copies(strategy: &Strategy) -> bool {
 
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm) {
     let plan = SharedPlan::new(&gemm.problem, &gemm.strategy);
-    let workspace = b.parameter(Parameter::pointer("workspace"));
+    let workspace = gemm.workspace.expect("a persistent tma loop has a workspace");
+    let workspace = b.add(workspace, split::workspace_bytes(&gemm.problem, &gemm.strategy) as i64);
     let group_id = b.builtin(Builtin::GroupId(0));
     let group_id = b.cast(DataType::U64, group_id);
     let slot = b.mad(group_id, SLOT_BYTES, workspace);
@@ -149,9 +151,15 @@ impl Group<'_> {
         b.barrier();
     }
 
-    /// Runs `body` for each k step of a tile, on the cursor's next stages.
-    fn for_each_step(&self, b: &mut Builder, cursor: Cursor, body: impl FnOnce(&mut Builder, Value, Stage)) {
-        b.repeat(0, self.gemm.k, self.gemm.strategy.tile[2], |b, k| {
+    /// Runs `body` for each step of `depth`, given its k, on the cursor's next stages.
+    fn for_each_step(
+        &self,
+        b: &mut Builder,
+        cursor: Cursor,
+        depth: Depth,
+        body: impl FnOnce(&mut Builder, Value, Stage),
+    ) {
+        depth.repeat(b, self.gemm.strategy.tile[2], |b, k| {
             let (index, parity) = (b.read(cursor.stage), b.read(cursor.parity));
             let a = b.mad(index, self.plan.stage_bytes(), self.shared);
             let [full, free] = [self.full, self.free].map(|first| b.mad(index, MBARRIER_BYTES, first));

@@ -21,8 +21,9 @@ impl Group<'_> {
         });
         // Every stage starts free.
         let cursor = Cursor::new(b, 1);
-        schedule::for_each_tile(b, self.gemm, |b, [row, col]| {
-            self.for_each_step(b, cursor, |b, k, stage| {
+        schedule::for_each_job(b, self.gemm, |b, job| {
+            let [row, col] = job.origin;
+            self.for_each_step(b, cursor, job.depth, |b, k, stage| {
                 let places = [Place::new(self.gemm.a, [row, k]), Place::new(self.gemm.b, [k, col])];
                 let start_tma = |b: &mut Builder| {
                     b.hopper(Arrive { barrier: stage.full, bytes: Some(mapped_bytes) });

@@ -5,7 +5,7 @@ mod model;
 use super::Entry;
 use crate::error::first_broken;
 use crate::gemm::mainloop::slm;
-use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access};
+use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access, split};
 use crate::ir::{Access, Multiplier};
 use crate::layout::Axis;
 use crate::target::{Target, XeGeneration};
@@ -22,17 +22,7 @@ pub(super) struct Space<'a> {
     bytes: u32,
 }
 
-const SIMPLEST: Strategy = Strategy {
-    main_loop: MainLoop::Direct,
-    tile: [1, 16, 32],
-    group: [1, 1],
-    stages: 0,
-    prefetch: 0,
-    registers: 128,
-    band: 1,
-    persistent: 0,
-    access: [Access::Element; 3],
-};
+const SIMPLEST: Strategy = Strategy::new(MainLoop::Direct, [1, 16, 32]);
 
 impl<'a> Space<'a> {
     pub fn new(target: &'a Target, problem: &'a Problem) -> Option<Self> {
@@ -49,15 +39,12 @@ impl<'a> Space<'a> {
 
     pub fn broken_rule(&self, strategy: &Strategy) -> Option<&'static str> {
         let Strategy { main_loop, tile: [m, n, k], group, registers, band, .. } = *strategy;
-        let threads = group[0] * group[1];
+        let threads = strategy.computing_subgroups();
         let is_short = self.problem.a.contiguous() == Axis::Row && m * self.bytes < 4 && main_loop == MainLoop::Direct;
         let rules = [
+            (main_loop != MainLoop::Tma, "only the direct and slm loops run here"),
             (
-                main_loop != MainLoop::Tma && strategy.persistent == 0,
-                "only the direct and slm loops run here, and not persistent",
-            ),
-            (
-                [m, n, k, group[0], group[1], band].iter().all(|size| size.is_power_of_two()),
+                [m, n, k, group[0], group[1], strategy.slices, band].iter().all(|size| size.is_power_of_two()),
                 "tile, group and band sizes must be powers of two",
             ),
             (n >= self.engine.lanes(self.target), "the tile is narrower than one instruction on C's contiguous axis"),
@@ -68,6 +55,8 @@ impl<'a> Space<'a> {
             ),
             (self.generation.register_counts.contains(&registers), "there is no register file of that size"),
             (threads <= self.threads_per_group(registers), "the group has more threads than a core"),
+            (strategy.slices == 1 || m * n >= 16, "slices need a tile of at least 16 elements"),
+            (self.slm_bytes(strategy) <= self.generation.slm_bytes, "the group does not fit shared local memory"),
         ];
         first_broken(&rules).or_else(|| (main_loop == MainLoop::Slm).then(|| self.broken_slm_rule(strategy)).flatten())
     }
@@ -80,10 +69,7 @@ impl<'a> Space<'a> {
             (stages == slm::STAGES && prefetch == 0, "the slm loop has 2 stages and no prefetch"),
             (m.min(n) * self.multiplier.depth * input_bytes >= grf_bytes, "a product's factors must fill a register"),
             (least_share * input_bytes >= grf_bytes, "each subgroup's share of A and of B must fill a register"),
-            (
-                self.slm_bytes(strategy) <= self.generation.slm_bytes,
-                "the group's operands do not fit shared local memory",
-            ),
+            (strategy.slices == 1, "the slm loop has one slice"),
         ];
         first_broken(&rules)
     }
@@ -111,6 +97,7 @@ impl<'a> Space<'a> {
         let [height, width] = strategy.group_tile();
         let stages = if strategy.main_loop == MainLoop::Slm { strategy.stages } else { 0 };
         stages * (height + width) * strategy.tile[2] * self.multiplier.input.bytes()
+            + split::shared_bytes(self.problem, strategy).min(1 << 30)
     }
 
     fn is_2d(&self, access: Access) -> bool {
@@ -202,7 +189,7 @@ impl<'a> Space<'a> {
                         Strategy { main_loop: MainLoop::Slm, tile: [m, n, k], stages: slm::STAGES, access, ..SIMPLEST };
                     entries.extend(self.best_group(sizes, shared.tile, |group| {
                         self.fitted(Strategy { group, ..shared })
-                            .filter(|strategy| self.broken_slm_rule(strategy).is_none())
+                            .filter(|strategy| self.broken_rule(strategy).is_none())
                     }));
                 }
             }

@@ -1,0 +1,235 @@
+//! Adds up the sums of subgroups and work-groups that share a tile's k. The order is always that of k, so results are
+//! bitwise repeatable, and nobody waits for another work-group.
+//!
+//! *Slices*, the subgroups along k in a work-group, meet in shared memory. Work-groups meet in the workspace: each
+//! subgroup leaves its sums there and counts itself in, and the one that completes the count adds them all. The
+//! workspace starts with the counters, one for each cut tile and subgroup. Then come *slots* of a work-group's sums.
+
+use super::interface::Gemm;
+use super::schedule::{self, Depth, Share};
+use super::{Problem, Strategy, mainloop};
+use crate::ir::{Address, AtomicOp, BinaryOp, Builder, Builtin, Compare, MAX_LENGTH, Source, Tile, Value};
+use crate::layout::{Axis, corners};
+use crate::types::DataType;
+
+const COUNTER_BYTES: u32 = 4;
+/// Of the slots, and of what follows them.
+const ALIGNMENT: u32 = 256;
+/// Messages that move less than this cost more than sharing the epilogue saves.
+const LEAST_PIECE_BYTES: u32 = 256;
+/// Loads that are in flight before the first is added.
+const BATCH: usize = 4;
+
+/// The counters at the start of the workspace.
+pub(super) fn zero_bytes(strategy: &Strategy) -> u32 {
+    let counters = if strategy.split > 1 { strategy.persistent * strategy.computing_subgroups() } else { 0 };
+    (counters * COUNTER_BYTES).next_multiple_of(ALIGNMENT)
+}
+
+/// The counters and the slots. Each work-group may have a part in two tiles.
+pub(super) fn workspace_bytes(problem: &Problem, strategy: &Strategy) -> u64 {
+    let slots = if strategy.split > 1 { 2 * strategy.persistent } else { 0 };
+    u64::from(zero_bytes(strategy)) + u64::from(slots) * u64::from(slot_bytes(problem, strategy))
+}
+
+fn slot_bytes(problem: &Problem, strategy: &Strategy) -> u32 {
+    (strategy.group[0] * strategy.group[1] * sum_bytes(problem, strategy)).next_multiple_of(ALIGNMENT)
+}
+
+/// Of a subgroup's tile.
+fn sum_bytes(problem: &Problem, strategy: &Strategy) -> u32 {
+    strategy.tile[0] * strategy.tile[1] * problem.accumulator_type().bytes()
+}
+
+/// The shared memory in which slices meet.
+pub(super) fn shared_bytes(problem: &Problem, strategy: &Strategy) -> u32 {
+    let subgroups = if strategy.slices > 1 { strategy.computing_subgroups() } else { 0 };
+    subgroups.saturating_mul(sum_bytes(problem, strategy))
+}
+
+/// A slice's part of its work-group's `depth`.
+pub(super) fn slice_of(b: &mut Builder, gemm: &Gemm, depth: Depth, slice: Value) -> Depth {
+    let (slices, granule) = (gemm.strategy.slices, mainloop::granule(&gemm.problem, &gemm.strategy));
+    if slices == 1 {
+        return depth;
+    }
+    let whole = if gemm.strategy.split > 1 { b.max(depth.length, 0) } else { depth.length };
+    let granules = b.div_ceil(whole, slices * granule);
+    let length = b.mul(granules, granule);
+    Depth { start: b.mad(slice, length, depth.start), length }
+}
+
+/// Adds up the slices' `sums`, which are strips of a tile. The first slices each finish some of its rows: `then` gets
+/// those, and the first one's place in the tile. `peer` is the subgroup's number within its slice.
+pub(super) fn gather_slices(
+    b: &mut Builder,
+    gemm: &Gemm,
+    [slice, peer]: [Value; 2],
+    sums: &[Tile],
+    then: impl FnOnce(&mut Builder, &[Tile], Value),
+) {
+    let Strategy { slices, group, persistent, .. } = gemm.strategy;
+    if slices == 1 {
+        let first_row = b.s32(0);
+        return then(b, sums, first_row);
+    }
+    let (dtype, layout) = (b[sums[0]].dtype, b[sums[0]].layout);
+    let ([height, width], run) = (layout.shape(), layout.run(Axis::Col).size);
+    // On Hopper a row's lanes depend on the tile's height, so there one slice finishes all.
+    let least_rows = if gemm.target.xe().is_some() { LEAST_PIECE_BYTES / (run * dtype.bytes()) } else { height };
+    let rows = (height / slices).max(least_rows).clamp(1, height);
+    let piece = if rows == height { [height, width] } else { [rows, run] };
+
+    let (strip_bytes, tile_bytes) = (layout.span() * dtype.bytes(), sum_bytes(&gemm.problem, &gemm.strategy));
+    let first = b.reserve_shared(shared_bytes(&gemm.problem, &gemm.strategy));
+    let strips = || (first..).step_by(strip_bytes as usize);
+    let (images, slice_bytes) = (b.mul(peer, tile_bytes), group[0] * group[1] * tile_bytes);
+    let own_image = b.mad(slice, slice_bytes, images);
+    if persistent > 0 {
+        // The tile before may still be being read.
+        b.barrier();
+    }
+    sums.iter().zip(strips()).for_each(|(&sum, offset)| b.store_shared(sum, own_image, offset));
+    b.barrier();
+
+    let finish = |b: &mut Builder| {
+        let first_row = if rows == height { b.s32(0) } else { b.mul(slice, rows) };
+        let address = b.mad(first_row, layout.run(Axis::Row).stride * dtype.bytes(), images);
+        let own = if rows == height { layout } else { layout.part([rows, width]).expect("rows divide").compacted() };
+        let totals: Vec<Tile> = sums.iter().map(|_| b.tile(dtype, own)).collect();
+        let (mut pieces, mut loaded) = (Vec::new(), Vec::with_capacity(BATCH));
+        for (&total, strip) in totals.iter().zip(strips()) {
+            let place = |at| (b.part(total, at, piece), strip + layout.slot(at) * dtype.bytes());
+            pieces.extend(corners([rows, width], piece).map(place));
+        }
+        pieces.iter().for_each(|&(total, offset)| b.load_shared(total, address, offset));
+        let batch = (BATCH as u32 * 2 * LEAST_PIECE_BYTES / (piece[0] * piece[1] * dtype.bytes())).max(1);
+        for other in 1..slices {
+            for (index, &(total, offset)) in pieces.iter().enumerate() {
+                let addend = b.tile(dtype, b[total].layout);
+                b.load_shared(addend, address, offset + other * slice_bytes);
+                loaded.push((total, addend));
+                if loaded.len() == batch as usize || (other + 1, index + 1) == (slices, pieces.len()) {
+                    for (total, addend) in loaded.drain(..) {
+                        b.map(total, BinaryOp::Add, Source::Tile(total), Source::Tile(addend));
+                    }
+                }
+            }
+        }
+        then(b, &totals, first_row);
+    };
+    if height / rows == slices {
+        return finish(b);
+    }
+    let has_rows = b.compare(slice, Compare::Lt, height / rows);
+    b.when(has_rows, finish);
+}
+
+/// Emits `then` for the subgroup that has all of k in its `sums`: at once if the tile is not shared, and otherwise
+/// in the last to arrive. The subgroups that call this are the first of their work-group, and have equal sums.
+pub(super) fn gather_groups(
+    b: &mut Builder,
+    gemm: &Gemm,
+    share: Option<Share>,
+    subgroup: Value,
+    sums: &[Tile],
+    then: impl FnOnce(&mut Builder),
+) {
+    let (Some(share), Some(workspace)) = (share, gemm.workspace) else { return then(b) };
+    let strategy = &gemm.strategy;
+    let runs: Vec<_> =
+        sums.iter().flat_map(|&sum| b[sum].runs(MAX_LENGTH).into_iter().map(move |run| (sum, run))).collect();
+    let element_bytes = b[sums[0]].dtype.bytes();
+    let own_bytes = runs.iter().map(|(_, (_, length))| length * element_bytes).sum();
+    let exchange = Exchange { gemm, workspace, share, subgroup, own_bytes, element_bytes, runs };
+
+    let (arrived, is_shared) = (b.variable(share.pieces), b.compare(share.pieces, Compare::Lt, strategy.split));
+    b.when(is_shared, |b| {
+        let count = exchange.arrive(b);
+        b.assign(arrived, count);
+    });
+    let count = b.read(arrived);
+    let is_complete = b.compare(count, Compare::Eq, strategy.split);
+    b.when(is_complete, |b| {
+        b.when(is_shared, |b| exchange.collect(b, sums));
+        then(b);
+    });
+}
+
+/// A subgroup's dealings with the workspace, for one tile.
+struct Exchange<'a> {
+    gemm: &'a Gemm,
+    workspace: Value,
+    share: Share,
+    subgroup: Value,
+    /// Of the subgroup's sums.
+    own_bytes: u32,
+    element_bytes: u32,
+    /// The sums as vectors: each one's tile, first slot and length.
+    runs: Vec<(Tile, (u32, u32))>,
+}
+
+impl Exchange<'_> {
+    fn counter(&self, b: &mut Builder) -> Address {
+        let before = schedule::groups_before(b);
+        let tile = b.add(before, self.share.tile);
+        let index = b.mad(tile, self.gemm.strategy.computing_subgroups(), self.subgroup);
+        let index = b.cast(DataType::U64, index);
+        Address::global(b.mad(index, COUNTER_BYTES, self.workspace)).aligned(COUNTER_BYTES)
+    }
+
+    /// Where each vector of a work-group's sums lies. From one run of pieces or tile to the next, the group's number or
+    /// the tile's rises, so their sum names a slot.
+    fn places(&self, b: &mut Builder, group: Value) -> Vec<Address> {
+        let (before, own) = (schedule::groups_before(b), b.add(group, self.share.tile));
+        let (slot, in_slot) = (b.mad(before, 2, own), b.mul(self.subgroup, self.own_bytes));
+        let [slot, in_slot] = [slot, in_slot].map(|value| b.cast(DataType::U64, value));
+        let start = b.mad(slot, slot_bytes(&self.gemm.problem, &self.gemm.strategy), self.workspace);
+        let base = b.add(start, in_slot);
+        let mut next = zero_bytes(&self.gemm.strategy);
+        let place = |&(_, (_, length)): &(Tile, (u32, u32))| {
+            let (displacement, alignment) = (next as i32, 1 << (next | self.own_bytes | 64).trailing_zeros());
+            next += length * self.element_bytes;
+            Address::global(base).moved(displacement).aligned(alignment)
+        };
+        self.runs.iter().map(place).collect()
+    }
+
+    /// Leaves the sums, and gives the count of pieces that have arrived with them.
+    fn arrive(&self, b: &mut Builder) -> Value {
+        let group = b.builtin(Builtin::GroupId(0));
+        for (place, &(sum, (slot, length))) in self.places(b, group).into_iter().zip(&self.runs) {
+            let vector = b.read_tile(sum, slot, length);
+            b.store_vector(vector, place);
+        }
+        b.fence();
+        let counter = self.counter(b);
+        let before = b.atomic(AtomicOp::Add, counter, self.share.pieces);
+        b.add(before, self.share.pieces)
+    }
+
+    /// Adds up what all have left, the subgroup's own part in its turn, and clears the counter for the next launch.
+    fn collect(&self, b: &mut Builder, sums: &[Tile]) {
+        b.fence();
+        let (counter, zero, split) = (self.counter(b), b.s32(0), self.gemm.strategy.split);
+        b.store_vector(zero, counter);
+        sums.iter().for_each(|&sum| b.fill(sum, 0));
+        let first_piece = b.mul(self.share.tile, split);
+        let last_piece = b.add(first_piece, split - 1);
+        let [first, last] = [first_piece, last_piece].map(|piece| b.div_index(piece, self.share.run));
+        let end = b.add(last, 1);
+        b.repeat(first, end, 1, |b, group| {
+            for (places, runs) in self.places(b, group).chunks(BATCH).zip(self.runs.chunks(BATCH)) {
+                let load = |(&place, &(sum, (_, length))): (&Address, &(Tile, (u32, u32)))| {
+                    b.load_vector(b[sum].dtype, length, place)
+                };
+                let addends: Vec<Value> = places.iter().zip(runs).map(load).collect();
+                for (addend, &(sum, (slot, length))) in addends.into_iter().zip(runs) {
+                    let so_far = b.read_tile(sum, slot, length);
+                    let total = b.add(so_far, addend);
+                    b.write_tile(sum, slot, total);
+                }
+            }
+        });
+    }
+}
