@@ -4,7 +4,7 @@
 
 use super::operands::Slot;
 use super::verify::{Verdict, rule};
-use super::{Builder, Kernel, Op, Place, Tile, Value, View};
+use super::{Access, Builder, Kernel, Op, Place, Tile, Value, View};
 use crate::layout::{Axis, Layout};
 use crate::types::DataType;
 
@@ -55,7 +55,7 @@ impl Panels {
 
     /// `address` is a multiple of eight lines.
     pub fn at(self, address: Value) -> SharedMatrix {
-        SharedMatrix { panels: self, address }
+        SharedMatrix { panels: self, address, offset: [0, 0] }
     }
 
     /// cuTensorMapEncodeTiled: a box is at most 256 long, and its inner extent a multiple of 16 bytes.
@@ -64,10 +64,40 @@ impl Panels {
     }
 }
 
+/// An operation works on the part of the panels that starts at `offset`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct SharedMatrix {
     pub panels: Panels,
     pub address: Value,
+    pub offset: [u32; 2],
+}
+
+impl SharedMatrix {
+    pub fn moved(self, by: [u32; 2]) -> Self {
+        Self { offset: Axis::BOTH.map(|axis| self.offset[axis].saturating_add(by[axis])), ..self }
+    }
+
+    /// Whether a part of this shape lies within the panels, in powers of two and at a multiple of them.
+    fn has_part(&self, shape: [u32; 2]) -> bool {
+        Axis::BOTH.into_iter().all(|axis| {
+            shape[axis].is_power_of_two()
+                && self.offset[axis].is_multiple_of(shape[axis])
+                && self.offset[axis].saturating_add(shape[axis]) <= self.panels.shape[axis]
+        })
+    }
+}
+
+/// A tensor map in global memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Map {
+    pub address: Value,
+    /// For a map that was made to be shifted: how many bytes the view lies after its own; `u64`, a multiple of 16.
+    pub shift: Option<Value>,
+}
+
+/// The bytes that each lane copies at a time for [`HopperOp::CopyAsync`].
+pub fn copy_bytes(access: Access) -> u32 {
+    if access == Access::Block { 16 } else { 4 }
 }
 
 /// The accumulators that one subgroup holds of a wgmma that is `n` wide (PTX ISA, "Register Fragments").
@@ -87,26 +117,36 @@ pub enum HopperOp {
     InitBarriers { first: Value, count: u32, arrivals: u32 },
     /// The phase then also waits for `bytes` from [`Self::TmaLoad`].
     Arrive { barrier: Value, bytes: Option<Value> },
+    /// Each of the subgroup's 32 lanes arrives, when what it has started by [`Self::CopyAsync`] is done.
+    ArriveAfterCopies { barrier: Value },
     /// Waits for the end of the phase with this parity. A new barrier has just ended one of parity 1.
     Wait { barrier: Value, parity: Value },
 
     /// Writes a tensor map to the global address `map`, through `scratch` in shared memory. After [`Op::Barrier`],
     /// the whole work-group may use it. Copies by it move only the first `lines` of each panel.
-    MakeMap { map: Value, scratch: Value, view: View, panels: Panels, lines: Value },
+    MakeMap { map: Value, scratch: Value, view: View, panels: Panels, lines: Value, is_shifted: bool },
     /// Starts a copy, which ends on `barrier`. Elements outside the view read as zero.
-    TmaLoad { dst: SharedMatrix, map: Value, from: Place, barrier: Value },
+    TmaLoad { dst: SharedMatrix, map: Map, from: Place, barrier: Value },
     /// Starts a copy. Lines outside the view are not written; nor are 16-byte chunks that lie wholly outside it.
-    TmaStore { src: SharedMatrix, map: Value, to: Place },
+    TmaStore { src: SharedMatrix, map: Map, to: Place },
     /// Waits until all but the last `pending` of this subgroup's TMA stores have read their source.
     WaitStores { pending: u32 },
+    /// Starts a copy by the lanes, which needs no map. Elements outside the view read as zero.
+    CopyAsync { dst: SharedMatrix, from: Place, shape: [u32; 2] },
     StoreShared { src: Tile, to: SharedMatrix },
-    /// Lets TMA and wgmma see what this subgroup has stored in shared memory.
+    LoadShared { dst: Tile, from: SharedMatrix },
+    /// Orders the lanes' earlier accesses to shared memory before their later ones.
+    SyncLanes,
+    /// Lets TMA and wgmma see what this subgroup has stored in shared memory, or has waited for others to store.
     Publish,
 
-    /// A whole warpgroup starts `acc += a × b`. Only another wgmma may touch `acc` until it has been waited for.
-    Wgmma { acc: Tile, a: SharedMatrix, b: SharedMatrix },
+    /// A whole warpgroup starts `acc += a × b` over `depth` of k, or with `overwrites`, `acc = a × b`. Only another wgmma
+    /// may touch `acc` until it has been waited for. If `a` has fewer than 64 rows, the rest are what follows it.
+    Wgmma { acc: Tile, a: SharedMatrix, b: SharedMatrix, depth: u32, overwrites: bool },
     /// Waits for all but the last `pending` wgmmas.
     WaitWgmma { pending: u32 },
+    /// `acc += a × b` by FMAs, in any layouts that give each lane the rows and columns of its own sums.
+    Fma { acc: Tile, a: Tile, b: Tile },
 }
 
 impl Builder {
@@ -126,75 +166,125 @@ impl HopperOp {
             Self::SetRegisters(_) => "set_registers",
             Self::InitBarriers { .. } => "init_barriers",
             Self::Arrive { .. } => "arrive",
+            Self::ArriveAfterCopies { .. } => "arrive_after_copies",
             Self::Wait { .. } => "wait",
             Self::MakeMap { .. } => "make_map",
             Self::TmaLoad { .. } => "tma_load",
             Self::TmaStore { .. } => "tma_store",
             Self::WaitStores { .. } => "wait_stores",
             Self::StoreShared { .. } => "store_panels",
+            Self::CopyAsync { .. } => "copy_async",
+            Self::LoadShared { .. } => "load_panels",
+            Self::SyncLanes => "sync_lanes",
             Self::Publish => "publish",
+            Self::Fma { .. } => "fma_tiles",
             Self::Wgmma { .. } => "wgmma",
             Self::WaitWgmma { .. } => "wait_wgmma",
         }
     }
 
     fn check_operands(&self, kernel: &Kernel) -> Verdict {
-        let (global, panels) = match *self {
-            Self::MakeMap { map, panels, .. }
-            | Self::TmaLoad { map, dst: SharedMatrix { panels, .. }, .. }
-            | Self::TmaStore { map, src: SharedMatrix { panels, .. }, .. } => (Some(map), [Some(panels), None]),
-            Self::StoreShared { to, .. } => (None, [Some(to.panels), None]),
-            Self::Wgmma { a, b, .. } => (None, [Some(a.panels), Some(b.panels)]),
-            _ => (None, [None; 2]),
+        let (wide, panels) = match *self {
+            Self::MakeMap { map, panels, .. } => ([Some(map), None], [Some(panels), None]),
+            Self::TmaLoad { map, dst: shared, .. } | Self::TmaStore { map, src: shared, .. } => {
+                ([Some(map.address), map.shift], [Some(shared.panels), None])
+            }
+            Self::StoreShared { to: shared, .. }
+            | Self::LoadShared { from: shared, .. }
+            | Self::CopyAsync { dst: shared, .. } => ([None; 2], [Some(shared.panels), None]),
+            Self::Wgmma { a, b, .. } => ([None; 2], [Some(a.panels), Some(b.panels)]),
+            _ => ([None; 2], [None; 2]),
         };
         let mut are_typed = true;
         Op::Hopper(*self).visit(|slot| {
             if let Slot::Read(value) | Slot::Write(value) = slot {
-                are_typed &=
-                    kernel.is_scalar(*value, if Some(*value) == global { DataType::U64 } else { DataType::S32 });
+                let dtype = if wide.contains(&Some(*value)) { DataType::U64 } else { DataType::S32 };
+                are_typed &= kernel.is_scalar(*value, dtype);
             }
         });
-        rule(are_typed, "a map is a u64 scalar, and its other operands are s32 scalars")?;
+        rule(are_typed, "a map and its shift are u64 scalars, and its other operands are s32 scalars")?;
         let fits = |panels: &Panels| panels.shape.iter().all(|extent| (1..=MAX_PANEL_EXTENT).contains(extent));
         rule(panels.iter().flatten().all(fits), "a shared matrix has 1 to 4096 rows and columns")
     }
 
+    /// Where it reads or writes global memory.
+    pub(super) fn place(&self) -> Option<Place> {
+        match *self {
+            Self::TmaLoad { from, .. } | Self::CopyAsync { from, .. } => Some(from),
+            Self::TmaStore { to, .. } => Some(to),
+            _ => None,
+        }
+    }
+
     pub(super) fn check(&self, kernel: &Kernel) -> Verdict {
         self.check_operands(kernel)?;
-        let copies = |view: View, panels: Panels| {
-            (kernel[view].dtype, kernel[view].contiguous) == (panels.dtype, panels.contiguous) && panels.suit_tma()
+        let are_alike = |view: View, panels: Panels| {
+            (kernel[view].dtype, kernel[view].contiguous) == (panels.dtype, panels.contiguous)
+                && !kernel.is_shared(view)
         };
+        const TMA: &str = "TMA needs whole panels of its view's type and order, of 8 to 256 lines";
         let (holds, broken) = match *self {
-            HopperOp::SetRegisters(count) => {
+            Self::SetRegisters(count) => {
                 ((24..=256).contains(&count) && count.is_multiple_of(8), "registers come in eights, from 24 to 256")
             }
-            HopperOp::MakeMap { view, panels, .. }
-            | HopperOp::TmaLoad { from: Place { view, .. }, dst: SharedMatrix { panels, .. }, .. }
-            | HopperOp::TmaStore { to: Place { view, .. }, src: SharedMatrix { panels, .. }, .. } => {
-                (copies(view, panels), "TMA needs panels of its view's type and order, of 8 to 256 lines")
+            Self::MakeMap { view, panels, .. } => (are_alike(view, panels) && panels.suit_tma(), TMA),
+            Self::TmaLoad { from: place, dst: shared, .. } | Self::TmaStore { to: place, src: shared, .. } => {
+                (are_alike(place.view, shared.panels) && shared.panels.suit_tma() && shared.offset == [0, 0], TMA)
             }
-            HopperOp::StoreShared { src, to: SharedMatrix { panels, .. } } => (
-                (kernel[src].dtype, kernel[src].layout.shape()) == (panels.dtype, panels.shape)
-                    && panels.shape.iter().all(|extent| extent.is_power_of_two()),
-                "a tile and its shared matrix must have one type and one shape, in powers of two",
+            Self::CopyAsync { dst, from, shape } => {
+                let (access, panels) = (kernel[from.view].access, dst.panels);
+                let is_long = || shape[panels.contiguous] * panels.dtype.bytes() >= copy_bytes(access);
+                (
+                    are_alike(from.view, panels) && dst.has_part(shape) && access != Access::Element && is_long(),
+                    "it needs a view of whole dwords, and a part, in powers of two, of panels of that type and order",
+                )
+            }
+            Self::StoreShared { src: tile, to: shared } | Self::LoadShared { dst: tile, from: shared } => (
+                kernel[tile].dtype == shared.panels.dtype && shared.has_part(kernel[tile].layout.shape()),
+                "a tile must have its shared matrix's type, and be a part of it in powers of two",
             ),
-            HopperOp::Wgmma { acc, a: SharedMatrix { panels: a, .. }, b: SharedMatrix { panels: b, .. } } => {
-                use DataType::*;
-                let [k, n] = b.shape;
-                let shapes = a.shape == [WARPGROUP * WGMMA_ROWS, k]
-                    && (k * a.dtype.bytes()).is_multiple_of(WGMMA_K_BYTES)
-                    && n.is_multiple_of(16)
-                    && n <= 256
-                    && kernel[acc].layout == wgmma_layout(n);
-                let types = match (kernel[acc].dtype, a.dtype, b.dtype) {
-                    (F32, F16, F16) | (F32, Bf16, Bf16) => true,
-                    (S32, S8 | U8, S8 | U8) => (a.contiguous, b.contiguous) == (Axis::Col, Axis::Row),
-                    _ => false,
-                };
-                (shapes && types, "wgmma multiplies 64×k by k×n, of 16-bit floats or of bytes that run along k")
+            Self::Wgmma { acc, a, b, depth, .. } => (
+                wgmma_has_shapes(kernel[acc].layout, a, b, depth)
+                    && wgmma_has_types(kernel[acc].dtype, a.panels, b.panels),
+                "wgmma multiplies 64×k by k×n, of 16-bit floats, or of tf32 or bytes that run along k",
+            ),
+            Self::Fma { acc, a, b } => {
+                let [[m, n], [rows, k], [depth, cols]] = [acc, a, b].map(|tile| kernel[tile].layout.shape());
+                let are_floats = [acc, a, b].iter().all(|&tile| kernel[tile].dtype == DataType::F32);
+                (are_floats && [m, n, k] == [rows, cols, depth], "it multiplies m×k by k×n into m×n, all of f32")
             }
             _ => (true, ""),
         };
         rule(holds, broken)
+    }
+}
+
+fn wgmma_has_shapes(acc: Layout, a: SharedMatrix, b: SharedMatrix, depth: u32) -> bool {
+    let (n, step) = (acc.shape()[Axis::Col], WGMMA_K_BYTES / a.panels.dtype.bytes());
+    // A part starts where the swizzle does, but for whole instructions along k.
+    let starts_well = |shared: SharedMatrix, k_axis: Axis| {
+        let (panels, first) = (shared.panels, shared.offset[k_axis]);
+        let multiple = if panels.contiguous == k_axis { 8 } else { panels.line_elements() };
+        shared.offset[k_axis.other()].is_multiple_of(multiple)
+            && shared.offset[k_axis.other()] < panels.shape[k_axis.other()]
+            && panels.line_bytes() >= WGMMA_K_BYTES
+            && first.is_multiple_of(step)
+            && first.saturating_add(depth) <= panels.shape[k_axis]
+    };
+    (depth > 0 && depth.is_multiple_of(step))
+        && (n.is_multiple_of(16) && n <= 256 && acc == wgmma_layout(n))
+        && (starts_well(a, Axis::Col) && starts_well(b, Axis::Row))
+        && b.offset[Axis::Col] + n <= b.panels.shape[Axis::Col]
+}
+
+/// PTX ISA, wgmma.mma_async: only 16-bit floats can be transposed. Panels of f32 are multiplied as tf32.
+fn wgmma_has_types(sum: DataType, a: Panels, b: Panels) -> bool {
+    use DataType::*;
+    match (sum, a.dtype, b.dtype) {
+        (F32, F16, F16) | (F32, Bf16, Bf16) => true,
+        (S32, S8 | U8, S8 | U8) | (F32, F8E4M3 | F8E5M2, F8E4M3 | F8E5M2) | (F32, F32, F32) => {
+            (a.contiguous, b.contiguous) == (Axis::Col, Axis::Row)
+        }
+        _ => false,
     }
 }

@@ -61,11 +61,17 @@ impl<F: FnMut(Slot)> Visitor<F> {
             Arrive { barrier, bytes } => self.read([barrier]).read(bytes),
             Wait { barrier, parity } => self.read([barrier, parity]),
             MakeMap { map, scratch, view, lines, .. } => self.read([map, scratch, lines]).slot(Slot::View(view)),
-            TmaLoad { dst, map, from, barrier } => self.read([&mut dst.address, map, barrier]).place(from),
-            TmaStore { src, map, to } => self.read([&mut src.address, map]).place(to),
+            ArriveAfterCopies { barrier } => self.read([barrier]),
+            TmaLoad { dst, map, from, barrier } => {
+                self.read([&mut dst.address, &mut map.address, barrier]).read(&mut map.shift).place(from)
+            }
+            TmaStore { src, map, to } => self.read([&mut src.address, &mut map.address]).read(&mut map.shift).place(to),
+            CopyAsync { dst, from, .. } => self.read([&mut dst.address]).place(from),
+            LoadShared { dst, from } => self.read([&mut from.address]).write_tile(dst),
+            Fma { acc, a, b } => self.read_tile(a).read_tile(b).read_tile(acc).write_tile(acc),
             StoreShared { src, to: SharedMatrix { address, .. } } => self.read([address]).read_tile(src),
-            Wgmma { acc, a, b } => self.read([&mut a.address, &mut b.address]).read_tile(acc).write_tile(acc),
-            SetRegisters(_) | WaitStores { .. } | Publish | WaitWgmma { .. } => self,
+            Wgmma { acc, a, b, .. } => self.read([&mut a.address, &mut b.address]).read_tile(acc).write_tile(acc),
+            SetRegisters(_) | WaitStores { .. } | SyncLanes | Publish | WaitWgmma { .. } => self,
         }
     }
 }

@@ -6,23 +6,22 @@
 use super::lanes::{Fragment, Piece};
 use super::writer::{Arg, List, Writer, define, emit};
 use crate::error::Result;
-use crate::ir::hopper::SharedMatrix;
 use crate::ir::{Access, Place, Tile};
 use crate::layout::{Axis, corners};
 use smallvec::SmallVec;
 
-const MAX_VECTOR_BYTES: u32 = 16;
+pub(super) const MAX_VECTOR_BYTES: u32 = 16;
 
 /// Neighbours in memory that one instruction moves.
-struct Vector {
+pub(super) struct Vector {
     /// From the lane's first element, in the tile.
-    offset: [u32; 2],
+    pub offset: [u32; 2],
     pieces: SmallVec<[Piece; 16]>,
     element_bytes: u32,
 }
 
 impl Vector {
-    fn suffix(&self) -> &'static str {
+    pub fn suffix(&self) -> &'static str {
         ["u8", "u16", "b32", "v2.b32", "v4.b32"][(self.pieces.len() as u32 * self.element_bytes).ilog2() as usize]
     }
 
@@ -34,7 +33,7 @@ impl Vector {
 }
 
 /// A fragment's vectors of at most `bytes`, line by line.
-fn vectors(fragment: &Fragment, along: Axis, bytes: u32) -> impl Iterator<Item = Vector> {
+pub(super) fn vectors(fragment: &Fragment, along: Axis, bytes: u32) -> impl Iterator<Item = Vector> {
     let element_bytes = fragment.element_bytes;
     let (shape, length) = (fragment.shape(), fragment.run(along).min(bytes / element_bytes).max(1));
     corners([shape[along.other()], shape[along]], [1, length]).map(move |[line, first]| Vector {
@@ -56,22 +55,28 @@ impl Writer<'_> {
         let fragment = self.fragment(dst)?;
         let mut moves = Vec::new();
         self.for_each_vector(&fragment, from, |w, vector, Site { is_inside, line_address, offset_bytes }| {
-            let mut words = SmallVec::<[Arg; 4]>::new();
-            for pieces in vector.words() {
-                let (_, first) = pieces.clone().next().expect("a word has an element");
-                let in_place = pieces.clone().filter(|&(byte, piece)| piece == Piece { word: first.word, byte });
-                let is_whole = in_place.count() as u32 * vector.element_bytes == 4;
-                let word = if is_whole { first.word } else { w.word() };
-                if !is_whole {
-                    moves.extend(pieces.map(|(byte, piece)| (piece, Piece { word, byte })));
-                }
-                emit!(w, "mov.b32 {word}, 0");
-                words.push(word);
-            }
+            let words = w.landing_words(vector, &mut moves);
+            words.iter().for_each(|word| emit!(w, "mov.b32 {word}, 0"));
             emit!(w, "@{is_inside} ld.global.{} {}, [{line_address}+{offset_bytes}]", vector.suffix(), List(&words));
         });
         self.assign(&fragment, moves);
         Ok(())
+    }
+
+    /// The words to load a vector into. Where they are not its elements' own, `moves` gains what takes those there.
+    pub fn landing_words(&mut self, vector: &Vector, moves: &mut Vec<(Piece, Piece)>) -> SmallVec<[Arg; 4]> {
+        let mut words = SmallVec::new();
+        for pieces in vector.words() {
+            let (_, first) = pieces.clone().next().expect("a word has an element");
+            let in_place = pieces.clone().filter(|&(byte, piece)| piece == Piece { word: first.word, byte });
+            let is_whole = in_place.count() as u32 * vector.element_bytes == 4;
+            let word = if is_whole { first.word } else { self.word() };
+            if !is_whole {
+                moves.extend(pieces.map(|(byte, piece)| (piece, Piece { word, byte })));
+            }
+            words.push(word);
+        }
+        words
     }
 
     pub fn store(&mut self, src: Tile, to: Place) -> Result<()> {
@@ -83,7 +88,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn gather(&mut self, vector: &Vector) -> SmallVec<[Arg; 4]> {
+    pub fn gather(&mut self, vector: &Vector) -> SmallVec<[Arg; 4]> {
         vector.words().map(|pieces| self.pack(None, pieces, vector.element_bytes)).collect()
     }
 
@@ -124,31 +129,5 @@ impl Writer<'_> {
             let is_inside = define!(self, predicate, "setp.gt.s32", "{line_room}, {index}");
             each(self, &vector, Site { is_inside, line_address, offset_bytes: index * bytes });
         }
-    }
-
-    /// PTX ISA, "Swizzling Modes": the index of a 16-byte chunk in its line is XORed with address bits 7 and up.
-    pub fn store_shared(&mut self, src: Tile, SharedMatrix { panels, address }: SharedMatrix) -> Result<()> {
-        let fragment = self.fragment(src)?;
-        let (along, line_bytes, address) = (panels.contiguous, panels.line_bytes(), self.value(address));
-        let chunk_bits = line_bytes - 16;
-
-        let [index, line] = [along, along.other()].map(|axis| self.lane_coordinate(&fragment, axis, Arg::Integer(0)));
-        let panel = define!(self, word, "shr.u32", "{index}, {}", panels.line_elements().ilog2());
-        let in_line = define!(self, word, "and.b32", "{index}, {}", panels.line_elements() - 1);
-        let line = define!(self, word, "mad.lo.s32", "{panel}, {}, {line}", panels.lines());
-        let element = define!(self, word, "mad.lo.s32", "{line}, {}, {in_line}", panels.line_elements());
-        let plain = define!(self, word, "mad.lo.s32", "{element}, {}, {address}", panels.dtype.bytes());
-        let shifted = define!(self, word, "shr.u32", "{plain}, 3");
-        let pattern = define!(self, word, "and.b32", "{shifted}, {chunk_bits}");
-        let first = define!(self, word, "xor.b32", "{plain}, {pattern}");
-
-        // Lanes and vectors count in different bits of the address, so each can be swizzled alone.
-        for vector in vectors(&fragment, along, MAX_VECTOR_BYTES) {
-            let offset = panels.offset_bytes(vector.offset);
-            let words = self.gather(&vector);
-            let chunk = define!(self, word, "xor.b32", "{first}, {}", (offset ^ offset >> 3) & chunk_bits);
-            emit!(self, "st.shared.{} [{chunk}+{}], {}", vector.suffix(), offset & !chunk_bits, List(&words));
-        }
-        Ok(())
     }
 }

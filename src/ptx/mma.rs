@@ -44,6 +44,27 @@ pub fn mma_layouts(dtype: DataType, shape: [u32; 3]) -> Result<MmaLayouts> {
 }
 
 impl Writer<'_> {
+    pub fn fma_tiles(&mut self, acc: Tile, a: Tile, b: Tile) -> Result<()> {
+        let (acc, a, b) = (self.fragment(acc)?, self.fragment(a)?, self.fragment(b)?);
+        let (rows, cols) = (&acc.fields[Axis::Row], &acc.fields[Axis::Col]);
+        if a.fields != [rows.clone(), Default::default()] || b.fields != [Default::default(), cols.clone()] {
+            unsupported!("a product by FMAs needs each lane to have all of k for the rows and columns of its sums");
+        }
+        let ([rows, cols], sums) = (acc.shape(), acc.words());
+        for k in 0..a.shape()[Axis::Col] {
+            let lefts: Vec<_> = (0..rows).map(|row| a.piece([row, k]).word).collect();
+            for col in 0..cols {
+                let right = b.piece([k, col]).word;
+                // Up one column and down the next, so that each FMA shares an operand with the one before.
+                for row in (0..rows).map(|row| if col % 2 == 0 { row } else { rows - 1 - row }) {
+                    let (sum, left) = (sums[(row * cols + col) as usize], lefts[row as usize]);
+                    emit!(self, "fma.rn.f32 {sum}, {left}, {right}, {sum}");
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn mma(&mut self, acc: Tile, a: Tile, b: Tile) -> Result<()> {
         use DataType::*;
         let tiles = [acc, a, b].map(|tile| self.kernel[tile]);
@@ -60,14 +81,11 @@ impl Writer<'_> {
             unsupported!("the tiles of a product must be in the layouts that Hopper multiplies");
         }
 
+        if a_type == F32 {
+            return self.fma_tiles(acc, a, b);
+        }
         let (acc, a, b) = (self.fragment(acc)?, self.fragment(a)?, self.fragment(b)?);
         let ([rows, depth], [_, cols]) = (a.shape(), b.shape());
-        if a_type == F32 {
-            for (k, [row, col]) in (0..depth).flat_map(|k| acc.positions().map(move |at| (k, at))) {
-                self.multiply_add(F32, acc.piece([row, col]).word, [a.piece([row, k]).word, b.piece([k, col]).word])?;
-            }
-            return Ok(());
-        }
         let (word, run) = (4 / a_type.bytes(), cols.min(COLUMN_RUN));
         for k in (0..depth).step_by(2 * word as usize) {
             for [row, col] in corners([rows, cols], [2, 1]) {

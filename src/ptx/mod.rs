@@ -5,6 +5,7 @@ mod flow;
 mod lanes;
 mod memory;
 mod mma;
+mod panels;
 mod tile;
 mod value;
 mod vector_memory;
@@ -86,8 +87,7 @@ fn lower(w: &mut Writer, op: Op) -> Result<()> {
         Op::Mma { acc, a, b } => w.mma(acc, a, b)?,
         Op::Load { dst, from } => w.load(dst, from)?,
         Op::Store { src, to } => w.store(src, to)?,
-        // Only a hint, and a multiprocessor hides latency with its other warps.
-        Op::Prefetch { .. } => {}
+        Op::Prefetch { at, shape } => w.prefetch(at, shape),
         Op::Barrier => emit!(w, "bar.sync 0"),
         Op::Hopper(op) => w.hopper(op)?,
         _ => unsupported!("the Hopper back end has no '{}' operation", op.name()),

@@ -3,7 +3,7 @@
 mod parse;
 mod print;
 
-use super::hopper::{HopperOp, Panels, SharedMatrix};
+use super::hopper::{self, HopperOp, Panels, SharedMatrix};
 use super::*;
 use crate::layout::Axis;
 use std::{fmt::Display, str::FromStr};
@@ -68,8 +68,18 @@ trait Words {
         self.keyword("panels").dtype(dtype).pair(shape).axis(contiguous)
     }
 
-    fn shared(&mut self, SharedMatrix { panels, address }: &mut SharedMatrix) -> &mut Self {
-        self.value(address).panels(panels)
+    fn shared(&mut self, SharedMatrix { panels, address, offset }: &mut SharedMatrix) -> &mut Self {
+        self.value(address).panels(panels);
+        if self.flag("from", *offset != [0, 0]) { self.pair(offset) } else { self }
+    }
+
+    fn map(&mut self, map: &mut hopper::Map) -> &mut Self {
+        self.value(&mut map.address).optional("shift", &mut map.shift)
+    }
+
+    fn switch(&mut self, word: &str, is_on: &mut bool) -> &mut Self {
+        *is_on = self.flag(word, *is_on);
+        self
     }
 
     /// All that follows an operation's name.
@@ -129,14 +139,23 @@ trait Words {
             InitBarriers { first, count, arrivals } => self.value(first).number(count).number(arrivals),
             Arrive { barrier, bytes } => self.value(barrier).optional("bytes", bytes),
             Wait { barrier, parity } => self.value(barrier).value(parity),
-            MakeMap { map, scratch, view, panels, lines } => {
-                self.value(map).value(scratch).view(view).panels(panels).value(lines)
+            MakeMap { map, scratch, view, panels, lines, is_shifted } => {
+                self.value(map).value(scratch).view(view).panels(panels).value(lines).switch("shifted", is_shifted)
             }
-            TmaLoad { dst, map, from, barrier } => self.shared(dst).value(map).place(from).value(barrier),
-            TmaStore { src, map, to } => self.shared(src).value(map).place(to),
+            TmaLoad { dst, map, from, barrier } => self.shared(dst).map(map).place(from).value(barrier),
+            TmaStore { src, map, to } => self.shared(src).map(map).place(to),
             StoreShared { src, to } => self.tile(src).shared(to),
-            Publish => self,
-            Wgmma { acc, a, b } => self.tile(acc).shared(a).shared(b),
+            ArriveAfterCopies { barrier } => self.value(barrier),
+            CopyAsync { dst, from, shape } => self.pair(shape).shared(dst).place(from),
+            LoadShared { dst, from } => self.tile(dst).shared(from),
+            SyncLanes | Publish => self,
+            Wgmma { acc, a, b, depth, overwrites } => {
+                self.tile(acc).shared(a).shared(b);
+                let all = b.panels.shape[Axis::Row];
+                *depth = if *depth == 0 { all } else { *depth };
+                self.unless(all, "depth", depth).switch("overwrites", overwrites)
+            }
+            Fma { acc, a, b } => self.tile(acc).tile(a).tile(b),
         }
     }
 }
@@ -149,11 +168,11 @@ fn blanks() -> impl Iterator<Item = Op> {
     let (tile, view, op, at, source) = (Tile(0, 0), View(0, 0), BinaryOp::Add, Address::global(a), Source::Scalar(a));
     let (place, condition) = (Place::new(view, [a, b]), Condition(a, Compare::Eq, b));
     let panels = Panels { dtype: DataType::F32, shape: [0, 0], contiguous: Axis::Col };
-    let shared = panels.at(a);
+    let (shared, map) = (panels.at(a), hopper::Map { address: a, shift: None });
     let builtins = [super::Builtin::GroupId(0), super::Builtin::GroupCount(0), super::Builtin::SubgroupId, super::Builtin::GridIndex(0)];
     let common = [
         Argument { dst, index: 0 }, Import { dst, port: 0 }, Export { src, port: 0 }, Iota { dst }, Move { dst, src },
-        Cast { dst, src }, Bitcast { dst, src }, Fma { dst, a, b, c }, Select { dst, mask: c, a, b },
+        Cast { dst, src }, Bitcast { dst, src }, Op::Fma { dst, a, b, c }, Select { dst, mask: c, a, b },
         Permute { dst, a, b, pattern: Pattern(0) }, Shuffle { dst, src, index: a }, Reduce { dst, op, src },
         LoadVector { dst, from: at }, StoreVector { src, to: at }, PrefetchVector { at, bytes: 0 },
         Atomic { dst: Some(dst), op: AtomicOp::Add, at, src, expected: None }, Fence,
@@ -162,16 +181,18 @@ fn blanks() -> impl Iterator<Item = Op> {
         ReduceTile { dst: tile, op, src: tile }, Fill { dst: tile, value: a }, Convert { dst: tile, src: tile },
         Map { dst: tile, op, a: source, b: source }, Accumulate { dst: tile, a: source, b: source },
         Mma { acc: tile, a: tile, b: tile }, Load { dst: tile, from: place }, Store { src: tile, to: place },
-        Prefetch { at: place, shape: [0, 0] }, LoadShared { dst: tile, address: a, offset: 0 },
+        Prefetch { at: place, shape: [0, 0] }, Op::LoadShared { dst: tile, address: a, offset: 0 },
         Op::StoreShared { src: tile, address: a, offset: 0 }, Barrier,
     ];
     let hopper = [
         SharedMemory { dst, bytes: 0 }, SetRegisters(0), InitBarriers { first: a, count: 0, arrivals: 0 },
         Arrive { barrier: a, bytes: None }, Wait { barrier: a, parity: b },
-        MakeMap { map: a, scratch: b, view, panels, lines: c }, TmaLoad { dst: shared, map: a, from: place, barrier: b },
-        TmaStore { src: shared, map: a, to: place }, WaitStores { pending: 0 },
-        HopperOp::StoreShared { src: tile, to: shared }, Publish, Wgmma { acc: tile, a: shared, b: shared },
-        WaitWgmma { pending: 0 },
+        MakeMap { map: a, scratch: b, view, panels, lines: c, is_shifted: false }, ArriveAfterCopies { barrier: a },
+        TmaLoad { dst: shared, map, from: place, barrier: b }, TmaStore { src: shared, map, to: place },
+        WaitStores { pending: 0 }, CopyAsync { dst: shared, from: place, shape: [0, 0] },
+        HopperOp::StoreShared { src: tile, to: shared }, HopperOp::LoadShared { dst: tile, from: shared }, SyncLanes,
+        Publish, Wgmma { acc: tile, a: shared, b: shared, depth: 0, overwrites: false }, WaitWgmma { pending: 0 },
+        HopperOp::Fma { acc: tile, a: tile, b: tile },
     ];
     common.into_iter()
         .chain(hopper.map(Hopper))

@@ -129,7 +129,7 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
             rule(k.is_scalar(address, S32) && offset < MAX_OFFSET, "a shared address is an s32 scalar")
         }
         Op::Hopper(op) => {
-            if let hopper::HopperOp::TmaLoad { from: place, .. } | hopper::HopperOp::TmaStore { to: place, .. } = op {
+            if let Some(place) = op.place() {
                 k.check_place(place)?;
             }
             op.check(k)

@@ -4,7 +4,7 @@ use super::{Cursor, Group};
 use crate::gemm::schedule::{self, Depth};
 use crate::gemm::{epilogue, split};
 use crate::ir::hopper::HopperOp::{Arrive, Publish, StoreShared, TmaStore, Wait, WaitStores, WaitWgmma, Wgmma};
-use crate::ir::hopper::{Panels, WARPGROUP, WGMMA_ROWS, wgmma_layout};
+use crate::ir::hopper::{Map, Panels, WARPGROUP, WGMMA_ROWS, wgmma_layout};
 use crate::ir::{Builder, Compare, Place, Tile, Value};
 
 impl Group<'_> {
@@ -41,7 +41,7 @@ impl Group<'_> {
         self.for_each_step(b, cursor, depth, |b, k, stage| {
             let a = own_rows.at(b.mad(warpgroup, own_rows.bytes(), stage.operands[0]));
             b.hopper(Wait { barrier: stage.full, parity: stage.parity });
-            b.hopper(Wgmma { acc, a, b: b_panels.at(stage.operands[1]) });
+            b.hopper(Wgmma { acc, a, b: b_panels.at(stage.operands[1]), depth: k, overwrites: false });
             b.hopper(WaitWgmma { pending: 1 });
             free_previous(b, k);
             b.assign(previous, stage.free);
@@ -70,7 +70,7 @@ impl Group<'_> {
             let buffer = panels.at(b.add(own, index % buffers * panels.bytes()));
             b.hopper(StoreShared { src, to: buffer });
             b.hopper(Publish);
-            b.hopper(TmaStore { src: buffer, map: self.maps[2], to });
+            b.hopper(TmaStore { src: buffer, map: Map { address: self.maps[2], shift: None }, to });
         });
     }
 }

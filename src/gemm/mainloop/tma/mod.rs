@@ -139,7 +139,7 @@ impl Group<'_> {
             self.as_producer(b, operand as u32, |b| {
                 let scratch = b.add(self.shared, plan.scratch_offset() + operand as u32 * TENSOR_MAP_BYTES);
                 let (map, view, lines) = (self.maps[operand], self.views[operand], self.moved_lines(b, operand));
-                b.hopper(MakeMap { map, scratch, view, panels: plan.panels[operand], lines });
+                b.hopper(MakeMap { map, scratch, view, panels: plan.panels[operand], lines, is_shifted: false });
             });
         }
         let fillers =

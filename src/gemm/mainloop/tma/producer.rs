@@ -3,7 +3,7 @@
 use super::{Cursor, Group, Stage, copies};
 use crate::gemm::schedule;
 use crate::ir::hopper::HopperOp::{Arrive, Publish, StoreShared, TmaLoad, Wait};
-use crate::ir::hopper::{Panels, SharedMatrix, WARPGROUP};
+use crate::ir::hopper::{Map, Panels, SharedMatrix, WARPGROUP};
 use crate::ir::{Builder, Place, Tile};
 use crate::layout::Layout;
 use crate::ptx::LANES;
@@ -29,7 +29,12 @@ impl Group<'_> {
                     b.hopper(Arrive { barrier: stage.full, bytes: Some(mapped_bytes) });
                     for &operand in &mapped {
                         let dst = self.plan.panels[operand].at(stage.operands[operand]);
-                        b.hopper(TmaLoad { dst, map: self.maps[operand], from: places[operand], barrier: stage.full });
+                        b.hopper(TmaLoad {
+                            dst,
+                            map: Map { address: self.maps[operand], shift: None },
+                            from: places[operand],
+                            barrier: stage.full,
+                        });
                     }
                 };
                 b.hopper(Wait { barrier: stage.free, parity: stage.parity });
