@@ -4,6 +4,7 @@ mod case;
 #[path = "../common/mod.rs"]
 mod common;
 mod faults;
+mod general;
 mod oracles;
 mod results;
 mod selection;
@@ -12,12 +13,17 @@ mod selection;
 macro_rules! products {
     ($($product:ident: $platform:literal $(, $shape:literal)?;)*) => {$(
         mod $product {
-            use crate::{oracles, results, selection};
+            use crate::{general, oracles, results, selection};
             const NAME: &str = stringify!($product);
 
             #[test]
             fn results_match_the_reference() {
                 results::match_the_reference(NAME);
+            }
+
+            #[test]
+            fn problems_of_every_kind_are_right() {
+                general::on_the_simulator(NAME);
             }
 
             #[test]

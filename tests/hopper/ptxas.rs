@@ -34,13 +34,8 @@ impl Dice {
             self.operand(dtype, order)
         });
         let output = self.pick(&OUTPUTS);
-        Problem {
-            a,
-            b,
-            c: self.operand(output, Order::RowMajor),
-            alpha: self.pick(&SCALARS),
-            beta: self.pick(&SCALARS),
-            post_ops: Default::default(),
+        let c = self.operand(output, Order::RowMajor);
+        Problem { alpha: self.pick(&SCALARS), beta: self.pick(&SCALARS), ..Problem::new(a, b, c)
         }
     }
 }

@@ -1,0 +1,103 @@
+//! Seeded problems of every kind: all types, groups, batches, sums and modes. `NGENRS_TEST_ONLY=N` runs one of them.
+
+mod draw;
+mod numbers;
+mod reference;
+mod tensor;
+
+use crate::case::{config, simulator};
+use draw::{Case, Way};
+use ngenrs::gemm::{self, Desc, Role, Sizes};
+use ngenrs::runtime::{Arguments, Buffer, Cache, Device, Kernel, SideArgument};
+use ngenrs::{Error, Result};
+use proptest::test_runner::RngSeed;
+
+impl Case {
+    fn kernel(&self, device: &Device, arguments: &Arguments, entry: usize, sizes: Sizes) -> Result<Kernel> {
+        let problem = arguments.call().specialize(self.problem);
+        let problem = problem.with_side_placements(&self.sizes, &arguments.side_placements());
+        let entries = gemm::select(device.target(), &problem, &sizes)?;
+        Kernel::new(device, &Desc::new(*device.target(), problem, entries[entry % entries.len()].strategy)?)
+    }
+
+    /// The buffers' bytes after a launch.
+    fn run(&self, device: &Device, strategy: &mut String) -> Result<Vec<Vec<u8>>> {
+        let upload = |tensor: &tensor::Tensor| Buffer::with_bytes(device, &tensor.memory());
+        let buffers: Vec<Buffer> = self.tensors.iter().map(upload).collect::<Result<_>>()?;
+        let sides = self.problem.sides().zip(self.tensors.iter().zip(&buffers).skip(3));
+        let sides: Vec<_> = sides
+            .map(|((side, values), (tensor, buffer))| match values.is_host {
+                true => SideArgument::host(side, tensor.value(0)),
+                false => SideArgument { offset: tensor.offset, strides: tensor.strides(), ..SideArgument::new(side, buffer) },
+            })
+            .collect();
+        let arguments = Arguments {
+            alpha: self.alpha,
+            beta: self.beta,
+            offsets: Role::ALL.map(|role| self.tensors[role as usize].offset),
+            sides: &sides,
+            ..Arguments::new(self.sizes, [&buffers[0], &buffers[1], &buffers[2]])
+        };
+        let unknown = Sizes { batch: self.sizes.batch, batch_strides: [[Sizes::UNKNOWN; 4]; 3], ..Sizes::new([Sizes::UNKNOWN; 3], [Sizes::UNKNOWN; 3]) };
+        let kernel = match self.way {
+            Way::Cache => None,
+            Way::Entry(entry) => Some(self.kernel(device, &arguments, entry, self.sizes)?),
+            Way::UnknownSizes => Some(self.kernel(device, &arguments, 0, unknown)?),
+        };
+        match kernel {
+            Some(kernel) => {
+                *strategy = kernel.desc().strategy().to_string();
+                kernel.launch(&arguments)?
+            }
+            None => Cache::new(device, 16)?.gemm(&self.problem, &arguments)?,
+        };
+        let download = |buffer: &Buffer| {
+            let mut bytes = vec![0; buffer.len()];
+            buffer.read(0, &mut bytes).map(|()| bytes)
+        };
+        buffers.iter().map(download).collect()
+    }
+
+    fn check(&self, device: &Device, strategy: &mut String) -> Result<(), String> {
+        let found = match self.run(device, strategy) {
+            Err(Error::Unsupported(cause)) if self.problem.a.dtype == ngenrs::DataType::F64 && cause.contains("f64") => {
+                let has_f64 = ["xehpc", "xe2", "hopper"].contains(&device.target().arch.name());
+                return if has_f64 { Err(cause) } else { Ok(()) };
+            }
+            outcome => outcome.map_err(|error| error.to_string())?,
+        };
+        for (index, wanted) in reference::outputs(self) {
+            self.tensors[index].compare(&found[index], &wanted).map_err(|fault| format!("tensor {index}: {fault}"))?;
+        }
+        Ok(())
+    }
+}
+
+pub fn match_the_reference(device: &Device, count: u32) {
+    let config = config(count);
+    let RngSeed::Fixed(seed) = config.rng_seed else { unreachable!("tests are seeded") };
+    // Each target gets cases of its own.
+    let first = seed * 1_000_000 + device.target().arch as u64 * 100_000 + u64::from(device.target().release) * 1000;
+    let only = std::env::var("NGENRS_TEST_ONLY").ok().map(|text| text.parse::<u64>().unwrap());
+    let mut failures = 0;
+    for number in only.map_or(first..first + u64::from(config.cases), |number| number..number + 1) {
+        let (case, mut strategy) = (Case::draw(number), String::new());
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| case.check(device, &mut strategy)));
+        if let Err(fault) = outcome.unwrap_or_else(|_| Err("it panicked".into())) {
+            eprintln!("case {number} on {device}: {fault}\n    {case}\n    {strategy}");
+            failures += 1;
+        }
+    }
+    assert_eq!(failures, 0, "NGENRS_TEST_ONLY=N runs case N alone");
+}
+
+pub fn on_the_simulator(product: &str) {
+    match_the_reference(&simulator(product), if matches!(product, "pvc" | "bmg") { 400 } else { 120 });
+}
+
+/// `NGENRS_TEST_GPU=N` names a GPU of `ngenrs devices` to take the place of the simulator.
+#[test]
+fn problems_of_every_kind_are_right_on_the_chosen_device() {
+    let chosen = std::env::var("NGENRS_TEST_GPU").map(|index| Device::opencl(index.parse().unwrap()).unwrap());
+    match_the_reference(&chosen.unwrap_or_else(|_| simulator("lnl")), 60);
+}
