@@ -35,8 +35,7 @@ impl Dice {
         });
         let output = self.pick(&OUTPUTS);
         let c = self.operand(output, Order::RowMajor);
-        Problem { alpha: self.pick(&SCALARS), beta: self.pick(&SCALARS), ..Problem::new(a, b, c)
-        }
+        Problem { alpha: self.pick(&SCALARS), beta: self.pick(&SCALARS), ..Problem::new(a, b, c) }
     }
 }
 

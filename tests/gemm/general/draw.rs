@@ -76,7 +76,10 @@ impl Dice {
             let half = if unit % 2 == 0 { unit / 2 } else { 1 };
             self.pick(&[0, 0, 1, unit, unit, unit, half]) as u32
         });
-        let values = Grouped { order: if group.contains(&0) { Order::RowMajor } else { self.order() }, ..Grouped::new(dtype, group) };
+        let values = Grouped {
+            order: if group.contains(&0) { Order::RowMajor } else { self.order() },
+            ..Grouped::new(dtype, group)
+        };
         if self.one_in(8) { self.pick(&[Grouped::common(dtype), Grouped::host(dtype)]) } else { values }
     }
 
@@ -86,10 +89,18 @@ impl Dice {
         let mut problem = Problem { batch_dims: self.pick(&[0, 0, 0, 1, 1, 2, 4]), ..Problem::new(a, b, c) };
         for role in Role::ALL {
             let (operand, units) = (problem.operand_mut(role), role.shape(units));
-            let odds = if role == Role::C { 6 } else if operand.dtype.bits() <= 8 { 2 } else { 8 };
-            operand.scales = self.one_in(odds).then(|| self.grouped(&[F32, F16, F16, Bf16, E8M0, F8E4M3, F8E5M2], units));
+            let odds = if role == Role::C {
+                6
+            } else if operand.dtype.bits() <= 8 {
+                2
+            } else {
+                8
+            };
+            operand.scales =
+                self.one_in(odds).then(|| self.grouped(&[F32, F16, F16, Bf16, E8M0, F8E4M3, F8E5M2], units));
             let zero_types: &[_] = if operand.dtype.is_signed_int() { &[S32, S8, S4] } else { &[S32, U8, U4] };
-            operand.zero_points = (operand.dtype.is_int() && self.one_in(odds)).then(|| self.grouped(zero_types, units));
+            operand.zero_points =
+                (operand.dtype.is_int() && self.one_in(odds)).then(|| self.grouped(zero_types, units));
         }
         for (role, other) in [(Role::A, problem.b), (Role::B, problem.a)] {
             if other.zero_points.is_some() && problem.operand(role).dtype.is_int() && self.one_in(4) {
@@ -100,11 +111,22 @@ impl Dice {
         problem.bias = self.one_in(4).then(|| self.grouped(&[F32, F16, Bf16, S32, U8, F8E4M3], [1, 1]));
         let sum_type = problem.accumulator_type();
         [problem.row_sums, problem.column_sums] = [(); 2].map(|()| self.one_in(12).then_some(sum_type));
-        [problem.alpha, problem.beta] = [(); 2].map(|()| if self.one_in(12) { Scalar::Pointer } else { Scalar::Variable });
-        problem.mode = self.pick(&[Mode::empty(), Mode::W_DECOMP, Mode::STRICT, Mode::TF32, Mode::BF16X1, Mode::F16X1 | Mode::W_DECOMP]);
+        [problem.alpha, problem.beta] =
+            [(); 2].map(|()| if self.one_in(12) { Scalar::Pointer } else { Scalar::Variable });
+        problem.mode = self.pick(&[
+            Mode::empty(),
+            Mode::W_DECOMP,
+            Mode::STRICT,
+            Mode::TF32,
+            Mode::BF16X1,
+            Mode::F16X1 | Mode::W_DECOMP,
+        ]);
         while self.one_in(3) && problem.post_ops.len() < 4 {
             use Broadcast::*;
-            let operand = PostOperand::new(self.pick(&[F32, F16, S8]), self.pick(&[Scalar, PerRow, PerColumn, RowMajor, ColMajor]));
+            let operand = PostOperand::new(
+                self.pick(&[F32, F16, S8]),
+                self.pick(&[Scalar, PerRow, PerColumn, RowMajor, ColMajor]),
+            );
             let steps = [
                 PostOp::Binary(self.pick(&[Binary::Add, Binary::Mul]), operand),
                 PostOp::Eltwise(Eltwise::new(Function::Relu, 0.0, 0.0)),
@@ -146,7 +168,10 @@ impl Dice {
             Some(Side::Scales(_)) => self.pick(&[0.25, 0.5, 1.0, 2.0]),
             Some(Side::Alpha | Side::Beta) => self.pick(&[1.0, 0.0, -0.5, 2.0]),
             Some(Side::ZeroPoints(_)) => self.0.i32(0..8).into(),
-            _ if dtype.is_int() => self.0.i32(0..1 << dtype.bits().min(8)) as f64 - if dtype.is_signed_int() { 2f64.powi(dtype.bits().min(8) as i32 - 1) } else { 0.0 },
+            _ if dtype.is_int() => {
+                self.0.i32(0..1 << dtype.bits().min(8)) as f64
+                    - if dtype.is_signed_int() { 2f64.powi(dtype.bits().min(8) as i32 - 1) } else { 0.0 }
+            }
             _ => f64::from(self.0.i32(-32..32)) / 8.0,
         };
         tensor.values = (0..tensor.len()).map(|_| round(dtype, value())).collect();
@@ -159,19 +184,27 @@ fn group_sums(stored: &Tensor, sums: &Tensor, k_axis: Axis) -> Vec<f64> {
     let sum = |batch, at: [i64; 2]| {
         (0..size).map(|depth| stored.at(batch, k_axis.pair(at[k_axis] * size + depth, at[k_axis.other()]))).sum()
     };
-    batches(outer).flat_map(|batch| (0..rows * cols).map(move |index| sum(batch, [index / cols, index % cols]))).collect()
+    batches(outer)
+        .flat_map(|batch| (0..rows * cols).map(move |index| sum(batch, [index / cols, index % cols])))
+        .collect()
 }
 
 impl Case {
     pub fn draw(number: u64) -> Self {
         let dice = &mut Dice(Rng::with_seed(number));
-        let units = [dice.pick(&[1, 1, 1, 1, 1, 4, 32]), dice.pick(&[1, 1, 1, 1, 3, 16, 32]), dice.pick(&[1, 1, 2, 7, 16, 32, 32, 64, 96, 127, 128, 128])];
+        let units = [
+            dice.pick(&[1, 1, 1, 1, 1, 4, 32]),
+            dice.pick(&[1, 1, 1, 1, 3, 16, 32]),
+            dice.pick(&[1, 1, 2, 7, 16, 32, 32, 64, 96, 127, 128, 128]),
+        ];
         let problem = dice.problem(units);
-        let batch = std::array::from_fn(|dim| if dim < problem.batch_dims.into() { dice.pick(&[1, 2, 2, 3]) } else { 1 });
+        let batch =
+            std::array::from_fn(|dim| if dim < problem.batch_dims.into() { dice.pick(&[1, 2, 2, 3]) } else { 1 });
         let [m, n, k] = units.map(|unit| dice.extent(unit));
         // A long k is split, and many batches are small.
         let (is_long, is_many) = (dice.one_in(10), batch.iter().product::<i64>() > 3);
-        let [m, n] = [(m, units[0]), (n, units[1])].map(|(extent, unit)| if is_long || is_many { extent.min(unit * (20 / unit).max(1)) } else { extent });
+        let [m, n] = [(m, units[0]), (n, units[1])]
+            .map(|(extent, unit)| if is_long || is_many { extent.min(unit * (20 / unit).max(1)) } else { extent });
         let k = k * if is_long { 24 } else { dice.pick(&[1, 1, 2, 3]) };
         let (alpha, beta) = (dice.pick(&[1.0, 1.0, 1.0, -0.5]), dice.pick(&[0.0, 0.0, 0.0, 1.0, 0.25]));
 
@@ -180,8 +213,13 @@ impl Case {
         for role in Role::ALL {
             let (operand, own) = (problem.operand(role), if role == Role::C { batch } else { some_of(dice, 3) });
             let form = Grouped { order: operand.order, ..Grouped::new(operand.dtype, [1, 1]) };
-            let mut tensor = Tensor { is_output: role == Role::C, ..dice.tensor(form, own, role.shape([m, n, k]), operand.dtype.bits() < 8) };
-            let reads_c = beta != 0.0 || problem.beta == Scalar::Pointer || problem.post_ops.iter().any(|step| matches!(step, PostOp::Sum(_)));
+            let mut tensor = Tensor {
+                is_output: role == Role::C,
+                ..dice.tensor(form, own, role.shape([m, n, k]), operand.dtype.bits() < 8)
+            };
+            let reads_c = beta != 0.0
+                || problem.beta == Scalar::Pointer
+                || problem.post_ops.iter().any(|step| matches!(step, PostOp::Sum(_)));
             if role != Role::C || reads_c {
                 dice.fill(&mut tensor, None, 0);
             }
@@ -197,16 +235,31 @@ impl Case {
             };
             let mut tensor = Tensor { is_output, ..dice.tensor(form, own, role.shape([m, n, k]), false) };
             match side {
-                Side::GroupSums(_) => tensor.values = group_sums(&tensors[role as usize], &tensor, role.k_axis().unwrap()),
+                Side::GroupSums(_) => {
+                    tensor.values = group_sums(&tensors[role as usize], &tensor, role.k_axis().unwrap())
+                }
                 _ if is_output => {}
                 _ => dice.fill(&mut tensor, Some(side), problem.operand(role).dtype.bits()),
             }
             tensors.push(tensor);
         }
         let strides = [0, 1, 2].map(|index| tensors[index].strides());
-        let sizes = Sizes { batch, batch_strides: strides.map(|it| it.batch), ..Sizes::new([m, n, k], strides.map(|it| it.ld)) };
+        let sizes = Sizes {
+            batch,
+            batch_strides: strides.map(|it| it.batch),
+            ..Sizes::new([m, n, k], strides.map(|it| it.ld))
+        };
         let any_entry = Way::Entry(dice.0.usize(..16));
-        let way = dice.pick(&[Way::Cache, Way::Cache, Way::Cache, Way::Entry(0), any_entry, any_entry, any_entry, Way::UnknownSizes]);
+        let way = dice.pick(&[
+            Way::Cache,
+            Way::Cache,
+            Way::Cache,
+            Way::Entry(0),
+            any_entry,
+            any_entry,
+            any_entry,
+            Way::UnknownSizes,
+        ]);
         Self { problem, sizes, alpha, beta, tensors, way }
     }
 }
@@ -216,10 +269,17 @@ impl fmt::Display for Case {
         let Self { problem, sizes: Sizes { m, n, k, batch, .. }, alpha, beta, way, .. } = self;
         let steps: Vec<_> = problem.post_ops.iter().map(PostOp::name).collect();
         write!(f, "m={m} n={n} k={k} batch={batch:?} alpha={alpha} beta={beta} {steps:?} {:?} {way:?}", problem.mode)?;
-        let names = Role::ALL.map(|role| role.to_string()).into_iter().chain(problem.sides().map(|(side, _)| format!("{side:?}")));
+        let names = Role::ALL
+            .map(|role| role.to_string())
+            .into_iter()
+            .chain(problem.sides().map(|(side, _)| format!("{side:?}")));
         for (name, tensor) in names.zip(&self.tensors) {
             let Grouped { dtype, group, order, is_host, .. } = tensor.form;
-            let place = if is_host { "host".into() } else { format!("{order:?} ld={} at {}", tensor.strides().ld, tensor.offset) };
+            let place = if is_host {
+                "host".into()
+            } else {
+                format!("{order:?} ld={} at {}", tensor.strides().ld, tensor.offset)
+            };
             write!(f, "; {name} {dtype} {group:?} {place}")?;
         }
         Ok(())

@@ -28,7 +28,9 @@ impl Case {
         let sides: Vec<_> = sides
             .map(|((side, values), (tensor, buffer))| match values.is_host {
                 true => SideArgument::host(side, tensor.value(0)),
-                false => SideArgument { offset: tensor.offset, strides: tensor.strides(), ..SideArgument::new(side, buffer) },
+                false => {
+                    SideArgument { offset: tensor.offset, strides: tensor.strides(), ..SideArgument::new(side, buffer) }
+                }
             })
             .collect();
         let arguments = Arguments {
@@ -38,7 +40,11 @@ impl Case {
             sides: &sides,
             ..Arguments::new(self.sizes, [&buffers[0], &buffers[1], &buffers[2]])
         };
-        let unknown = Sizes { batch: self.sizes.batch, batch_strides: [[Sizes::UNKNOWN; 4]; 3], ..Sizes::new([Sizes::UNKNOWN; 3], [Sizes::UNKNOWN; 3]) };
+        let unknown = Sizes {
+            batch: self.sizes.batch,
+            batch_strides: [[Sizes::UNKNOWN; 4]; 3],
+            ..Sizes::new([Sizes::UNKNOWN; 3], [Sizes::UNKNOWN; 3])
+        };
         let kernel = match self.way {
             Way::Cache => None,
             Way::Entry(entry) => Some(self.kernel(device, &arguments, entry, self.sizes)?),
@@ -60,7 +66,9 @@ impl Case {
 
     fn check(&self, device: &Device, strategy: &mut String) -> Result<(), String> {
         let found = match self.run(device, strategy) {
-            Err(Error::Unsupported(cause)) if self.problem.a.dtype == ngenrs::DataType::F64 && cause.contains("f64") => {
+            Err(Error::Unsupported(cause))
+                if self.problem.a.dtype == ngenrs::DataType::F64 && cause.contains("f64") =>
+            {
                 let has_f64 = ["xehpc", "xe2", "hopper"].contains(&device.target().arch.name());
                 return if has_f64 { Err(cause) } else { Ok(()) };
             }

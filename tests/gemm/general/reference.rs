@@ -28,7 +28,8 @@ impl Case {
         let (k_axis, stored) = (role.k_axis().unwrap(), &self.tensors[role as usize]);
         let [scales, zero_points] = [Side::Scales(role), Side::ZeroPoints(role)].map(|side| self.side(side));
         let element = |at| {
-            let [scale, zero] = [(scales, 1.0), (zero_points, 0.0)].map(|(side, none)| side.map_or(none, |side| side.at(batch, at)));
+            let [scale, zero] =
+                [(scales, 1.0), (zero_points, 0.0)].map(|(side, none)| side.map_or(none, |side| side.at(batch, at)));
             let value = stored.at(batch, at);
             ((value - zero) * scale, (value.abs() + zero.abs()) * scale.abs())
         };
@@ -39,11 +40,15 @@ impl Case {
     fn results(&self, batch: [i64; 4]) -> Vec<Estimate> {
         let (problem, [a, b]) = (&self.problem, [Role::A, Role::B].map(|role| self.lines(role, batch)));
         let [alpha, beta] = [(problem.alpha, Side::Alpha, self.alpha), (problem.beta, Side::Beta, self.beta)].map(
-            |(kind, side, passed)| if kind == Scalar::Pointer { self.side(side).unwrap().value(0) } else { passed.into() },
+            |(kind, side, passed)| {
+                if kind == Scalar::Pointer { self.side(side).unwrap().value(0) } else { passed.into() }
+            },
         );
-        let [bias, scales, zero_points] = [Side::Bias, Side::Scales(Role::C), Side::ZeroPoints(Role::C)].map(|side| self.side(side));
+        let [bias, scales, zero_points] =
+            [Side::Bias, Side::Scales(Role::C), Side::ZeroPoints(Role::C)].map(|side| self.side(side));
         let operands: Vec<_> = (0..).map_while(|index| self.side(Side::Post(index))).collect();
-        let precision = if problem.a.dtype == F64 && problem.post_ops.is_empty() { F32_ERROR * F32_ERROR } else { F32_ERROR };
+        let precision =
+            if problem.a.dtype == F64 && problem.post_ops.is_empty() { F32_ERROR * F32_ERROR } else { F32_ERROR };
         let result = |at: [i64; 2]| {
             let pairs = a[at[0] as usize].iter().zip(&b[at[1] as usize]);
             let (sum, size) = pairs.fold((0.0, 0.0), |(sum, size), (a, b)| (sum + a.0 * b.0, size + a.1 * b.1));
@@ -51,7 +56,8 @@ impl Case {
             let scale = |(x, size): Estimate, y: f64| (x * y, size * y.abs());
             let value = |side: Option<&Tensor>, none| side.map_or(none, |side| side.at(batch, at));
             let old = |factor: f64| if factor == 0.0 { 0.0 } else { factor * self.tensors[2].at(batch, at) };
-            let (mut x, mut operands) = (add(add(scale((sum, size), alpha), value(bias, 0.0)), old(beta)), operands.iter());
+            let (mut x, mut operands) =
+                (add(add(scale((sum, size), alpha), value(bias, 0.0)), old(beta)), operands.iter());
             for step in problem.post_ops.iter() {
                 x = match step {
                     PostOp::Sum(sum) => add(x, old(sum.scale.into())),

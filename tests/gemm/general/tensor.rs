@@ -55,7 +55,8 @@ impl Tensor {
         let (at, dtype) = (self.first_bit(index), self.form.dtype);
         match dtype.bits() {
             4 => memory[at / 8] = memory[at / 8] & !(0xf << (at % 8)) | (bits as u8) << (at % 8),
-            _ => memory[at / 8..][..dtype.bytes() as usize].copy_from_slice(&bits.to_le_bytes()[..dtype.bytes() as usize]),
+            _ => memory[at / 8..][..dtype.bytes() as usize]
+                .copy_from_slice(&bits.to_le_bytes()[..dtype.bytes() as usize]),
         }
     }
 
@@ -69,7 +70,8 @@ impl Tensor {
     /// simulator stops a kernel that reads further.
     pub fn memory(&self) -> Vec<u8> {
         let dtype = self.form.dtype;
-        let end = self.len().checked_sub(1).map_or(1, |last| (self.first_bit(last) + dtype.bits() as usize).div_ceil(8));
+        let end =
+            self.len().checked_sub(1).map_or(1, |last| (self.first_bit(last) + dtype.bits() as usize).div_ceil(8));
         let mut memory = vec![0xff; end + if self.is_output { GUARD_BYTES } else { 0 }];
         self.values.iter().enumerate().for_each(|(index, &value)| self.write(&mut memory, index, encode(dtype, value)));
         memory
@@ -81,7 +83,8 @@ impl Tensor {
         for (index, &(value, error)) in wanted.iter().enumerate() {
             // The 8-bit floats are reached through f16.
             let error = error + if dtype.is_float() && dtype.bits() <= 8 { value.abs() / 1024.0 } else { 0.0 };
-            let (bits, [low, high]) = (self.read(found, index), [value - error, value + error].map(|end| round(dtype, end)));
+            let (bits, [low, high]) =
+                (self.read(found, index), [value - error, value + error].map(|end| round(dtype, end)));
             let may_overflow = dtype.is_float() && dtype.bits() > 4 && value.abs() + error > range(dtype)[1];
             let result = decode(dtype, bits);
             let margin = if dtype == DataType::S32 && high >= range(dtype)[1] { 128.0 } else { 0.0 };
