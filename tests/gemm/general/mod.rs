@@ -64,7 +64,7 @@ impl Case {
         buffers.iter().map(download).collect()
     }
 
-    fn check(&self, device: &Device, strategy: &mut String) -> Result<(), String> {
+    fn check(&self, device: &Device, strategy: &mut String) -> std::result::Result<(), String> {
         let found = match self.run(device, strategy) {
             Err(Error::Unsupported(cause))
                 if self.problem.a.dtype == ngenrs::DataType::F64 && cause.contains("f64") =>

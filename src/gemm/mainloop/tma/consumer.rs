@@ -23,9 +23,9 @@ impl Group<'_> {
 
     /// One wgmma stays in flight, so a stage is freed during the step after its own.
     fn multiply(&self, b: &mut Builder, cursor: Cursor, depth: Depth) -> Tile {
-        let ([a_panels, b_panels, _], [_, n, k]) = (self.plan.panels, self.gemm.strategy.tile);
+        let ([a_panels, b_panels, _], [_, n, step]) = (self.plan.panels, self.gemm.strategy.tile);
         // In either order of A, a warpgroup's rows are one run of bytes.
-        let own_rows = Panels { shape: [WARPGROUP * WGMMA_ROWS, k], ..a_panels };
+        let own_rows = Panels { shape: [WARPGROUP * WGMMA_ROWS, step], ..a_panels };
         let warpgroup = b.div_index(self.subgroup, WARPGROUP);
         let acc = b.tile(self.gemm.problem.accumulator_type(), wgmma_layout(n));
         b.fill(acc, 0);
@@ -41,7 +41,7 @@ impl Group<'_> {
         self.for_each_step(b, cursor, depth, |b, k, stage| {
             let a = own_rows.at(b.mad(warpgroup, own_rows.bytes(), stage.operands[0]));
             b.hopper(Wait { barrier: stage.full, parity: stage.parity });
-            b.hopper(Wgmma { acc, a, b: b_panels.at(stage.operands[1]), depth: k, overwrites: false });
+            b.hopper(Wgmma { acc, a, b: b_panels.at(stage.operands[1]), depth: step, overwrites: false });
             b.hopper(WaitWgmma { pending: 1 });
             free_previous(b, k);
             b.assign(previous, stage.free);
