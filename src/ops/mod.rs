@@ -4,6 +4,7 @@
 //! and error bounds.
 
 mod backward;
+pub mod convert;
 mod elementary;
 mod eltwise;
 mod forward;

@@ -1,10 +1,13 @@
 //! Element-wise functions, injectors, and GEMM's post-ops through the Rust API.
 
+mod convert;
 #[path = "../../src/cli/check/definitions.rs"]
 mod definitions;
 mod derivatives;
 mod gemm;
 mod injectors;
+#[path = "../common/minifloats.rs"]
+mod minifloats;
 mod pessimist;
 mod sweep;
 

@@ -1,0 +1,210 @@
+//! The bits of any type's elements to `f32` and back, and stochastic rounding. Results are oneDNN's, bit for bit.
+
+use crate::ir::{BinaryOp, Builder, Value};
+use crate::types::DataType::{self, *};
+
+const MANTISSA_BITS: u32 = 23;
+const EXPONENT_MASK: u32 = 0xff << MANTISSA_BITS;
+
+/// A float's exponent bits and mantissa bits.
+fn fields(dtype: DataType) -> Option<(u32, u32)> {
+    match dtype {
+        F32 => Some((8, 23)),
+        Tf32 => Some((8, 10)),
+        Bf16 => Some((8, 7)),
+        F16 => Some((5, 10)),
+        F8E5M2 => Some((5, 2)),
+        F8E4M3 => Some((4, 3)),
+        F4E2M1 => Some((2, 1)),
+        F4E3M0 => Some((3, 0)),
+        _ => None,
+    }
+}
+
+fn least_normal(exponent_bits: u32) -> f32 {
+    f32::from_bits((129 - (1 << (exponent_bits - 1))) << MANTISSA_BITS)
+}
+
+/// The largest finite value of a type, or the nearest `f32` to it.
+pub fn largest(dtype: DataType) -> f32 {
+    match dtype {
+        F64 | F32 => f32::MAX,
+        Tf32 => f32::from_bits(0x7f7f_e000),
+        Bf16 => half::bf16::MAX.into(),
+        F16 => half::f16::MAX.into(),
+        F8E5M2 => 57344.0,
+        F8E4M3 => 448.0,
+        F4E2M1 => 6.0,
+        F4E3M0 => 16.0,
+        E8M0 => f32::from_bits(0xfe << MANTISSA_BITS),
+        _ => (u64::MAX >> (64 - dtype.bits() + u32::from(dtype.is_signed_int()))) as f32,
+    }
+}
+
+/// The unsigned type that holds an element of 8, 16 or 32 bits.
+fn container(dtype: DataType) -> DataType {
+    [U8, U16, U32][dtype.bytes().ilog2().min(2) as usize]
+}
+
+/// The `f32` values of the elements in the low bits of `bits`, which are `u32`. `dtype` has at most 32 bits.
+pub fn decode(b: &mut Builder, dtype: DataType, bits: Value) -> Value {
+    match dtype {
+        U4 => {
+            let nibble = b.and(bits, 15);
+            b.saturate(F32, nibble)
+        }
+        S4 => {
+            let number = spread_sign(b, bits, 4, 28);
+            b.saturate(F32, number)
+        }
+        F4E2M1 | F4E3M0 => decode_finite(b, dtype, bits),
+        F8E4M3 => {
+            let (number, magnitude, nan) = (decode_finite(b, dtype, bits), b.and(bits, 0x7f), b.f32(f32::NAN));
+            let is_nan = b.eq(magnitude, 0x7f);
+            b.select(is_nan, nan, number)
+        }
+        F8E5M2 => {
+            let half = b.shl(bits, 8);
+            decode(b, F16, half)
+        }
+        E8M0 => {
+            let code = b.and(bits, 0xff);
+            let power = b.shl(code, MANTISSA_BITS);
+            let power = b.max(power, 1 << (MANTISSA_BITS - 1));
+            let power = b.bitcast(F32, power);
+            b.fma(power, 0.0, power)
+        }
+        Tf32 => b.bitcast(F32, bits),
+        _ => {
+            let element = b.cast(container(dtype), bits);
+            let element = b.bitcast(dtype, element);
+            b.saturate(F32, element)
+        }
+    }
+}
+
+/// Moves the low `width` bits to the top, and then down again by `places`, as `s32`.
+fn spread_sign(b: &mut Builder, bits: Value, width: u32, places: u32) -> Value {
+    let signed = b.cast(S32, bits);
+    let top = b.shl(signed, 32 - width);
+    b.shr(top, places)
+}
+
+/// Lines the fields up with those of `f32`, whose denormals then stand for the type's, and corrects the bias.
+fn decode_finite(b: &mut Builder, dtype: DataType, bits: Value) -> Value {
+    let (exponent_bits, _) = fields(dtype).expect("it is a float");
+    let placed = spread_sign(b, bits, dtype.bits(), 8 - exponent_bits);
+    let placed = b.and(placed, 1 << 31 | ((1u32 << (MANTISSA_BITS + exponent_bits)) - 1));
+    let tiny = b.bitcast(F32, placed);
+    b.mul(tiny, least_normal(exponent_bits) / f32::MIN_POSITIVE)
+}
+
+/// The elements nearest to `x`, which is `f32`, as `u32` whose other bits are zero. `dtype` has at most 32 bits.
+///
+/// | Type | Ties | Too large | NaN |
+/// |---|---|---|---|
+/// | integers | to even | saturates | 0 |
+/// | `f16`, `bf16` | to even | infinity | NaN |
+/// | `f8_e5m2` | to even, after rounding to `f16` | infinity | NaN |
+/// | `f8_e4m3` | to even, after rounding to `f16` | NaN | NaN |
+/// | `f4_e2m1` | to even | saturates | the largest |
+/// | `f4_e3m0` | away from zero, but ±0.125 to zero | saturates | the largest |
+/// | `e8m0` | it takes the exponent, and drops the rest | NaN | NaN |
+pub fn encode(b: &mut Builder, dtype: DataType, x: Value) -> Value {
+    match dtype {
+        U4 | S4 => {
+            let (whole, most) = (b.saturate(S32, x), largest(dtype) as i32);
+            let whole = b.max(whole, most - 15);
+            let whole = b.min(whole, most);
+            let nibble = b.and(whole, 15);
+            b.cast(U32, nibble)
+        }
+        F4E2M1 | F4E3M0 => encode_up_to(b, dtype, x, largest(dtype)),
+        F8E4M3 | F8E5M2 => {
+            let half = b.saturate(F16, x);
+            let x = b.saturate(F32, half);
+            if dtype == F8E4M3 {
+                return encode_up_to(b, dtype, x, 480.0);
+            }
+            let (number, is_number) = (encode_up_to(b, dtype, x, 65536.0), b.eq(x, x));
+            b.select(is_number, number, 0x7e)
+        }
+        E8M0 => {
+            let bits = b.bitcast(U32, x);
+            let top = b.shr(bits, MANTISSA_BITS);
+            b.and(top, 0xff)
+        }
+        Tf32 => b.bitcast(U32, x),
+        _ => {
+            let element = b.saturate(dtype, x);
+            let element = b.bitcast(container(dtype), element);
+            b.cast(U32, element)
+        }
+    }
+}
+
+/// Adds a power of two whose last place is the type's, so that the sum rounds and its low bits count those places.
+/// NaN and all above `most` become `most`.
+fn encode_up_to(b: &mut Builder, dtype: DataType, x: Value, most: f32) -> Value {
+    let (exponent_bits, mantissa_bits) = fields(dtype).expect("it is a float");
+    let (least, dropped) = (least_normal(exponent_bits).to_bits(), MANTISSA_BITS - mantissa_bits);
+    let magnitude = b.abs(x);
+    let magnitude = b.min(magnitude, most);
+    let bits = b.bitcast(U32, magnitude);
+    let binade = b.and(bits, EXPONENT_MASK);
+    let binade = b.max(binade, least);
+    let power = b.add(binade, dropped << MANTISSA_BITS);
+    let power = b.bitcast(F32, power);
+    let sum = b.add(magnitude, power);
+    let (sum, lower) = (b.bitcast(U32, sum), b.shr(binade, dropped));
+    let code = b.add(sum, lower);
+    let code = b.sub(code, least >> dropped);
+    let (sign_bit, whole) = (1u32 << (dtype.bits() - 1), b.bitcast(U32, x));
+    let (code, top) = (b.and(code, sign_bit - 1), b.shr(whole, 32 - dtype.bits()));
+    let sign = b.and(top, sign_bit);
+    b.or(code, sign)
+}
+
+/// `x` (`f32`) as a value of the float type `dtype`, still in `f32`: random low bits are added and then cut off. It
+/// saturates, and flushes the type's denormals to zero. `index` numbers each element, and it and `seed` are `u32`.
+///
+/// A 16-bit type gets 8 random bits and any other 16, which is all that oneDNN draws. Types that are not floats of at
+/// most 32 bits leave `x` as it is.
+pub fn round_stochastically(b: &mut Builder, dtype: DataType, x: Value, index: Value, seed: Value) -> Value {
+    let Some((exponent_bits, mantissa_bits)) = fields(dtype) else { return x };
+    let random_bits: u32 = if dtype.bits() == 16 { 8 } else { 16 };
+    let dropped = (1u32 << (MANTISSA_BITS - mantissa_bits)) - 1;
+    let counter = b.shr(index, (32 / random_bits).ilog2());
+    let (word, place) = (random_word(b, counter, seed), b.mul(index, random_bits));
+    let random = b.shr(word, place);
+    let (random, bits) = (b.and(random, dropped & ((1 << random_bits) - 1)), b.bitcast(U32, x));
+    let sum = b.add(bits, random);
+    let cut = b.and(sum, !dropped);
+    let cut = b.bitcast(F32, cut);
+    let bounded = b.max(cut, -largest(dtype));
+    let (bounded, magnitude) = (b.min(bounded, largest(dtype)), b.abs(cut));
+    let (is_normal, is_zero) = (b.ge(magnitude, least_normal(exponent_bits)), b.eq(magnitude, 0.0));
+    let is_kept = b.or(is_normal, is_zero);
+    let (flushed, is_number) = (b.select(is_kept, bounded, 0.0), b.eq(x, x));
+    b.select(is_number, flushed, x)
+}
+
+/// Philox4x32-10 (Salmon and others, "Parallel Random Numbers: As Easy as 1, 2, 3"). oneDNN gives it one counter for
+/// four indices, and takes the third word for all of them.
+fn random_word(b: &mut Builder, index: Value, seed: Value) -> Value {
+    const MULTIPLIERS: [u32; 2] = [0xd251_1f53, 0xcd9e_8d57];
+    const KEY_STEPS: [u32; 2] = [0x9e37_79b9, 0xbb67_ae85];
+    let first = b.and(index, !3u32);
+    let mut words = [0, 1, 0, 3].map(|more| b.add(first, more));
+    for round in 0..10 {
+        let [front, back] = [0, 1].map(|half: usize| {
+            let (factor, multiplier) = (words[2 - 2 * half], MULTIPLIERS[1 - half]);
+            let (high, key) =
+                (b.binary(BinaryOp::MulHigh, factor, multiplier), b.add(seed, KEY_STEPS[half].wrapping_mul(round)));
+            let mixed = b.xor(words[2 * half + 1], key);
+            [b.xor(high, mixed), b.mul(factor, multiplier)]
+        });
+        words = [front[0], front[1], back[0], back[1]];
+    }
+    words[2]
+}
