@@ -133,7 +133,11 @@ impl Desc {
         let problem = &self.problem;
         let is_plain = problem.post_ops.is_empty() && problem.sides().next().is_none() && problem.batch_dims <= 1;
         let Strategy { slices, persistent, split, .. } = self.strategy;
-        let is_shared_plainly = if self.target.xe().is_some() { persistent == 0 } else { slices * split == 1 };
+        let is_shared_plainly = if self.target.xe().is_some() {
+            persistent == 0
+        } else {
+            slices * split == 1 && self.strategy.main_loop != super::MainLoop::Stream
+        };
         let compile = if is_plain && is_shared_plainly { backend::of(&self.target).compile } else { backend::compile };
         compile(&self.target, kernel, listing)
     }

@@ -12,6 +12,8 @@ pub enum MainLoop {
     Slm,
     /// One subgroup feeds shared memory, from which the others multiply. Hopper only.
     Tma,
+    /// A few rows times integer weights, which each subgroup reads once and unpacks in registers. Hopper only.
+    Stream,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,8 +45,8 @@ pub struct Strategy {
 /// Each has its own part of the workspace.
 const MAX_SPLIT_GROUPS: u32 = 4096;
 
-const MAIN_LOOPS: [(MainLoop, &str); 3] =
-    [(MainLoop::Direct, "direct"), (MainLoop::Slm, "slm"), (MainLoop::Tma, "tma")];
+const MAIN_LOOPS: [(MainLoop, &str); 4] =
+    [(MainLoop::Direct, "direct"), (MainLoop::Slm, "slm"), (MainLoop::Tma, "tma"), (MainLoop::Stream, "stream")];
 const ACCESSES: [(Access, &str); 3] =
     [(Access::Block, "block"), (Access::Dword, "dword"), (Access::Element, "element")];
 
@@ -132,7 +134,7 @@ impl FromStr for Strategy {
     fn from_str(text: &str) -> Result<Self> {
         let mut words = text.split_whitespace();
         let Some(main_loop) = words.next().and_then(|word| named(&MAIN_LOOPS, word)) else {
-            invalid!("strategy '{text}' must start with 'direct', 'slm' or 'tma'");
+            invalid!("strategy '{text}' must start with 'direct', 'slm', 'tma' or 'stream'");
         };
         let mut strategy = Self::new(main_loop, [0; 3]);
         for word in words {

@@ -4,6 +4,7 @@
 
 use super::operands::Slot;
 use super::verify::{Verdict, rule};
+use super::weights::WeightedProduct;
 use super::{Access, Builder, Kernel, Op, Place, Tile, Value, View};
 use crate::layout::{Axis, Layout};
 use crate::types::DataType;
@@ -147,6 +148,7 @@ pub enum HopperOp {
     WaitWgmma { pending: u32 },
     /// `acc += a × b` by FMAs, in any layouts that give each lane the rows and columns of its own sums.
     Fma { acc: Tile, a: Tile, b: Tile },
+    MmaWeights(WeightedProduct),
 }
 
 impl Builder {
@@ -178,6 +180,7 @@ impl HopperOp {
             Self::SyncLanes => "sync_lanes",
             Self::Publish => "publish",
             Self::Fma { .. } => "fma_tiles",
+            Self::MmaWeights(_) => "mma_weights",
             Self::Wgmma { .. } => "wgmma",
             Self::WaitWgmma { .. } => "wait_wgmma",
         }
@@ -248,6 +251,7 @@ impl HopperOp {
                     && wgmma_has_types(kernel[acc].dtype, a.panels, b.panels),
                 "wgmma multiplies 64×k by k×n, of 16-bit floats, or of tf32 or bytes that run along k",
             ),
+            Self::MmaWeights(product) => return product.check(kernel),
             Self::Fma { acc, a, b } => {
                 let [[m, n], [rows, k], [depth, cols]] = [acc, a, b].map(|tile| kernel[tile].layout.shape());
                 let are_floats = [acc, a, b].iter().all(|&tile| kernel[tile].dtype == DataType::F32);

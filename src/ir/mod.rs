@@ -15,6 +15,7 @@ pub(crate) mod passes;
 mod text;
 mod tile;
 mod verify;
+pub mod weights;
 
 pub use builder::{Builder, Operand, Predicate};
 pub use launch::*;

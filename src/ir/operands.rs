@@ -1,6 +1,7 @@
 //! What each operation reads and writes, and how operations nest.
 
 use super::hopper::{HopperOp, SharedMatrix};
+use super::weights::WeightedProduct;
 use super::*;
 
 /// One operand of an operation.
@@ -69,6 +70,9 @@ impl<F: FnMut(Slot)> Visitor<F> {
             CopyAsync { dst, from, .. } => self.read([&mut dst.address]).place(from),
             LoadShared { dst, from } => self.read([&mut from.address]).write_tile(dst),
             Fma { acc, a, b } => self.read_tile(a).read_tile(b).read_tile(acc).write_tile(acc),
+            MmaWeights(WeightedProduct { acc, a, b, scales, zero_points, .. }) => {
+                self.read_tile(a).read_tile(b).read_tile(scales).read_tile(zero_points).read_tile(acc).write_tile(acc)
+            }
             StoreShared { src, to: SharedMatrix { address, .. } } => self.read([address]).read_tile(src),
             Wgmma { acc, a, b, .. } => self.read([&mut a.address, &mut b.address]).read_tile(acc).write_tile(acc),
             SetRegisters(_) | WaitStores { .. } | SyncLanes | Publish | WaitWgmma { .. } => self,

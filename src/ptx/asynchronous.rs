@@ -87,6 +87,7 @@ impl Writer<'_> {
             HopperOp::CopyAsync { dst, from, shape } => self.copy_async(dst, from, shape),
             HopperOp::SyncLanes => self.sync_lanes(),
             HopperOp::Fma { acc, a, b } => self.fma_tiles(acc, a, b)?,
+            HopperOp::MmaWeights(product) => self.mma_weights(product)?,
             HopperOp::Publish => {
                 emit!(self, "fence.proxy.async.shared::cta");
                 self.sync_lanes();

@@ -9,6 +9,7 @@ mod panels;
 mod tile;
 mod value;
 mod vector_memory;
+mod weights;
 mod writer;
 
 pub use lanes::{LANES, load_layout};

@@ -2,6 +2,7 @@
 
 mod direct;
 pub(super) mod slm;
+mod stream;
 pub(super) mod tma;
 mod work;
 
@@ -19,7 +20,8 @@ pub(super) fn subgroups(strategy: &Strategy) -> u32 {
 /// A loop's range of k starts at a multiple of this, and ends at one unless it reaches k. So it is a multiple of all
 /// that an iteration sums.
 pub(super) fn granule(_: &Problem, strategy: &Strategy) -> u32 {
-    strategy.tile[2] * if strategy.main_loop == MainLoop::Direct { strategy.stages.max(1) } else { 1 }
+    strategy.tile[2]
+        * if matches!(strategy.main_loop, MainLoop::Direct | MainLoop::Stream) { strategy.stages.max(1) } else { 1 }
 }
 
 /// What `split` needs, and after it the loop's own.
@@ -33,6 +35,7 @@ pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
         MainLoop::Direct => direct::emit(b, gemm)?,
         MainLoop::Slm => slm::emit(b, gemm)?,
         MainLoop::Tma => tma::emit(b, gemm),
+        MainLoop::Stream => stream::emit(b, gemm),
     }
     Ok(())
 }

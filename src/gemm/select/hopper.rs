@@ -36,7 +36,7 @@ pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'st
         (strategy.prefetch == 0, "prefetch must be 0"),
     ];
     first_broken(&common).or_else(|| match strategy.main_loop {
-        MainLoop::Slm => Some("the slm loop runs only on Xe"),
+        MainLoop::Slm | MainLoop::Stream => Some("the slm loop runs only on Xe"),
         MainLoop::Tma => broken_tma_rule(problem, strategy),
         MainLoop::Direct => broken_direct_rule(problem, strategy),
     })

@@ -2,9 +2,10 @@
 
 mod cost;
 mod hopper;
+mod stream;
 mod xe;
 
-use super::{Desc, MAX_EXTENT, Problem, Sizes, Strategy, mainloop};
+use super::{Desc, MAX_EXTENT, MainLoop, Problem, Sizes, Strategy, mainloop};
 use crate::error::{Error, Result};
 use crate::target::Target;
 
@@ -32,6 +33,9 @@ pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<E
         Some(space) => space.candidates(&sizes),
         None => hopper::candidates(target, &problem, &sizes),
     };
+    if target.xe().is_none() {
+        entries.extend(stream::candidates(target, &problem, &sizes));
+    }
     entries.sort_by(|a, b| a.modelled_cycles.total_cmp(&b.modelled_cycles));
     entries.truncate(MAX_ENTRIES);
     if entries.iter().all(|entry| entry.strategy != smallest.strategy) {
@@ -66,6 +70,7 @@ pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> 
         if problem.is_swapped() { (problem.transposed(), strategy.transposed()) } else { (*problem, *strategy) };
     let broken = match xe::Space::new(target, &problem) {
         Some(space) => space.broken_rule(&seen),
+        None if seen.main_loop == MainLoop::Stream => stream::broken_rule(&problem, &seen),
         None => hopper::broken_rule(&problem, &seen),
     };
     // The last piece of k may reach this far past its end.

@@ -4,6 +4,7 @@ mod parse;
 mod print;
 
 use super::hopper::{self, HopperOp, Panels, SharedMatrix};
+use super::weights::WeightedProduct;
 use super::*;
 use crate::layout::Axis;
 use std::{fmt::Display, str::FromStr};
@@ -156,6 +157,10 @@ trait Words {
                 self.unless(all, "depth", depth).switch("overwrites", overwrites)
             }
             Fma { acc, a, b } => self.tile(acc).tile(a).tile(b),
+            MmaWeights(WeightedProduct { acc, a, b, stored, scales, zero_points, zero_type }) => {
+                self.tile(acc).tile(a).tile(b).choice(stored, &DataType::TENSORS, DataType::name);
+                self.tile(scales).tile(zero_points).choice(zero_type, &DataType::TENSORS, DataType::name)
+            }
         }
     }
 }
@@ -193,6 +198,9 @@ fn blanks() -> impl Iterator<Item = Op> {
         HopperOp::StoreShared { src: tile, to: shared }, HopperOp::LoadShared { dst: tile, from: shared }, SyncLanes,
         Publish, Wgmma { acc: tile, a: shared, b: shared, depth: 0, overwrites: false }, WaitWgmma { pending: 0 },
         HopperOp::Fma { acc: tile, a: tile, b: tile },
+        MmaWeights(WeightedProduct {
+            acc: tile, a: tile, b: tile, stored: DataType::U8, scales: tile, zero_points: tile, zero_type: DataType::U8,
+        }),
     ];
     common.into_iter()
         .chain(hopper.map(Hopper))

@@ -42,7 +42,7 @@ impl<'a> Space<'a> {
         let threads = strategy.computing_subgroups();
         let is_short = self.problem.a.contiguous() == Axis::Row && m * self.bytes < 4 && main_loop == MainLoop::Direct;
         let rules = [
-            (main_loop != MainLoop::Tma, "only the direct and slm loops run here"),
+            (matches!(main_loop, MainLoop::Direct | MainLoop::Slm), "only the direct and slm loops run here"),
             (
                 [m, n, k, group[0], group[1], strategy.slices, band].iter().all(|size| size.is_power_of_two()),
                 "tile, group and band sizes must be powers of two",

@@ -1,0 +1,98 @@
+//! The stream loop, for Hopper: a few rows of floats times integer weights, which are read once and unpacked in
+//! registers. Memory is the limit, so an iteration starts the loads of all its `stages` before it uses one.
+
+use crate::gemm::interface::Gemm;
+use crate::gemm::schedule::{self, Depth};
+use crate::gemm::{Role, Side, Strategy, epilogue, split};
+use crate::ir::hopper::HopperOp::MmaWeights;
+use crate::ir::weights::{WeightedLayouts, WeightedProduct};
+use crate::ir::{Builder, Builtin, Place, Tile, Value};
+use crate::layout::Axis;
+use crate::ptx::LANES;
+use crate::types::DataType::{F32, U4, U8};
+
+/// A subgroup's tile of C.
+struct Stream<'a> {
+    gemm: &'a Gemm,
+    layouts: &'a WeightedLayouts,
+    origin: [Value; 2],
+}
+
+pub(super) fn emit(b: &mut Builder, gemm: &Gemm) {
+    let Strategy { tile, group, .. } = gemm.strategy;
+    let layouts = &WeightedLayouts::new(gemm.problem.b.dtype, tile).expect("the strategy was checked");
+    let (id, peers) = (b.builtin(Builtin::SubgroupId), group[0] * group[1]);
+    let (slice, peer) = (b.div_index(id, peers), b.rem_index(id, peers));
+    schedule::for_each_job(b, gemm, |b, job| {
+        let seat = [b.div_index(peer, group[1]), b.rem_index(peer, group[1])];
+        let origin = [0, 1].map(|axis| b.mad(seat[axis], tile[axis], job.origin[axis]));
+        let (acc, depth) = (b.tile(F32, layouts.acc), split::slice_of(b, gemm, job.depth, slice));
+        b.fill(acc, 0);
+        Stream { gemm, layouts, origin }.sum(b, acc, depth);
+        split::gather_slices(b, gemm, [slice, peer], &[acc], |b, sums, _| {
+            let parts = [(sums[0], Place::new(gemm.c, origin))];
+            split::gather_groups(b, gemm, job.share, id, sums, |b| epilogue::emit(b, gemm, &parts, Builder::store));
+        });
+    });
+}
+
+impl Stream<'_> {
+    fn sum(&self, b: &mut Builder, acc: Tile, depth: Depth) {
+        let (gemm, stored) = (self.gemm, self.gemm.problem.b.dtype);
+        let Strategy { tile: [_, n, step], stages, prefetch, .. } = gemm.strategy;
+        let (per_byte, iteration) = (8 / stored.bits(), stages * step);
+        let weights_at = |b: &mut Builder, k: Value| Place::new(gemm.b, [b.div_index(k, per_byte), self.origin[1]]);
+        let varies = |side| gemm.side(side).is_some_and(|side| side.values.varies_along(Axis::Row));
+        let (scales, zero_points) = (Side::Scales(Role::B), Side::ZeroPoints(Role::B));
+        let zero_type = gemm.problem.b.zero_points.map_or(U4, |values| values.dtype);
+        // A scale that does not vary along k is the epilogue's.
+        let ones = self.constant(b, 1.0);
+        let fixed_zero_points = (!varies(zero_points)).then(|| self.columns(b, zero_points, depth.start));
+
+        if prefetch > 0 {
+            let first = weights_at(b, depth.start).moved([iteration / per_byte, 0]);
+            b.prefetch(first, [prefetch * iteration / per_byte, n]);
+        }
+        depth.repeat(b, iteration, |b, k| {
+            let (place, offsets) = (weights_at(b, k), (0..iteration).step_by(step as usize));
+            let load = |offset: u32| {
+                let weights = b.tile(U8, self.layouts.b);
+                b.load(weights, place.moved([offset / per_byte, 0]));
+                weights
+            };
+            let weights: Vec<Tile> = offsets.clone().map(load).collect();
+            let load_groups = |offset: u32| {
+                let k = b.add(k, offset);
+                let scales = if varies(scales) { self.columns(b, scales, k) } else { ones };
+                (scales, fixed_zero_points.unwrap_or_else(|| self.columns(b, zero_points, k)))
+            };
+            let groups: Vec<_> = offsets.clone().map(load_groups).collect();
+            for ((offset, weights), (scales, zero_points)) in offsets.zip(weights).zip(groups) {
+                let a = b.tile(gemm.problem.a.dtype, self.layouts.a);
+                b.load(a, Place::new(gemm.a, [self.origin[0], k]).moved([0, offset]));
+                b.hopper(MmaWeights(WeightedProduct { acc, a, b: weights, stored, scales, zero_points, zero_type }));
+            }
+        });
+    }
+
+    fn constant(&self, b: &mut Builder, value: f32) -> Tile {
+        let tile = b.tile(F32, self.layouts.columns);
+        b.fill(tile, value);
+        tile
+    }
+
+    /// Each column's value of a side of B at this k; zeros if there is none.
+    fn columns(&self, b: &mut Builder, side: Side, k: Value) -> Tile {
+        let Some(side) = self.gemm.side(side) else { return self.constant(b, 0.0) };
+        let (layout, tile) = (&self.layouts.columns, b.tile(F32, self.layouts.columns));
+        for slot in (0..layout.span()).step_by(LANES as usize) {
+            let in_tile = b.positions(layout, slot, LANES)[Axis::Col];
+            let column = b.add(in_tile, self.origin[1]);
+            let values = side.gather(b, [k, column]);
+            let values = b.cast(F32, values);
+            let values = b.broadcast(values, LANES);
+            b.write_tile(tile, slot, values);
+        }
+        tile
+    }
+}
