@@ -4,6 +4,7 @@
 //! in the caller's terms.
 
 mod access;
+mod batch;
 mod call;
 mod chain;
 mod desc;

@@ -1,6 +1,6 @@
 //! Checks one call against a kernel, and gives its arguments and ranges to whoever enqueues it.
 
-use super::{Call, Desc, Footprint, MAX_ALIGNMENT, Role, Scalar, SidePlacement, Sizes, access, schedule};
+use super::{Call, Desc, Footprint, MAX_ALIGNMENT, MAX_EXTENT, Role, Scalar, SidePlacement, Sizes, access, schedule};
 use crate::error::{Result, invalid, unsupported};
 use smallvec::SmallVec;
 
@@ -48,13 +48,16 @@ impl Desc {
         self.check_access(call, &footprints)?;
 
         let batches = call.sizes.batch_count() as u64;
-        let [x, y] = match problem.is_swapped() {
+        let [x, y, z] = match problem.is_swapped() {
             true => schedule::grid(&self.strategy().transposed(), n as u64, m as u64, batches),
             false => schedule::grid(self.strategy(), m as u64, n as u64, batches),
         };
         let [height, width] = self.strategy().group_tile().map(u64::from);
-        if (m as u64).div_ceil(height) * (n as u64).div_ceil(width) * u64::from(self.strategy().band) >= 1 << 30 {
-            unsupported!("C is {m} x {n}, which is too many tiles of {height} x {width} for one launch");
+        let tiles = (m as u64).div_ceil(height) * (n as u64).div_ceil(width);
+        if tiles * u64::from(self.strategy().band) >= 1 << 30
+            || info.is_persistent && tiles * batches > MAX_EXTENT as u64
+        {
+            unsupported!("C is {batches} x {m} x {n}, which is too many tiles of {height} x {width} for one launch");
         }
         let local = (info.subgroups * info.subgroup_size) as usize;
 
@@ -66,11 +69,11 @@ impl Desc {
         arguments.extend([m, n, if skips_product { 0 } else { k }].map(|extent| Argument::S32(extent as i32)));
         arguments.extend([call.alpha, call.beta].map(Argument::F32));
         let batch = &call.sizes.batch[..problem.batch_dims.into()];
-        arguments.extend(batch.iter().skip(1).map(|&extent| Argument::S32(extent as i32)));
+        arguments.extend(batch.iter().map(|&extent| Argument::S32(extent as i32)));
         footprints.iter().for_each(|footprint| arguments.extend(self.batch_strides(footprint)));
         self.plan_sides(&call.sizes, sides, &mut arguments)?;
         arguments.extend((info.workspace_bytes > 0).then_some(Argument::Workspace));
-        let global = [x as usize * local, y as usize, batches as usize];
+        let global = [x as usize * local, y as usize, z as usize];
         Ok(Some(LaunchPlan { global, local: [local, 1, 1], arguments }))
     }
 

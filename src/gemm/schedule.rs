@@ -1,9 +1,9 @@
 //! Which tiles of C, and which part of their k, a work-group computes; and the grid that goes with it.
 //!
-//! Tiles are numbered down a band of `strategy.band` rows of tiles, then across it, then band by band. Persistent
-//! work-groups take them in rounds. With `strategy.split`, the tiles that do not fill a last round are each cut into
-//! that many *pieces* of k, and every work-group takes an equal run of the pieces. That is split-k if there are groups
-//! enough for a piece each, and stream-k if not.
+//! Tiles are numbered down a band of `strategy.band` rows of tiles, then across it, then band by band and batch by
+//! batch. Persistent work-groups take them in rounds. With `strategy.split`, the tiles that do not fill a last round
+//! are each cut into that many *pieces* of k, and every work-group takes an equal run of the pieces. That is split-k
+//! if there are groups enough for a piece each, and stream-k if not.
 
 use super::interface::Gemm;
 use super::{Strategy, mainloop};
@@ -29,7 +29,9 @@ impl Depth {
 
 /// What a work-group does for one tile.
 #[derive(Clone, Copy)]
-pub(super) struct Job {
+pub(super) struct Job<'a> {
+    /// Moved to the tile's batch.
+    pub gemm: &'a Gemm,
     /// The tile's first row and column.
     pub origin: [Value; 2],
     pub depth: Depth,
@@ -48,23 +50,14 @@ pub(super) struct Share {
     pub run: Value,
 }
 
-/// Work-groups along x and y for each of `batches` matrices, with a row-major C.
-pub(super) fn grid(strategy: &Strategy, m: u64, n: u64, batches: u64) -> [u64; 2] {
+/// Work-groups along x, y and z, for a row-major C. Persistent ones lie along x alone.
+pub(super) fn grid(strategy: &Strategy, m: u64, n: u64, batches: u64) -> [u64; 3] {
     let [height, width] = strategy.group_tile().map(u64::from);
     let (rows, cols, band) = (m.div_ceil(height), n.div_ceil(width), u64::from(strategy.band));
     match u64::from(strategy.persistent) {
-        0 => [band * cols, rows.div_ceil(band)],
-        // A group that has a matrix to itself cuts no tile, so those that use the workspace are at most `groups`.
-        groups => [(rows * cols * u64::from(strategy.split)).min(groups / batches).max(1), 1],
+        0 => [band * cols, rows.div_ceil(band), batches],
+        groups => [(rows * cols).saturating_mul(batches * u64::from(strategy.split)).min(groups), 1, 1],
     }
-}
-
-/// The persistent work-groups of earlier matrices, which lie along y and z.
-pub(super) fn groups_before(b: &mut Builder) -> Value {
-    let [y, z] = [1, 2].map(|axis| b.builtin(Builtin::GroupId(axis)));
-    let [width, height] = [0, 1].map(|axis| b.builtin(Builtin::GroupCount(axis)));
-    let matrix = b.mad(z, height, y);
-    b.mul(matrix, width)
 }
 
 /// Emits `body` for each of this work-group's jobs. Unless the strategy is persistent, a tile of the last band may lie
@@ -72,37 +65,47 @@ pub(super) fn groups_before(b: &mut Builder) -> Value {
 pub(super) fn for_each_job(b: &mut Builder, gemm: &Gemm, body: impl FnOnce(&mut Builder, Job)) {
     let Strategy { band, persistent, split, .. } = gemm.strategy;
     let [height, width] = gemm.strategy.group_tile();
-    let origin_in_band = |b: &mut Builder, first_row: Value, in_band: Value, thickness: Value| {
-        let (down, across) = (b.rem_index(in_band, thickness), b.div_index(in_band, thickness));
+    let emit = |b: &mut Builder, [batch, first_row, in_band, thickness]: [Value; 4], depth, share| {
+        let [across, down] = divide(b, in_band, thickness);
         let row = b.add(first_row, down);
-        [b.mul(row, height), b.mul(across, width)]
+        let (origin, gemm) = ([b.mul(row, height), b.mul(across, width)], gemm.in_batch(b, batch));
+        body(b, Job { gemm: &gemm, origin, depth, share });
     };
-    let (group, depth) = (b.builtin(Builtin::GroupId(0)), Depth { start: b.s32(0), length: gemm.k });
+    let (group, all_of_k) = (b.builtin(Builtin::GroupId(0)), Depth { start: b.s32(0), length: gemm.k });
+    let is_batched = gemm.problem.batch_dims > 0;
     if persistent == 0 {
-        let y = b.builtin(Builtin::GroupId(1));
-        let (first_row, thickness) = (b.mul(y, band), b.s32(band));
-        let origin = origin_in_band(b, first_row, group, thickness);
-        return body(b, Job { origin, depth, share: None });
+        let (y, batch) =
+            (b.builtin(Builtin::GroupId(1)), if is_batched { b.builtin(Builtin::GroupId(2)) } else { gemm.batch });
+        let position = [batch, b.mul(y, band), group, b.s32(band)];
+        return emit(b, position, all_of_k, None);
     }
-    let (rows, cols) = (b.div_ceil(gemm.m, height), b.div_ceil(gemm.n, width));
-    let (tiles, band_tiles, groups) = (b.mul(rows, cols), b.mul(cols, band), b.builtin(Builtin::GroupCount(0)));
-    let origin_of = |b: &mut Builder, tile: Value| {
-        let (whole_bands, in_band) = (b.div_index(tile, band_tiles), b.rem_index(tile, band_tiles));
+    let (rows, cols, batches) = (b.div_ceil(gemm.m, height), b.div_ceil(gemm.n, width), gemm.batches.count(b));
+    let (batch_tiles, band_tiles) = (b.mul(rows, cols), b.mul(cols, band));
+    let (tiles, groups) = (b.mul(batch_tiles, batches), b.builtin(Builtin::GroupCount(0)));
+    let emit_tile = |b: &mut Builder, tile: Value, depth, share| {
+        let [batch, tile] = if is_batched { divide(b, tile, batch_tiles) } else { [gemm.batch, tile] };
+        let [whole_bands, in_band] = divide(b, tile, band_tiles);
         let first_row = b.mul(whole_bands, band);
         let rows_left = b.sub(rows, first_row);
         let thickness = if band == 1 { b.s32(1) } else { b.min(rows_left, band) };
-        origin_in_band(b, first_row, in_band, thickness)
+        emit(b, [batch, first_row, in_band, thickness], depth, share);
     };
-    if split == 1 {
-        return b.repeat(group, tiles, groups, |b, tile| {
-            let origin = origin_of(b, tile);
-            body(b, Job { origin, depth, share: None });
-        });
+    match split {
+        1 => b.repeat(group, tiles, groups, |b, tile| emit_tile(b, tile, all_of_k, None)),
+        _ => for_each_share(b, gemm, [group, groups, tiles], |b, tile, depth, share| {
+            emit_tile(b, tile, depth, Some(share))
+        }),
     }
-    for_each_share(b, gemm, [group, groups, tiles], |b, tile, depth, share| {
-        let origin = origin_of(b, tile);
-        body(b, Job { origin, depth, share: Some(share) });
-    });
+}
+
+/// The quotient and the remainder.
+fn divide(b: &mut Builder, number: Value, divisor: Value) -> [Value; 2] {
+    let quotient = b.div_index(number, divisor);
+    if b[divisor].constant.is_some() {
+        return [quotient, b.rem_index(number, divisor)];
+    }
+    let whole = b.mul(quotient, divisor);
+    [quotient, b.sub(number, whole)]
 }
 
 /// The whole rounds, and then the one or two tiles that the work-group's run of pieces lies in.

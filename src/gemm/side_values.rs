@@ -1,42 +1,10 @@
-//! A work-group's batch, and the sides as a kernel sees them.
+//! The sides as a kernel sees them.
 
+use super::batch::{BatchStrides, Batches, Coordinates};
 use super::{Grouped, Side};
-use crate::ir::{Access, Address, Builder, Builtin, Matrix, Parameter, Value};
+use crate::ir::{Access, Address, Builder, Matrix, Parameter, Value};
 use crate::layout::Axis;
 use crate::types::DataType::{F32, S32, S64, U8, U32, U64};
-use std::fmt::Display;
-
-/// The batch that a work-group computes. It is the launch's z.
-pub(super) struct Batch {
-    pub index: Value,
-    /// Along each dimension; `u64`.
-    coordinates: Vec<Value>,
-}
-
-impl Batch {
-    /// Declares the extents of all dimensions but the outermost.
-    pub fn declare(b: &mut Builder, dims: u8) -> Self {
-        let extents: Vec<_> =
-            (1..dims).map(|dim| b.parameter(Parameter::scalar(format!("batch_{dim}"), S32))).collect();
-        let index = if dims > 0 { b.builtin(Builtin::GroupId(2)) } else { b.s32(0) };
-        let mut coordinates = vec![index; dims.into()];
-        for (dim, &extent) in extents.iter().enumerate().rev() {
-            let rest = coordinates[dim + 1];
-            coordinates[dim] = b.div_index(rest, extent);
-            let whole = b.mul(coordinates[dim], extent);
-            coordinates[dim + 1] = b.sub(rest, whole);
-        }
-        Self { index, coordinates: coordinates.into_iter().map(|at| b.cast(U64, at)).collect() }
-    }
-
-    /// Declares a tensor's batch strides, and returns `offset` moved on to this batch.
-    pub fn declare_strides(&self, b: &mut Builder, tensor: &dyn Display, offset: Value) -> Value {
-        self.coordinates.iter().enumerate().fold(offset, |offset, (dim, &at)| {
-            let stride = b.parameter(Parameter::scalar(format!("stride_{tensor}_{dim}"), U64));
-            b.mad(at, stride, offset)
-        })
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct SideValues {
@@ -45,6 +13,7 @@ pub(super) struct SideValues {
     /// Of the matrix that they go with; `s32`.
     pub shape: [Value; 2],
     pub source: Source,
+    batch_strides: BatchStrides,
 }
 
 #[derive(Clone, Copy)]
@@ -56,7 +25,7 @@ pub(super) enum Source {
 }
 
 impl SideValues {
-    pub fn declare(b: &mut Builder, side: Side, values: Grouped, shape: [Value; 2], batch: &Batch) -> Self {
+    pub fn declare(b: &mut Builder, side: Side, values: Grouped, shape: [Value; 2], batches: &Batches) -> Self {
         let name = match side {
             Side::Scales(role) => format!("scales_{role}"),
             Side::ZeroPoints(role) => format!("zero_points_{role}"),
@@ -71,13 +40,21 @@ impl SideValues {
         };
         if values.is_host {
             let value = b.parameter(Parameter::scalar(name, if values.dtype.is_int() { S32 } else { F32 }));
-            return Self { side, values, shape, source: Source::Host(value) };
+            return Self { side, values, shape, source: Source::Host(value), batch_strides: BatchStrides::default() };
         }
         let buffer = b.parameter(Parameter::pointer(name.clone()));
         let offset = b.parameter(Parameter::scalar(format!("offset_{name}"), U64));
         let ld = values.is_matrix().then(|| b.parameter(Parameter::scalar(format!("ld_{name}"), U64)));
-        let first = if side.is_global() { offset } else { batch.declare_strides(b, &name, offset) };
-        Self { side, values, shape, source: Source::Memory { buffer, first, ld } }
+        let batch_strides = if side.is_global() { BatchStrides::default() } else { batches.declare_strides(b, &name) };
+        Self { side, values, shape, source: Source::Memory { buffer, first: offset, ld }, batch_strides }
+    }
+
+    /// From the first batch.
+    pub fn move_to(&mut self, b: &mut Builder, batch: &Coordinates) {
+        if let Source::Memory { first, .. } = &mut self.source {
+            let offset = self.batch_strides.offset(b, batch);
+            *first = b.add(*first, offset);
+        }
     }
 
     pub fn transpose(&mut self) {

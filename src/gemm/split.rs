@@ -6,7 +6,7 @@
 //! workspace starts with the counters, one for each cut tile and subgroup. Then come *slots* of a work-group's sums.
 
 use super::interface::Gemm;
-use super::schedule::{self, Depth, Share};
+use super::schedule::{Depth, Share};
 use super::{Problem, Strategy, mainloop};
 use crate::ir::{Address, AtomicOp, BinaryOp, Builder, Builtin, Compare, MAX_LENGTH, Source, Tile, Value};
 use crate::layout::{Axis, corners};
@@ -17,8 +17,8 @@ const COUNTER_BYTES: u32 = 4;
 const ALIGNMENT: u32 = 256;
 /// Messages that move less than this cost more than sharing the epilogue saves.
 const LEAST_PIECE_BYTES: u32 = 256;
-/// Loads that are in flight before the first is added.
-const BATCH: usize = 4;
+/// Of a thread or a lane: what may be on its way from memory before the first of it is added.
+const REGISTERS_IN_FLIGHT: u32 = 32;
 
 /// The counters at the start of the workspace.
 pub(super) fn zero_bytes(strategy: &Strategy) -> u32 {
@@ -45,6 +45,10 @@ fn sum_bytes(problem: &Problem, strategy: &Strategy) -> u32 {
 pub(super) fn shared_bytes(problem: &Problem, strategy: &Strategy) -> u32 {
     let subgroups = if strategy.slices > 1 { strategy.computing_subgroups() } else { 0 };
     subgroups.saturating_mul(sum_bytes(problem, strategy))
+}
+
+fn bytes_in_flight(gemm: &Gemm) -> u32 {
+    REGISTERS_IN_FLIGHT * 4 * gemm.target.subgroup_size()
 }
 
 /// A slice's part of its work-group's `depth`.
@@ -97,13 +101,13 @@ pub(super) fn gather_slices(
         let address = b.mad(first_row, layout.run(Axis::Row).stride * dtype.bytes(), images);
         let own = if rows == height { layout } else { layout.part([rows, width]).expect("rows divide").compacted() };
         let totals: Vec<Tile> = sums.iter().map(|_| b.tile(dtype, own)).collect();
-        let (mut pieces, mut loaded) = (Vec::new(), Vec::with_capacity(BATCH));
+        let (mut pieces, mut loaded) = (Vec::new(), Vec::new());
         for (&total, strip) in totals.iter().zip(strips()) {
             let place = |at| (b.part(total, at, piece), strip + layout.slot(at) * dtype.bytes());
             pieces.extend(corners([rows, width], piece).map(place));
         }
         pieces.iter().for_each(|&(total, offset)| b.load_shared(total, address, offset));
-        let batch = (BATCH as u32 * 2 * LEAST_PIECE_BYTES / (piece[0] * piece[1] * dtype.bytes())).max(1);
+        let batch = (bytes_in_flight(gemm) / (piece[0] * piece[1] * dtype.bytes())).max(1);
         for other in 1..slices {
             for (index, &(total, offset)) in pieces.iter().enumerate() {
                 let addend = b.tile(dtype, b[total].layout);
@@ -171,9 +175,7 @@ struct Exchange<'a> {
 
 impl Exchange<'_> {
     fn counter(&self, b: &mut Builder) -> Address {
-        let before = schedule::groups_before(b);
-        let tile = b.add(before, self.share.tile);
-        let index = b.mad(tile, self.gemm.strategy.computing_subgroups(), self.subgroup);
+        let index = b.mad(self.share.tile, self.gemm.strategy.computing_subgroups(), self.subgroup);
         let index = b.cast(DataType::U64, index);
         Address::global(b.mad(index, COUNTER_BYTES, self.workspace)).aligned(COUNTER_BYTES)
     }
@@ -181,8 +183,7 @@ impl Exchange<'_> {
     /// Where each vector of a work-group's sums lies. From one run of pieces or tile to the next, the group's number or
     /// the tile's rises, so their sum names a slot.
     fn places(&self, b: &mut Builder, group: Value) -> Vec<Address> {
-        let (before, own) = (schedule::groups_before(b), b.add(group, self.share.tile));
-        let (slot, in_slot) = (b.mad(before, 2, own), b.mul(self.subgroup, self.own_bytes));
+        let (slot, in_slot) = (b.add(group, self.share.tile), b.mul(self.subgroup, self.own_bytes));
         let [slot, in_slot] = [slot, in_slot].map(|value| b.cast(DataType::U64, value));
         let start = b.mad(slot, slot_bytes(&self.gemm.problem, &self.gemm.strategy), self.workspace);
         let base = b.add(start, in_slot);
@@ -218,13 +219,27 @@ impl Exchange<'_> {
         let last_piece = b.add(first_piece, split - 1);
         let [first, last] = [first_piece, last_piece].map(|piece| b.div_index(piece, self.share.run));
         let end = b.add(last, 1);
-        b.repeat(first, end, 1, |b, group| {
-            for (places, runs) in self.places(b, group).chunks(BATCH).zip(self.runs.chunks(BATCH)) {
-                let load = |(&place, &(sum, (_, length))): (&Address, &(Tile, (u32, u32)))| {
-                    b.load_vector(b[sum].dtype, length, place)
-                };
-                let addends: Vec<Value> = places.iter().zip(runs).map(load).collect();
-                for (addend, &(sum, (slot, length))) in addends.into_iter().zip(runs) {
+        // Small sums are fetched from several work-groups at once.
+        let in_flight = bytes_in_flight(self.gemm);
+        let (at_once, batch) =
+            ((in_flight / self.own_bytes).clamp(1, split.min(8)), in_flight / (MAX_LENGTH * self.element_bytes));
+        b.repeat(first, end, at_once, |b, group| {
+            let mut fetches = Vec::new();
+            for ahead in 0..at_once {
+                let wanted = b.add(group, ahead);
+                let (exists, group) =
+                    if ahead > 0 { (Some(b.le(wanted, last)), b.min(wanted, last)) } else { (None, group) };
+                fetches.extend(
+                    self.places(b, group).into_iter().zip(&self.runs).map(|(place, &run)| (place, run, exists)),
+                );
+            }
+            for fetches in fetches.chunks(if at_once > 1 { fetches.len() } else { batch as usize }) {
+                let addends: Vec<Value> = fetches
+                    .iter()
+                    .map(|&(place, (sum, (_, length)), _)| b.load_vector(b[sum].dtype, length, place))
+                    .collect();
+                for (addend, &(_, (sum, (slot, length)), exists)) in addends.into_iter().zip(fetches) {
+                    let addend = exists.map_or(addend, |exists| b.select(exists, addend, 0));
                     let so_far = b.read_tile(sum, slot, length);
                     let total = b.add(so_far, addend);
                     b.write_tile(sum, slot, total);

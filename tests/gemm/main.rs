@@ -8,12 +8,13 @@ mod general;
 mod oracles;
 mod results;
 mod selection;
+mod split;
 
 /// Tests for each product: its name, IGA's name for its platform, and a shape if Intel's driver can enqueue for it.
 macro_rules! products {
     ($($product:ident: $platform:literal $(, $shape:literal)?;)*) => {$(
         mod $product {
-            use crate::{general, oracles, results, selection};
+            use crate::{general, oracles, results, selection, split};
             const NAME: &str = stringify!($product);
 
             #[test]
@@ -34,6 +35,11 @@ macro_rules! products {
             #[test]
             fn results_of_any_strategy_that_generates_are_right() {
                 results::any_strategy(NAME);
+            }
+
+            #[test]
+            fn results_are_right_however_k_is_split() {
+                split::any_split(NAME);
             }
 
             #[test]

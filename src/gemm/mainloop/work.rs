@@ -45,6 +45,7 @@ impl Work<'_> {
         let [slice, subgroup] =
             if slices > 1 { [b.div_index(id, peers), b.rem_index(id, peers)] } else { [b.s32(0), id] };
         schedule::for_each_job(b, gemm, |b, job| {
+            let gemm = job.gemm;
             let (group_origin, depth) = (job.origin, split::slice_of(b, gemm, job.depth, slice));
             let seat = [b.div_index(subgroup, group[1]), b.rem_index(subgroup, group[1])];
             let origin = [b.mad(seat[0], m, group_origin[0]), b.mad(seat[1], n, group_origin[1])];
