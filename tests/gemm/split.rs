@@ -32,7 +32,7 @@ pub fn any_split(product: &str) {
 
 /// Each batch's A × B for dense, row-major f32 matrices.
 fn product(strategy: &str, batches: i64, [m, n, k]: [i64; 3], a: &[f32], b: &[f32]) -> Vec<f32> {
-    let (device, operand) = (simulator("bmg"), Operand::new(F32, Order::RowMajor));
+    let (device, operand) = (simulator("bmg"), Operand { alignment: 4, ..Operand::new(F32, Order::RowMajor) });
     let problem = Problem { batch_dims: 1, ..Problem::new(operand, operand, operand) };
     let kernel =
         Kernel::new(&device, &Desc::new(*device.target(), problem, strategy.parse().unwrap()).unwrap()).unwrap();
@@ -47,14 +47,14 @@ fn product(strategy: &str, batches: i64, [m, n, k]: [i64; 3], a: &[f32], b: &[f3
     c
 }
 
-/// Each piece of k holds one product, and only the order of k makes these sum to 1.
+/// Each piece of k holds one product, and only the order of k makes these sum to 2.
 #[test]
 fn parts_are_added_in_the_order_of_k() {
     let (batches, n, k) = (3, 40, 64);
-    let parts = [1.0, 1e8, -1e8, 1.0];
+    let parts = [1.0, 1e8, -1e8, 2.0];
     let a: Vec<f32> = (0..batches * k).map(|at| if at % 16 == 0 { parts[at % k / 16] } else { 0.0 }).collect();
     let b: Vec<f32> = (0..batches * k * n).map(|at| (1 << (at / (k * n))) as f32).collect();
-    let wanted: Vec<f32> = (0..batches * n).map(|at| (1 << (at / n)) as f32).collect();
+    let wanted: Vec<f32> = (0..batches * n).map(|at| (2 << (at / n)) as f32).collect();
     for sharing in ["group=1x1x4", "persistent=64 split=4"] {
         let strategy = format!("direct tile=1x16x16 {sharing}");
         assert_eq!(product(&strategy, batches as i64, [1, n as i64, k as i64], &a, &b), wanted, "{sharing}");
