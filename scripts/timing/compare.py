@@ -3,10 +3,9 @@
 
   igc        with IGC's cycle estimates, for the layer's test kernels that run straight through
   published  with published speeds, for oneDNN's large f16 GEMM
-  peers      our GEMM kernels with oneDNN's, both modelled
 
-NGENRS_ONEDNN names the folder of scripts/build-onednn. NGENRS_LAYER, NGENRS and NGENRS_LAYER_TESTS name a layer,
-a command and the layer's test program that are already built.
+NGENRS_ONEDNN names the folder of scripts/build-onednn. NGENRS_LAYER and NGENRS_LAYER_TESTS name a layer and the
+layer's test program that are already built.
 """
 
 import argparse
@@ -22,16 +21,6 @@ ROOT = Path(__file__).resolve().parents[2]
 # TFLOP/s of f16 or bf16: oneMKL on one stack of a Max 1550 (ALCF, 263 to 273), PyTorch on an Arc A770, and sycl-tla
 # on a Battlemage card.
 PUBLISHED = {"pvc": 268.0, "dg2": 93.0, "bmg": 90.0}
-# Types, the weights' tag, m, k and n.
-PROBLEMS = [
-    ("f16:f16:f16", "ab", 4096, 4096, 4096),
-    ("f16:f16:f16", "ba", 1024, 4096, 14336),
-    ("f16:f16:f16", "ba", 32, 4096, 4096),
-    ("f16:f16:f16", "ba", 1, 4096, 4096),
-    ("bf16:bf16:bf16", "ab", 512, 512, 512),
-    ("s8:s8:s32", "ba", 4096, 4096, 4096),
-    ("f32:f32:f32", "ab", 1024, 1024, 1024),
-]
 # IGC's estimate counts each instruction once, so a thread must execute nearly all of them, and none twice.
 LEAST_COVERAGE = 0.9
 # The code that loads local ids, which the hardware makes, and the hash after the end of the thread.
@@ -115,48 +104,23 @@ def compare_with_igc(generations: list[str]) -> None:
         )
 
 
-class OneDnn:
-    def __init__(self) -> None:
-        folder = Path(os.environ.get("NGENRS_ONEDNN", ROOT / "target/onednn")).resolve()
-        run([ROOT / "scripts/build-onednn", folder])
-        self.libraries, self.program = folder / "onednn/src", ROOT / "target/timing-onednn"
-        self.program.parent.mkdir(exist_ok=True)
-        headers = [*folder.glob("onednn-src-*/oneDNN/include"), folder / "onednn/include"]
-        flags = [*(f"-isystem{path}" for path in headers), f"-L{self.libraries}", "-ldnnl", "-o", self.program]
-        run(["g++", "-std=c++17", "-Wall", "-Wextra", "-Werror", ROOT / "scripts/timing/onednn.cpp", *flags])
-
-    def microseconds(self, gpu: str, problem: tuple[str, str, int, int, int]) -> float:
-        """Sums over its launches, of which those that pack the operands are a part."""
-        command = ["timeout", 600, ROOT / "scripts/simulate", gpu, self.program, *problem]
-        launches = reports(command, LD_LIBRARY_PATH=self.libraries, NGENRS_LAYER_TIME="modelled-only")
-        return float(sum(launch["modelled_us"] for launch in launches))
-
-
 def compare_with_published(gpus: list[str]) -> None:
-    onednn = OneDnn()
+    libraries = Path(os.environ.get("NGENRS_ONEDNN", ROOT / "target/onednn")).resolve() / "onednn/src"
+    matmul = [run([ROOT / "scripts/build-matmul"]).strip(), "run", "--dt=f16", "--stag=ab", "--wtag=ab", "--dtag=ab"]
     header("GPU", "Modelled TFLOP/s", "Published", "Error")
     for gpu in gpus or list(PUBLISHED):
-        tflops = 2 * 4096**3 / onednn.microseconds(gpu, PROBLEMS[0]) / 1e6
+        command = ["timeout", 600, ROOT / "scripts/simulate", gpu, *matmul, "4096x4096:4096x4096"]
+        # The launches that pack the operands are a part.
+        launches = reports(command, LD_LIBRARY_PATH=libraries, NGENRS_LAYER_TIME="modelled-only")
+        tflops = 2 * 4096**3 / sum(launch.get("modelled_us", 0) for launch in launches) / 1e6
         row(gpu, f"{tflops:.0f}", f"{PUBLISHED[gpu]:.0f}", f"{tflops / PUBLISHED[gpu] - 1:+.0%}")
 
 
-def compare_peers(gpus: list[str]) -> None:
-    onednn, built, gpus = OneDnn(), os.environ.get("NGENRS"), gpus or list(PUBLISHED)
-    ngenrs = [built] if built else ["cargo", "run", "--quiet", "--release", "--"]
-    header("Types, weights, m x k x n", *(f"{gpu}: ours, oneDNN's (µs)" for gpu in gpus))
-    for problem in PROBLEMS:
-        types, tag, m, k, n = problem
-        flags = ["matmul", "--json", "--mode=P", f"--dt={types}", f"--wtag={tag}", f"{m}x{k}:{k}x{n}"]
-        ours = [json.loads(run([*ngenrs, *flags, f"--device=sim:{gpu}"]))["modelled_us"] for gpu in gpus]
-        cells = [f"{time:.1f}, {onednn.microseconds(gpu, problem):.1f}" for time, gpu in zip(ours, gpus, strict=True)]
-        row(f"{types}, {tag}, {m} x {k} x {n}", *cells)
-
-
 def main() -> None:
-    tables = {"igc": compare_with_igc, "published": compare_with_published, "peers": compare_peers}
+    tables = {"igc": compare_with_igc, "published": compare_with_published}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", choices=tables)
-    parser.add_argument("gpus", nargs="*", help="generations for igc, and products for the others")
+    parser.add_argument("gpus", nargs="*", help="generations for igc, and products for published")
     options = parser.parse_args()
     if options.table == "published" and not set(options.gpus) <= set(PUBLISHED):
         parser.error(f"there are published figures for {', '.join(PUBLISHED)}")

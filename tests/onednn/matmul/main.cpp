@@ -1,12 +1,13 @@
 // A plain dnnl::matmul program, which takes benchdnn's problems and knows nothing of ngenrs.
 //
-// Usage: matmul MODE [--cold] [--most=N] [WORD...]      With no words, they are read from standard input.
+// Usage: matmul MODE [--cold] [--most=N] [--skip-impl=TEXT] [WORD...]      With no words, they are read from standard input.
 //   list     prints each problem on a line of its own
 //   create   makes each primitive
 //   run      also executes it once, on memory that is not filled
 //   check    also fills the tensors, and compares the result with a reference in double precision
 //   --cold   empties oneDNN's caches before each problem
 //   --most   leaves out the problems that have more than N multiplications
+//   --skip-impl   skips the problems whose implementation has this text in its name, without making it
 // Prints, with tabs: created, ran, right, skipped or FAILED; the implementation; the microseconds that creation took;
 // the problem; and the cause of a skip or a failure. The totals go to standard error.
 #include "reference.hpp"
@@ -95,6 +96,8 @@ struct Outcome {
     double microseconds = 0;
 };
 
+std::optional<std::string> skipped_implementation;
+
 Outcome attempt(const Request &request, const std::string &mode, dnnl::stream &stream, MemoryKind kind) {
     Outcome outcome {mode == "create" ? "created" : mode == "run" ? "ran" : "right"};
     try {
@@ -102,6 +105,8 @@ Outcome attempt(const Request &request, const std::string &mode, dnnl::stream &s
         const dnnl::engine engine = stream.get_engine();
         const auto start = Clock::now();
         const auto chosen = problem.choose(engine);
+        if (chosen && skipped_implementation && std::strstr(chosen.impl_info_str(), skipped_implementation->c_str()))
+            throw Unsupported("oneDNN takes its implementation '" + *skipped_implementation + "'");
         const auto primitive = chosen ? dnnl::matmul(chosen) : dnnl::matmul();
         outcome.microseconds = std::chrono::duration<double, std::micro>(Clock::now() - start).count();
         if (!chosen) throw Unsupported("oneDNN has no implementation");
@@ -130,6 +135,7 @@ int main(int argc, char **argv) try {
     std::optional<double> most;
     for (const std::string &word : Fields(argv + 2, argv + argc)) {
         if (word == "--cold") is_cold = true;
+        else if (word.rfind("--skip-impl=", 0) == 0) skipped_implementation = word.substr(12);
         else if (word.rfind("--most=", 0) == 0) most = std::stod(word.substr(7));
         else script.take(word), has_words = true;
     }
