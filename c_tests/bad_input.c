@@ -94,7 +94,7 @@ static void sizes(void) {
     BAD_CALL(offset_a = INT64_MAX, NGENRS_INVALID_ARGUMENT, "A's buffer has");
 
     ngenrs_gemm_entries *entries = NULL;
-    UNSUPPORTED(ngenrs_gemm_select(&target, &SMALL_PROBLEM, &SMALL_CALL, 2, &entries), "batch is 2");
+    INVALID(ngenrs_gemm_select(&target, &SMALL_PROBLEM, &SMALL_CALL, 2, &entries), "batch_dims is 0");
     INVALID(ngenrs_gemm_select(&target, &SMALL_PROBLEM, &SMALL_CALL, -1, &entries), "batch is -1");
 
     float value = 0;
@@ -114,15 +114,15 @@ static void enumerations(void) {
     INVALID(gemm_with(7, NGENRS_NO_TRANS, f32, f32), "order is 7");
     INVALID(gemm_with(NGENRS_ROW_MAJOR, 1, f32, f32), "trans_b is 1");
     INVALID(gemm_with(NGENRS_ROW_MAJOR, NGENRS_NO_TRANS, 99, f32), "A's type is 99");
-    UNSUPPORTED(gemm_with(NGENRS_ROW_MAJOR, NGENRS_NO_TRANS, f32, NGENRS_TYPE_F64), "C's type is f64");
-    UNSUPPORTED(gemm_with(NGENRS_ROW_MAJOR, NGENRS_NO_TRANS, NGENRS_TYPE_S8, f32), "A of s8 with B of f32");
+    UNSUPPORTED(gemm_with(NGENRS_ROW_MAJOR, NGENRS_NO_TRANS, f32, NGENRS_TYPE_F64), "C of f64");
+    UNSUPPORTED(gemm_with(NGENRS_ROW_MAJOR, NGENRS_NO_TRANS, NGENRS_TYPE_S32, f32), "A of s32");
 
     BAD_SETUP(problem.b.element_type = NGENRS_TYPE_NONE, NGENRS_INVALID_ARGUMENT, "B's type is 0");
     BAD_SETUP(problem.a.order = NGENRS_PACKED_COLS, NGENRS_UNSUPPORTED, "A's order is packed columns");
     BAD_SETUP(problem.c.alignment = 24, NGENRS_INVALID_ARGUMENT, "C's alignment is 24");
-    BAD_SETUP(problem.c.compute_type = NGENRS_TYPE_F16, NGENRS_UNSUPPORTED, "accumulator's type is f16");
-    BAD_SETUP(problem.beta = NGENRS_SCALAR_POINTER, NGENRS_UNSUPPORTED, "beta is a pointer");
-    BAD_SETUP(problem.mode = NGENRS_MODE_TF32, NGENRS_UNSUPPORTED, "tf32");
+    BAD_SETUP(problem.c.compute_type = NGENRS_TYPE_F64, NGENRS_UNSUPPORTED, "accumulator's type is f64");
+    BAD_SETUP(problem.beta = 4, NGENRS_INVALID_ARGUMENT, "beta is 4");
+    BAD_SETUP(problem.a.compute_type = NGENRS_TYPE_F16, NGENRS_UNSUPPORTED, "A's compute type is f16");
     BAD_SETUP(problem.mode = 0x100, NGENRS_INVALID_ARGUMENT, "mode is 0x100");
     BAD_SETUP(gpu.arch = 77, NGENRS_INVALID_ARGUMENT, "arch is 77");
     BAD_SETUP(gpu.eu_count = 0, NGENRS_INVALID_ARGUMENT, "eu_count is 0");

@@ -9,7 +9,8 @@ static void generates_with_no_device(const char *name, ngenrs_arch arch, ngenrs_
 
     ngenrs_gemm_problem problem = SMALL_PROBLEM;
     problem.a.element_type = problem.b.element_type = NGENRS_TYPE_BF16;
-    const ngenrs_gemm_call call = {sizeof call, 4096, 4096, 4096, 4096, 4096, 4096, 0, 0, 0, 1, 0, NULL, 0};
+    ngenrs_gemm_call call = SMALL_CALL;
+    call.m = call.n = call.k = call.lda = call.ldb = call.ldc = 4096;
     ngenrs_gemm_desc *desc = best_desc(&target, &problem, &call);
 
     ngenrs_binary *binary;

@@ -151,12 +151,9 @@ void refuses_by_name() {
         change(problem);
         return select_for(desc, info, problem).empty() && last_error().find(words) != std::string::npos;
     };
-    CHECK(refused([](auto &problem) { problem.Tb = problem.Tb_ext = Type::u4; }, "B's type is u4"));
-    CHECK(refused([](auto &problem) { problem.Ta = Type::f16; }, "A's compute type is f16"));
+    CHECK(refused([](auto &problem) { problem.Tb = problem.Tb_ext = Type::f8_e8m0; }, "B of e8m0"));
+    CHECK(refused([](auto &problem) { problem.Ta = Type::s4; }, "A's compute type is s4"));
     CHECK(refused([](auto &problem) { problem.A.layout = MatrixLayout::Pc; }, "packed"));
-    CHECK(refused([](auto &problem) { problem.alpha = gemmstone::Scalar::Pointer; }, "alpha is a pointer"));
-    CHECK(select_for(desc, info, good, gen_nocopy_desc_t::mode_relaxed_acc).empty());
-    LAST_ERROR_HAS("relaxed_acc");
     CHECK(select_for(desc, info, good, gen_nocopy_desc_t::mode_default, 3).empty());
     LAST_ERROR_HAS("batch is 3");
 

@@ -16,7 +16,8 @@ int main(void) {
 
     ngenrs_gemm_problem problem = SMALL_PROBLEM;
     problem.a.element_type = problem.b.element_type = NGENRS_TYPE_BF16;
-    ngenrs_gemm_call call = {sizeof call, SIZE, SIZE, SIZE, SIZE, SIZE, SIZE, 0, 0, 0, 1, 0, NULL, 0};
+    ngenrs_gemm_call call = {.struct_size = sizeof call, .alpha = 1};
+    call.m = call.n = call.k = call.lda = call.ldb = call.ldc = SIZE;
     ngenrs_gemm_desc *desc = best_desc(&target, &problem, &call);
     ngenrs_gemm_driver_info info = {.struct_size = sizeof info};
     OK(ngenrs_gemm_desc_driver_info(desc, &info));

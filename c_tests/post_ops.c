@@ -13,7 +13,7 @@ static ngenrs_post_ops *bias_and_relu(void) {
     OK(ngenrs_post_ops_append_binary(chain, NGENRS_BINARY_ADD, &PER_COLUMN));
     INVALID(ngenrs_post_ops_append_eltwise(chain, NGENRS_BINARY_ADD, 0, 0, 1), "not a known ngenrs_eltwise");
     INVALID(ngenrs_post_ops_append_select(chain, &PER_COLUMN, NULL), "condition is null");
-    UNSUPPORTED(ngenrs_post_ops_append_sum(chain, 1, 0, NGENRS_TYPE_S4), "old_type is s4");
+    INVALID(ngenrs_post_ops_append_sum(chain, 1, 0, 99), "old_type is 99");
     OK(ngenrs_post_ops_append_eltwise(chain, NGENRS_ELTWISE_RELU, 0, 0, 1));
     OK(ngenrs_post_ops_length(chain, &length));
     CHECK(length == 2);

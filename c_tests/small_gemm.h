@@ -11,7 +11,8 @@ typedef struct {
     float a[M * K], b[K * N], c[M * N];
 } small_gemm;
 
-static const ngenrs_gemm_call SMALL_CALL = {sizeof(ngenrs_gemm_call), M, N, K, K, N, N, 0, 0, 0, 1.0f, 0.0f, NULL, 0};
+static const ngenrs_gemm_call SMALL_CALL = {
+        .struct_size = sizeof(ngenrs_gemm_call), .m = M, .n = N, .k = K, .lda = K, .ldb = N, .ldc = N, .alpha = 1};
 
 static const ngenrs_gemm_problem SMALL_PROBLEM = {
         .struct_size = sizeof(ngenrs_gemm_problem),

@@ -13,7 +13,28 @@
 namespace ngenrs {
 inline namespace jit {
 
+/// Every GEMM kernel is generated through the IR.
+inline bool enable_generator_dsl() { return true; }
+
 inline gemmstone::Type convert_dnnl_to_kernel_type(data_type_t type) { return gemmstone::Type::Code(type); }
+
+/// Restates a GEMM in the form that runs fastest on the same buffers, as `ngenrs_gemm_form_create` does. `sides` become
+/// the call's. `buffers` are as `plan` takes them, or null for device buffers that are long enough.
+inline status_t simplify(gemmstone::GEMMProblem &problem, ngenrs_gemm_call &call,
+        std::vector<ngenrs_side_argument> &sides, const ngenrs_buffer_extent *buffers = nullptr) {
+    return detail::caught([&] {
+        const auto c_problem = problem.to_c(NGENRS_MODE_DEFAULT);
+        gemm_call_t given = call;
+        given.set_sides(sides);
+        detail::handle_t<ngenrs_gemm_form, ngenrs_gemm_form_destroy> form;
+        if (const status_t result = form.create(ngenrs_gemm_form_create, &c_problem, &given, buffers)) return result;
+        problem = problem.from_c(detail::filled<ngenrs_gemm_problem>(ngenrs_gemm_form_problem, form.get()));
+        call = detail::filled<ngenrs_gemm_call>(ngenrs_gemm_form_call, form.get());
+        sides.assign(call.sides, call.sides + call.side_count);
+        call.sides = sides.data();
+        return status::success;
+    });
+}
 
 /// All that decides a kernel. What it tells of the kernel is that of the latest `finalize`.
 struct gen_desc_t {
@@ -42,6 +63,11 @@ struct gen_desc_t {
         problem_ = problem;
         desc_ = {};
     }
+    /// Whether the driver runs Xe3P with 64-bit addressing, which is its default and ours. No other generation has it.
+    void set_efficient_64b(bool efficient_64b) {
+        efficient_64b_ = efficient_64b;
+        desc_ = {};
+    }
     /// `select_kernel` sets it too.
     void set_target(const compute::device_info_t &info) {
         target_ = info.target();
@@ -54,13 +80,20 @@ struct gen_desc_t {
     }
 
     /// The arguments and ranges of `call` on the buffers of A, B and C, for callers who enqueue it themselves.
+    /// `others` are those of the call's post-op operands and then of its sides.
     ngenrs_launch_plan plan(const ngenrs_gemm_call &call, const std::array<ngenrs_buffer_extent, 3> &buffers,
-            const std::vector<ngenrs_buffer_extent> &post_buffers = {}) const {
-        std::vector<ngenrs_buffer_extent> all(buffers.begin(), buffers.end());
-        all.insert(all.end(), post_buffers.begin(), post_buffers.end());
-        // One that is left out is reported as having no bytes.
-        all.resize(3 + std::min<size_t>(call.post_argument_count, NGENRS_MAX_ARGUMENTS), {0, 1});
+            const std::vector<ngenrs_buffer_extent> &others = {}) const {
+        // No call has more tensors than this. One that is left out is reported as having no bytes.
+        std::array<ngenrs_buffer_extent, 64> all;
+        all.fill({0, 1});
+        const auto after = std::copy(buffers.begin(), buffers.end(), all.begin());
+        std::copy_n(others.begin(), std::min(others.size(), all.size() - buffers.size()), after);
         return detail::filled<ngenrs_launch_plan>(ngenrs_gemm_desc_plan, get(), &call, all.data());
+    }
+    /// The same with a status, and one buffer for each of the call's tensors.
+    status_t plan(const ngenrs_gemm_call &call, const ngenrs_buffer_extent *buffers, ngenrs_launch_plan &out) const {
+        out.struct_size = sizeof out;
+        return status_t(ngenrs_gemm_desc_plan(get(), &call, buffers, &out));
     }
 
     /// The C handle; null until `finalize` succeeds.
@@ -68,7 +101,8 @@ struct gen_desc_t {
 
 protected:
     status_t finalize() {
-        const auto problem = problem_.to_c(mode_);
+        ngenrs_gemm_problem problem;
+        if (const status_t refusal = describe(problem_, target_, mode_, problem)) return refusal;
         decltype(desc_) desc;
         ngenrs_status result = desc.create(ngenrs_gemm_desc_create, &target_, &problem);
         if (result != NGENRS_SUCCESS) return status_t(result);
@@ -79,6 +113,16 @@ protected:
         desc_ = std::move(desc);
         update_driver_info();
         return status::success;
+    }
+
+    status_t describe(const gemmstone::GEMMProblem &problem, const ngenrs_target &target, ngenrs_mode mode,
+            ngenrs_gemm_problem &described) const {
+        return detail::caught([&] {
+            if (!efficient_64b_ && target.arch >= NGENRS_ARCH_XE3P_35_10 && target.arch <= NGENRS_ARCH_XE3P_35_UNKNOWN)
+                detail::refuse(status::unimplemented, "efficient_64b is off, but Xe3P's legacy addressing is not supported");
+            described = problem.to_c(mode);
+            return status::success;
+        });
     }
 
     ngenrs_target target_ = sized<ngenrs_target>();
@@ -99,6 +143,7 @@ private:
     gemmstone::GEMMProblem problem_;
     gemmstone::kcatalog::Entry entry_;
     std::optional<std::string> override_;
+    bool efficient_64b_ = true;
 
     /// Never changed once it is finalized, so that copies can share it.
     gemmstone::GEMMStrategy::desc_t desc_;
@@ -123,19 +168,27 @@ struct gen_nocopy_desc_t : public gen_desc_t {
     friend void set_mode(compute_mode &mode, compute_mode flag) { mode = compute_mode(mode | flag); }
 
     /// Ranked entries, valid until this desc selects again or is destroyed. If there are none, `last_error()` says why.
+    /// Any size may be `runtime_dim_val`.
     std::vector<const gemmstone::kcatalog::Entry *> select_kernel(compute::gpu_arch_t arch, int stepping, int eu_count,
             bool has_systolic, bool is_integrated, compute_mode mode, const gemmstone::GEMMProblem &problem,
             float alpha, float beta, dim_t m, dim_t n, dim_t k, dim_t lda, dim_t ldb, dim_t ldc, dim_t batch) {
         const ngenrs_target target {
                 sizeof(ngenrs_target), ngenrs_arch(arch), stepping, eu_count, has_systolic, is_integrated, 0};
-        const auto c_problem = problem.to_c(mode);
         gemm_call_t call(m, n, k, lda, ldb, ldc);
         call.alpha = alpha;
         call.beta = beta;
+        return select_kernel(compute::device_info_t(target), mode, problem, call, batch);
+    }
 
+    /// The same for a whole call, whose batch strides then count too. `batch` is as `ngenrs_gemm_select` takes it.
+    std::vector<const gemmstone::kcatalog::Entry *> select_kernel(const compute::device_info_t &info, compute_mode mode,
+            const gemmstone::GEMMProblem &problem, const ngenrs_gemm_call &call, dim_t batch = 1) {
         // An entry of an earlier selection must not outlive a refusal.
         set_entry(nullptr);
+        const ngenrs_target target = info.target();
+        ngenrs_gemm_problem c_problem;
         gemmstone::kcatalog::Entry::selection_t selection;
+        if (describe(problem, target, mode, c_problem) != status::success) return {};
         if (selection.create(ngenrs_gemm_select, &target, &c_problem, &call, batch) != status::success) return {};
         set_problem(problem);
         target_ = target;
@@ -194,6 +247,13 @@ compute::kernel_t make_kernel(const cache_t *cache, const engine_t *engine, Args
 }
 
 } // namespace jit
+
+/// Whether a desc can be a key of a kernel cache, which it can once it is finalized.
+template <typename Desc>
+struct key_validator_t {
+    static bool is_valid(const Desc &desc) { return static_cast<const gen_desc_t &>(desc).get() != nullptr; }
+};
+
 } // namespace ngenrs
 
 #endif

@@ -83,9 +83,12 @@
 // For a bank or a bundle that does not matter.
 #define NGENRS_ANY_BUNDLE -1
 
+// For `ngenrs_gemm_select`: a size or a stride that only the launch will know. It is `DNNL_RUNTIME_DIM_VAL`.
+#define NGENRS_UNKNOWN (-9223372036854775807 - 1)
+
 #define NGENRS_DEBUG_MEMORY_BYTES 1048576
 
-#define NGENRS_MAX_ARGUMENTS 64
+#define NGENRS_MAX_ARGUMENTS 240
 
 // What a `cl_command_queue` points to.
 typedef struct _cl_command_queue _cl_command_queue;
@@ -129,6 +132,9 @@ typedef struct ngenrs_gemm_entries ngenrs_gemm_entries;
 
 // One strategy of a selection.
 typedef struct ngenrs_gemm_entry ngenrs_gemm_entry;
+
+// A problem and a call that give the same result as others, on the same buffers.
+typedef struct ngenrs_gemm_form ngenrs_gemm_form;
 
 // Builds one kernel, on one thread at a time. It keeps its first error and gives that from every later call, so it is
 // enough to look at the status of `ngenrs_ir_generate`.
@@ -322,7 +328,7 @@ typedef struct ngenrs_barrier {
     uint32_t consumers;
 } ngenrs_barrier;
 
-// An element type. Those from `NGENRS_TYPE_F64` on are refused by name.
+// An element type. Those of 4 bits lie two to a byte, the first in the low half.
 typedef uint32_t ngenrs_type;
 
 // How a matrix lies in memory. The first two have CBLAS's values; the packed ones are refused by name.
@@ -333,19 +339,39 @@ typedef struct ngenrs_operand {
     // In memory.
     ngenrs_type element_type;
     ngenrs_order order;
-    // A power of two that divides the first element's address, in bytes. 0 stands for the start of a device buffer.
+    // A power of two that divides the address of each batch's first element, in bytes. 0 stands for 64, which the
+    // start of a device buffer has.
     uint32_t alignment;
-    // What A or B is multiplied in, or C is summed in. `NGENRS_TYPE_NONE` leaves it to the library.
+    // The least that A or B may be multiplied in, or C summed in. `NGENRS_TYPE_NONE` leaves it to the library.
     ngenrs_type compute_type;
 } ngenrs_operand;
 
-// What a kernel knows of alpha or beta. A pointer is refused by name.
+// What a kernel knows of alpha or beta.
 typedef uint32_t ngenrs_scalar;
 
-// Flags. Every kernel is strict and deterministic; the other modes would change results, and are refused by name.
+// Flags for what a GEMM's arithmetic may do. docs/quantization.md defines them.
 typedef uint32_t ngenrs_mode;
 
-// The part of `C = post_ops(alpha * A x B + beta * C)` that is compiled into a kernel.
+// Values that go with A, B or C, one for each group of its elements: scales, zero points, group sums or a bias.
+typedef struct ngenrs_grouped {
+    // `NGENRS_TYPE_NONE` if the problem has no such values.
+    ngenrs_type element_type;
+    // The rows and the columns of a group. Each divides its extent, and 0 is the whole of it.
+    uint32_t group[2];
+    // Of values that vary along both axes. 0 is row-major.
+    ngenrs_order order;
+    // If not 0, there is one value, and the launch gives it in place of a buffer.
+    uint32_t is_host;
+    // If not 0, a promise that allows faster loads: each batch's first value is at a multiple of 64 bytes, and a
+    // leading dimension is a multiple of 16 bytes, up to 2^24.
+    uint32_t is_aligned;
+} ngenrs_grouped;
+
+// Whether C's scales are read, or derived from the largest magnitude in each group and written.
+typedef uint32_t ngenrs_scales;
+
+// What is compiled into a kernel, of
+// `C = post_ops(alpha * sum((A - za) * sa * (B - zb) * sb) + bias + beta * C) / sc + zc`.
 typedef struct ngenrs_gemm_problem {
     size_t struct_size;
     struct ngenrs_operand a;
@@ -356,6 +382,22 @@ typedef struct ngenrs_gemm_problem {
     ngenrs_mode mode;
     // Null for none.
     const struct ngenrs_post_ops *post_ops;
+    // Of A, B and C.
+    struct ngenrs_grouped scales[3];
+    struct ngenrs_grouped zero_points[3];
+    // The elements of A, and of B, summed over each group along k. They spare the kernel that work.
+    struct ngenrs_grouped group_sums[2];
+    struct ngenrs_grouped bias;
+    // Where C's scales come from.
+    ngenrs_scales computed_scales;
+    // Unless it is `NGENRS_TYPE_NONE`, the kernel also writes the sum of each row of A, in this type.
+    ngenrs_type row_sums;
+    // Likewise, of each column of B.
+    ngenrs_type column_sums;
+    // If not 0, C is rounded up or down at random, from `NGENRS_SIDE_SEED`.
+    uint32_t rounds_stochastically;
+    // From 0 to 4. It is 64 bits wide so that the struct ends with no padding.
+    uint64_t batch_dims;
 } ngenrs_gemm_problem;
 
 // The choices that turn a problem into a kernel.
@@ -390,6 +432,8 @@ typedef struct ngenrs_gemm_driver_info {
     uint32_t is_persistent;
     // In bytes, of each operand's first element.
     uint32_t alignment[3];
+    // The workspace starts with this many bytes that must be zero before the first launch. Launches leave them zero.
+    uint64_t workspace_zero_bytes;
 } ngenrs_gemm_driver_info;
 
 // How k is shared out.
@@ -410,10 +454,7 @@ typedef struct ngenrs_device_info {
     uint32_t is_simulator;
 } ngenrs_device_info;
 
-// Whether a buffer holds an operand or its transpose, with CBLAS's values.
-typedef uint32_t ngenrs_transpose;
-
-// A post-op's operand in a launch. The offset and the leading dimension count elements.
+// A post-op's operand in a launch, which all batches share. The offset and the leading dimension count elements.
 typedef struct ngenrs_post_argument {
     size_t struct_size;
     // `ngenrs_gemm_desc_plan` does not look at it.
@@ -423,7 +464,25 @@ typedef struct ngenrs_post_argument {
     int64_t ld;
 } ngenrs_post_argument;
 
-// The part that may change from launch to launch. Leading dimensions and offsets count elements.
+// A tensor beside A, B and C.
+typedef uint32_t ngenrs_side;
+
+// A side in a launch. The offset and the strides count elements.
+typedef struct ngenrs_side_argument {
+    size_t struct_size;
+    ngenrs_side side;
+    // Null for a host scalar. `ngenrs_gemm_desc_plan` does not look at it.
+    const struct ngenrs_buffer *buffer;
+    int64_t offset;
+    // Only values that vary along both axes have one. 0 stands for no padding.
+    int64_t ld;
+    // With 0, the batches share their values.
+    int64_t batch_strides[4];
+    // Of a host scalar.
+    double value;
+} ngenrs_side_argument;
+
+// The part that may change from launch to launch. Leading dimensions, strides and offsets count elements.
 typedef struct ngenrs_gemm_call {
     size_t struct_size;
     int64_t m;
@@ -437,10 +496,27 @@ typedef struct ngenrs_gemm_call {
     int64_t offset_c;
     float alpha;
     float beta;
-    // The operands of the post-ops, in their order. It may be null if there are none.
+    // The operands of the post-ops, in their order, unless `sides` has them. It may be null if there are none.
     const struct ngenrs_post_argument *post_arguments;
     size_t post_argument_count;
+    // The extent of each of the problem's `batch_dims`, the outermost first. The rest are 0 or 1.
+    int64_t batch[4];
+    // Of A, B and C. With 0, an input is broadcast.
+    int64_t batch_strides[3][4];
+    // Each side that the problem has, in any order. It may be null if there are none.
+    const struct ngenrs_side_argument *sides;
+    size_t side_count;
 } ngenrs_gemm_call;
+
+// What a plan must know of one of the caller's buffers.
+typedef struct ngenrs_buffer_extent {
+    uint64_t bytes;
+    // A power of two that divides the buffer's address: 64 for one that OpenCL allocated.
+    uint32_t alignment;
+} ngenrs_buffer_extent;
+
+// Whether a buffer holds an operand or its transpose, with CBLAS's values.
+typedef uint32_t ngenrs_transpose;
 
 typedef struct ngenrs_ir_options {
     size_t struct_size;
@@ -615,13 +691,6 @@ typedef struct ngenrs_arg {
 
 // It may be called on any thread, and `message` is valid during the call.
 typedef void (*ngenrs_log_callback)(const char *message, void *context);
-
-// What the plan must know of one of the caller's buffers.
-typedef struct ngenrs_buffer_extent {
-    uint64_t bytes;
-    // A power of two that divides the buffer's address: 64 for one that OpenCL allocated.
-    uint32_t alignment;
-} ngenrs_buffer_extent;
 
 typedef uint32_t ngenrs_argument_kind;
 
@@ -1047,6 +1116,39 @@ typedef struct ngenrs_post_operand {
 // A bug in this library.
 #define NGENRS_INTERNAL_ERROR 7
 
+#define NGENRS_SIDE_A_SCALES 1
+
+#define NGENRS_SIDE_B_SCALES 2
+
+#define NGENRS_SIDE_C_SCALES 3
+
+#define NGENRS_SIDE_A_ZERO_POINTS 4
+
+#define NGENRS_SIDE_B_ZERO_POINTS 5
+
+#define NGENRS_SIDE_C_ZERO_POINTS 6
+
+#define NGENRS_SIDE_A_GROUP_SUMS 7
+
+#define NGENRS_SIDE_B_GROUP_SUMS 8
+
+#define NGENRS_SIDE_BIAS 9
+
+#define NGENRS_SIDE_ROW_SUMS 10
+
+#define NGENRS_SIDE_COLUMN_SUMS 11
+
+// This and the next are one f32, for `NGENRS_SCALAR_POINTER`.
+#define NGENRS_SIDE_ALPHA 12
+
+#define NGENRS_SIDE_BETA 13
+
+// One s32, for stochastic rounding.
+#define NGENRS_SIDE_SEED 14
+
+// The post-ops' first operand. Add 1 for each later one.
+#define NGENRS_SIDE_POST_OPERAND 32
+
 #define NGENRS_TYPE_NONE 0
 
 #define NGENRS_TYPE_F32 1
@@ -1095,23 +1197,37 @@ typedef struct ngenrs_post_operand {
 
 #define NGENRS_SCALAR_ONE 2
 
+// The kernel reads an f32 from the call's `NGENRS_SIDE_ALPHA` or `NGENRS_SIDE_BETA`.
 #define NGENRS_SCALAR_POINTER 3
 
 #define NGENRS_MODE_DEFAULT 0
 
+// This and the next two allow f32 operands to be rounded to a narrower type before they are multiplied.
 #define NGENRS_MODE_TF32 1
 
 #define NGENRS_MODE_BF16X1 2
 
 #define NGENRS_MODE_F16X1 4
 
+// Integer operands may be dequantized to the type that is multiplied.
 #define NGENRS_MODE_W_DECOMP 8
 
+// Partial sums may be less precise.
 #define NGENRS_MODE_RELAXED_ACC 16
 
+// No operand is rounded. It contradicts the first three.
 #define NGENRS_MODE_STRICT 32
 
+// Every kernel is, with or without it.
 #define NGENRS_MODE_DETERMINISTIC 32768
+
+#define NGENRS_SCALES_GIVEN 0
+
+// Powers of two, as in the OCP Microscaling Formats specification.
+#define NGENRS_SCALES_MX 1
+
+// That magnitude over the largest value of C's type.
+#define NGENRS_SCALES_FLOAT 2
 
 #define NGENRS_ARCH_UNKNOWN 0
 
@@ -1271,11 +1387,15 @@ typedef struct ngenrs_post_operand {
 
 #define NGENRS_ARGUMENT_C 3
 
-// A buffer of the driver info's `workspace_bytes`, which no other running launch uses. It may hold anything.
+// A buffer of the driver info's `workspace_bytes`, which no other running launch uses. Its first
+// `workspace_zero_bytes` must be zero, and the rest may hold anything.
 #define NGENRS_ARGUMENT_WORKSPACE 4
 
 // The buffer of one of the call's `post_arguments`. The argument's `value` starts with its index, as a `uint32_t`.
 #define NGENRS_ARGUMENT_POST_OPERAND 5
+
+// Likewise, of one of the call's `sides`.
+#define NGENRS_ARGUMENT_SIDE 6
 
 #define NGENRS_ELTWISE_ABS 1
 
@@ -1699,8 +1819,28 @@ ngenrs_status ngenrs_device_finish(const struct ngenrs_device *device);
 // Buffers, kernels and caches of the device stay usable.
 void ngenrs_device_destroy(struct ngenrs_device *device);
 
-// The bytes of one element, or 0 if the type is unknown or not supported.
+// The bits of one element, or 0 if the type is unknown.
+size_t ngenrs_type_bits(ngenrs_type element_type);
+
+// The bytes of one element, rounded up, or 0 if the type is unknown.
 size_t ngenrs_type_size(ngenrs_type element_type);
+
+// Checks a GEMM and restates it as `ngenrs_gemm_run` does: batches become rows or columns where the strides allow,
+// and the problem promises the alignments, the alpha and the beta that this call has.
+//
+// `buffers` are as `ngenrs_gemm_desc_plan` takes them. If they are null, each is a device buffer that is long enough.
+ngenrs_status ngenrs_gemm_form_create(const struct ngenrs_gemm_problem *problem,
+                                      const struct ngenrs_gemm_call *call,
+                                      const struct ngenrs_buffer_extent *buffers,
+                                      struct ngenrs_gemm_form **form);
+
+// Its post-ops belong to the form.
+ngenrs_status ngenrs_gemm_form_problem(const struct ngenrs_gemm_form *form, struct ngenrs_gemm_problem *problem);
+
+// Its `sides` belong to the form. They are the given call's `post_arguments`, and then its `sides`.
+ngenrs_status ngenrs_gemm_form_call(const struct ngenrs_gemm_form *form, struct ngenrs_gemm_call *call);
+
+void ngenrs_gemm_form_destroy(struct ngenrs_gemm_form *form);
 
 // A cache that keeps at most `capacity` kernels, from 2 to 65536.
 ngenrs_status ngenrs_cache_create(const struct ngenrs_device *device, size_t capacity, struct ngenrs_cache **cache);
@@ -1736,7 +1876,8 @@ ngenrs_status ngenrs_gemm(const struct ngenrs_cache *cache,
                           int64_t offset_c,
                           int64_t ldc);
 
-// As `ngenrs_gemm`, for any problem, post-ops included. Alignments and the kinds of alpha and beta are the call's.
+// As `ngenrs_gemm`, for any problem. It runs in the form that `ngenrs_gemm_form_create` gives, so alignments, and the
+// kinds of an alpha and a beta that are not pointers, are the call's.
 ngenrs_status ngenrs_gemm_run(const struct ngenrs_cache *cache,
                               const struct ngenrs_gemm_problem *problem,
                               const struct ngenrs_gemm_call *call,
@@ -2105,7 +2246,8 @@ ngenrs_status ngenrs_kernel_enqueue(const struct ngenrs_kernel *kernel,
 void ngenrs_set_log_callback(ngenrs_log_callback callback, void *context);
 
 // Checks `call` against the kernel and `buffers`, and gives its arguments and ranges. The buffers are those of A, B
-// and C, and then one for each of the call's `post_arguments`.
+// and C, then one for each of the call's `post_arguments`, then one for each of its `sides`. That of a host scalar
+// is not looked at.
 ngenrs_status ngenrs_gemm_desc_plan(const struct ngenrs_gemm_desc *desc,
                                     const struct ngenrs_gemm_call *call,
                                     const struct ngenrs_buffer_extent *buffers,
@@ -2141,7 +2283,10 @@ ngenrs_status ngenrs_post_ops_length(const struct ngenrs_post_ops *post_ops, siz
 
 void ngenrs_post_ops_destroy(struct ngenrs_post_ops *post_ops);
 
-// Ranks strategies for the sizes and leading dimensions of `call`. A `batch` above 1 is refused.
+// Ranks strategies for the sizes and strides of `call`, any of which may be `NGENRS_UNKNOWN`.
+//
+// If the call's own `batch` is all zeros, `batch` is the number of products, and their strides are taken to be as
+// aligned as the problem says.
 ngenrs_status ngenrs_gemm_select(const struct ngenrs_target *target,
                                  const struct ngenrs_gemm_problem *problem,
                                  const struct ngenrs_gemm_call *call,

@@ -78,6 +78,12 @@ inline ngenrs_post_argument post_argument(const buffer_t &buffer, dim_t ld = 0, 
 /// A value: appending to a copy leaves the original as it was, and so does a failure.
 class post_ops_t {
 public:
+    post_ops_t() = default;
+    /// A copy of a C chain, which may be null.
+    explicit post_ops_t(const ngenrs_post_ops *chain) {
+        if (chain) check(chain_.create(ngenrs_post_ops_create, chain));
+    }
+
     status_t append_eltwise(float scale, alg_kind_t alg, float alpha, float beta) {
         return append(ngenrs_post_ops_append_eltwise, alg, alpha, beta, scale);
     }

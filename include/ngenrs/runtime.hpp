@@ -14,6 +14,8 @@
 namespace ngenrs {
 
 using dim_t = int64_t;
+/// In a selection, a size or a stride that only the launch will know.
+constexpr dim_t runtime_dim_val = NGENRS_UNKNOWN;
 
 namespace status {
 enum status_t : ngenrs_status {
@@ -81,6 +83,20 @@ Struct sized() {
 }
 
 namespace detail {
+
+/// For a failure that a header finds itself.
+[[noreturn]] inline void refuse(status_t status, const char *message) {
+    ngenrs_set_last_error(message);
+    throw error(status, message);
+}
+
+/// For methods that mirror oneDNN's, which return a status where others throw.
+template <typename Body>
+status_t caught(Body body) {
+    try {
+        return body();
+    } catch (const error &failure) { return failure.status(); }
+}
 
 /// The struct that `getter` fills.
 template <typename Struct, typename Getter, typename... Args>
@@ -242,11 +258,36 @@ public:
     }
 };
 
+/// A side in a launch, which all batches share until its `batch_strides` are set. Its buffer must outlive it.
+inline ngenrs_side_argument side_argument(ngenrs_side side, const buffer_t &buffer = {}, dim_t ld = 0, dim_t offset = 0) {
+    return {sizeof(ngenrs_side_argument), side, buffer.get(), offset, ld, {}, 0};
+}
+
+inline ngenrs_side_argument host_scalar(ngenrs_side side, double value) {
+    return {sizeof(ngenrs_side_argument), side, nullptr, 0, 0, {}, value};
+}
+
 /// What may change from launch to launch. It starts as `C = A x B`, with no offsets.
 struct gemm_call_t : ngenrs_gemm_call {
     gemm_call_t(dim_t rows, dim_t cols, dim_t depth, dim_t ld_a, dim_t ld_b, dim_t ld_c)
-        : ngenrs_gemm_call {sizeof(ngenrs_gemm_call), rows, cols, depth, ld_a, ld_b, ld_c, 0, 0, 0, 1.0f, 0.0f,
-                  nullptr, 0} {}
+        : ngenrs_gemm_call(sized<ngenrs_gemm_call>()) {
+        m = rows, n = cols, k = depth, lda = ld_a, ldb = ld_b, ldc = ld_c, alpha = 1.0f;
+    }
+    gemm_call_t(const ngenrs_gemm_call &call) : ngenrs_gemm_call(call) {}
+
+    /// One of the problem's batch dimensions, of which 0 is the outermost. A stride of 0 broadcasts A or B.
+    void set_batch(int dim, dim_t extent, dim_t stride_a, dim_t stride_b, dim_t stride_c) {
+        if (dim < 0 || dim >= 4) detail::refuse(status::invalid_arguments, "a batch dimension must be from 0 to 3");
+        batch[dim] = extent;
+        batch_strides[0][dim] = stride_a, batch_strides[1][dim] = stride_b, batch_strides[2][dim] = stride_c;
+    }
+
+    /// The vector must outlive the call.
+    void set_sides(const std::vector<ngenrs_side_argument> &arguments) {
+        sides = arguments.data();
+        side_count = arguments.size();
+    }
+    void set_sides(std::vector<ngenrs_side_argument> &&) = delete;
 
     /// The operands of the post-ops, in their order. The vector must outlive the call.
     void set_post_arguments(const std::vector<ngenrs_post_argument> &arguments) {
@@ -386,7 +427,7 @@ public:
                 a.ld, b.buffer.get(), b.type, b.offset, b.ld, beta, c.get(), type_c, offset_c, ldc));
     }
 
-    /// A GEMM with post-ops, as `ngenrs_gemm_run`.
+    /// Any GEMM, as `ngenrs_gemm_run`.
     void gemm(const ngenrs_gemm_problem &problem, const ngenrs_gemm_call &call, const buffer_t &a, const buffer_t &b,
             const buffer_t &c) const {
         check(ngenrs_gemm_run(get(), &problem, &call, a.get(), b.get(), c.get()));

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result, invalid, unsupported};
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::{cell::RefCell, mem::MaybeUninit, slice};
+use std::{cell::RefCell, fmt::Display, mem::MaybeUninit, slice};
 
 /// How a call ended. After a failure, `ngenrs_last_error` names the cause.
 pub type ngenrs_status = u32;
@@ -132,37 +132,92 @@ pub(super) unsafe fn list<'a, T>(pointer: *const T, count: usize, name: &str) ->
 }
 
 /// Checks the `struct_size` with which a `T` starts, and returns it.
-unsafe fn struct_size<T>(pointer: *const T, name: &str) -> Result<usize> {
+unsafe fn struct_size<T>(pointer: *const T, least: usize, name: impl Display) -> Result<usize> {
     // SAFETY: every version of every struct has this field first.
-    let size = *required(unsafe { pointer.cast::<usize>().as_ref() }, name)?;
-    if !(size_of::<T>()..=MAX_STRUCT_BYTES).contains(&size) {
+    let Some(&size) = (unsafe { pointer.cast::<usize>().as_ref() }) else { invalid!("{name} is null") };
+    if !(least..=MAX_STRUCT_BYTES).contains(&size) {
         invalid!("the struct_size of {name} is {size}; set it to the struct's sizeof, which is {}", size_of::<T>());
     }
     Ok(size)
 }
 
-/// The caller's struct. One from a later header is taken if the fields that this library lacks are zero.
-pub(super) unsafe fn sized<'a, T>(pointer: *const T, name: &str) -> Result<&'a T> {
-    // SAFETY: the struct has as many bytes as it says, and those are at least a `T`'s.
+/// As [`struct_size`], for an input. One from a later header is taken if the fields that this library lacks are zero.
+unsafe fn input_size<T>(pointer: *const T, least: usize, name: impl Display) -> Result<usize> {
+    // SAFETY: the struct has as many bytes as it says.
     unsafe {
-        let later_bytes = struct_size(pointer, name)? - size_of::<T>();
-        if slice::from_raw_parts(pointer.add(1).cast::<u8>(), later_bytes).iter().any(|&byte| byte != 0) {
+        let size = struct_size(pointer, least, &name)?;
+        if (size_of::<T>()..size).any(|at| *pointer.cast::<u8>().add(at) != 0) {
             unsupported!("{name} sets fields that ngenrs {} does not know", env!("CARGO_PKG_VERSION"));
         }
-        Ok(&*pointer)
+        Ok(size)
     }
+}
+
+/// The caller's struct, of a type that has never grown.
+pub(super) unsafe fn sized<'a, T>(pointer: *const T, name: impl Display) -> Result<&'a T> {
+    // SAFETY: it has at least a `T`'s bytes.
+    unsafe { input_size(pointer, size_of::<T>(), name).map(|_| &*pointer) }
 }
 
 /// A function that fills a struct. Its `struct_size` becomes that of the part which this library knows.
 pub(super) unsafe fn fill<T>(out: *mut T, body: impl FnOnce() -> Result<T>) -> ngenrs_status {
-    boundary(|| {
-        // SAFETY: as in `sized`.
-        unsafe {
-            struct_size(out, "the output struct")?;
-            out.write(body()?);
-        }
+    // SAFETY: as in `sized`.
+    boundary(|| unsafe {
+        struct_size(out, size_of::<T>(), "the output struct")?;
+        out.write(body()?);
         Ok(())
     })
+}
+
+/// A struct that has gained fields at its end. In each of those, zero means what the struct meant without it.
+pub(super) trait Grown: Sized {
+    /// Its size in the first header that had it.
+    const FIRST_BYTES: usize;
+}
+
+/// A copy of the caller's struct, with zeros in the fields that the caller's header lacks.
+#[inline]
+pub(super) unsafe fn grown<T: Grown>(pointer: *const T, name: &str) -> Result<T> {
+    // SAFETY: no more bytes are read than the struct has, and the rest are numbers and pointers, which may be zero.
+    unsafe {
+        let size = input_size(pointer, T::FIRST_BYTES, name)?;
+        if size >= size_of::<T>() {
+            return Ok(pointer.read());
+        }
+        let mut whole = MaybeUninit::<T>::zeroed();
+        pointer.cast::<u8>().copy_to_nonoverlapping(whole.as_mut_ptr().cast(), size);
+        Ok(whole.assume_init())
+    }
+}
+
+/// As [`fill`], but a struct from an earlier header gets only the fields that it has. `body` is told their bytes.
+pub(super) unsafe fn fill_grown<T: Grown>(out: *mut T, body: impl FnOnce(usize) -> Result<T>) -> ngenrs_status {
+    // SAFETY: no more bytes are written than the struct has.
+    boundary(|| unsafe {
+        let size = struct_size(out, T::FIRST_BYTES, "the output struct")?.min(size_of::<T>());
+        let value = body(size)?;
+        out.cast::<u8>().copy_from_nonoverlapping((&raw const value).cast(), size);
+        out.cast::<usize>().write(size);
+        Ok(())
+    })
+}
+
+/// The elements of an array of structs, each of which is as long as it says.
+pub(super) unsafe fn structs<'a, T: 'a>(
+    mut next: *const T,
+    count: usize,
+    most: usize,
+    name: &'a str,
+) -> Result<impl Iterator<Item = Result<&'a T>>> {
+    if count > most {
+        invalid!("{name} has {count} elements, but nothing takes more than {most}");
+    }
+    Ok((0..count).map(move |index| {
+        // SAFETY: `sized` has read the size with which the struct starts.
+        let (element, size) = unsafe { (sized(next, format_args!("{name}[{index}]"))?, *next.cast::<usize>()) };
+        next = next.wrapping_byte_add(size.next_multiple_of(align_of::<T>()));
+        Ok(element)
+    }))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Descriptors: a target, a problem and a strategy, which together decide a kernel.
 
-use super::boundary::{boundary, create, destroy, fill, ngenrs_status, output, required, text};
+use super::boundary::{Grown, boundary, create, destroy, fill, fill_grown, ngenrs_status, output, required, text};
 use super::enums::{Coded, ngenrs_type};
 use super::post_ops::ngenrs_post_ops;
 use super::problem::{ngenrs_gemm_problem, read_problem};
@@ -9,7 +9,7 @@ use super::target::{ngenrs_target, read_target};
 use crate::error::{Error, Result};
 use crate::gemm::{Desc, Problem};
 use crate::target::Target;
-use std::{ffi::c_char, mem::MaybeUninit};
+use std::{ffi::c_char, mem::MaybeUninit, mem::offset_of};
 
 /// All that decides a kernel's bytes. Give it an entry or a strategy, then finalize it.
 pub struct ngenrs_gemm_desc {
@@ -38,6 +38,12 @@ pub struct ngenrs_gemm_driver_info {
     pub is_persistent: u32,
     /// In bytes, of each operand's first element.
     pub alignment: [u32; 3],
+    /// The workspace starts with this many bytes that must be zero before the first launch. Launches leave them zero.
+    pub workspace_zero_bytes: u64,
+}
+
+impl Grown for ngenrs_gemm_driver_info {
+    const FIRST_BYTES: usize = offset_of!(Self, workspace_zero_bytes);
 }
 
 /// How k is shared out.
@@ -132,12 +138,11 @@ pub unsafe extern "C" fn ngenrs_gemm_desc_problem(
     desc: Option<&ngenrs_gemm_desc>,
     problem: *mut ngenrs_gemm_problem,
 ) -> ngenrs_status {
-    let describe = || {
+    let describe = |bytes| {
         let desc = required(desc, "desc")?;
-        let post_ops = if desc.post_ops.0.is_empty() { std::ptr::null() } else { &raw const desc.post_ops };
-        Ok(ngenrs_gemm_problem { post_ops, ..(&desc.problem).into() })
+        ngenrs_gemm_problem::describe(&desc.problem, &desc.post_ops, bytes)
     };
-    unsafe { fill(problem, describe) }
+    unsafe { fill_grown(problem, describe) }
 }
 
 #[unsafe(no_mangle)]
@@ -165,9 +170,10 @@ pub unsafe extern "C" fn ngenrs_gemm_desc_driver_info(
             subgroups: info.subgroups,
             is_persistent: info.is_persistent.into(),
             alignment: info.alignment,
+            workspace_zero_bytes: info.workspace_zero_bytes,
         }
     };
-    unsafe { fill(info, || finalized(desc).map(describe)) }
+    unsafe { fill_grown(info, |_| finalized(desc).map(describe)) }
 }
 
 #[unsafe(no_mangle)]

@@ -1,11 +1,12 @@
 //! The C API's enumerations. They cross as integers, because an unknown value in a Rust enum is undefined behaviour.
 
 use crate::error::{Result, invalid, unsupported};
-use crate::gemm::{Order, Scalar};
+use crate::gemm::{ComputedScales, Mode, Order, Scalar};
 use crate::target::Arch;
 use crate::types::DataType;
+use std::fmt::Display;
 
-/// An element type. Those from `NGENRS_TYPE_F64` on are refused by name.
+/// An element type. Those of 4 bits lie two to a byte, the first in the low half.
 pub type ngenrs_type = u32;
 pub const NGENRS_TYPE_NONE: ngenrs_type = 0;
 pub const NGENRS_TYPE_F32: ngenrs_type = 1;
@@ -23,24 +24,21 @@ pub const NGENRS_TYPE_F4_E3M0: ngenrs_type = 12;
 pub const NGENRS_TYPE_S4: ngenrs_type = 13;
 pub const NGENRS_TYPE_U4: ngenrs_type = 14;
 
-const TYPES: [(ngenrs_type, DataType); 6] = [
+const TYPES: [(ngenrs_type, DataType); 14] = [
     (NGENRS_TYPE_F32, DataType::F32),
     (NGENRS_TYPE_F16, DataType::F16),
     (NGENRS_TYPE_BF16, DataType::Bf16),
     (NGENRS_TYPE_S32, DataType::S32),
     (NGENRS_TYPE_S8, DataType::S8),
     (NGENRS_TYPE_U8, DataType::U8),
-];
-
-const REFUSED_TYPES: [(ngenrs_type, &str); 8] = [
-    (NGENRS_TYPE_F64, "f64"),
-    (NGENRS_TYPE_F8_E5M2, "f8_e5m2"),
-    (NGENRS_TYPE_F8_E4M3, "f8_e4m3"),
-    (NGENRS_TYPE_E8M0, "e8m0"),
-    (NGENRS_TYPE_F4_E2M1, "f4_e2m1"),
-    (NGENRS_TYPE_F4_E3M0, "f4_e3m0"),
-    (NGENRS_TYPE_S4, "s4"),
-    (NGENRS_TYPE_U4, "u4"),
+    (NGENRS_TYPE_F64, DataType::F64),
+    (NGENRS_TYPE_F8_E5M2, DataType::F8E5M2),
+    (NGENRS_TYPE_F8_E4M3, DataType::F8E4M3),
+    (NGENRS_TYPE_E8M0, DataType::E8M0),
+    (NGENRS_TYPE_F4_E2M1, DataType::F4E2M1),
+    (NGENRS_TYPE_F4_E3M0, DataType::F4E3M0),
+    (NGENRS_TYPE_S4, DataType::S4),
+    (NGENRS_TYPE_U4, DataType::U4),
 ];
 
 /// How a matrix lies in memory. The first two have CBLAS's values; the packed ones are refused by name.
@@ -59,34 +57,55 @@ pub type ngenrs_transpose = u32;
 pub const NGENRS_NO_TRANS: ngenrs_transpose = 111;
 pub const NGENRS_TRANS: ngenrs_transpose = 112;
 
-/// What a kernel knows of alpha or beta. A pointer is refused by name.
+/// What a kernel knows of alpha or beta.
 pub type ngenrs_scalar = u32;
 pub const NGENRS_SCALAR_VARIABLE: ngenrs_scalar = 0;
 pub const NGENRS_SCALAR_ZERO: ngenrs_scalar = 1;
 pub const NGENRS_SCALAR_ONE: ngenrs_scalar = 2;
+/// The kernel reads an f32 from the call's `NGENRS_SIDE_ALPHA` or `NGENRS_SIDE_BETA`.
 pub const NGENRS_SCALAR_POINTER: ngenrs_scalar = 3;
 
-const SCALARS: [(ngenrs_scalar, Scalar); 3] =
-    [(NGENRS_SCALAR_VARIABLE, Scalar::Variable), (NGENRS_SCALAR_ZERO, Scalar::Zero), (NGENRS_SCALAR_ONE, Scalar::One)];
+const SCALARS: [(ngenrs_scalar, Scalar); 4] = [
+    (NGENRS_SCALAR_VARIABLE, Scalar::Variable),
+    (NGENRS_SCALAR_ZERO, Scalar::Zero),
+    (NGENRS_SCALAR_ONE, Scalar::One),
+    (NGENRS_SCALAR_POINTER, Scalar::Pointer),
+];
 
-/// Flags. Every kernel is strict and deterministic; the other modes would change results, and are refused by name.
+/// Flags for what a GEMM's arithmetic may do. docs/quantization.md defines them.
 pub type ngenrs_mode = u32;
 pub const NGENRS_MODE_DEFAULT: ngenrs_mode = 0;
+/// This and the next two allow f32 operands to be rounded to a narrower type before they are multiplied.
 pub const NGENRS_MODE_TF32: ngenrs_mode = 0x1;
 pub const NGENRS_MODE_BF16X1: ngenrs_mode = 0x2;
 pub const NGENRS_MODE_F16X1: ngenrs_mode = 0x4;
+/// Integer operands may be dequantized to the type that is multiplied.
 pub const NGENRS_MODE_W_DECOMP: ngenrs_mode = 0x8;
+/// Partial sums may be less precise.
 pub const NGENRS_MODE_RELAXED_ACC: ngenrs_mode = 0x10;
+/// No operand is rounded. It contradicts the first three.
 pub const NGENRS_MODE_STRICT: ngenrs_mode = 0x20;
+/// Every kernel is, with or without it.
 pub const NGENRS_MODE_DETERMINISTIC: ngenrs_mode = 0x8000;
 
-const REFUSED_MODES: [(ngenrs_mode, &str); 5] = [
-    (NGENRS_MODE_TF32, "tf32"),
-    (NGENRS_MODE_BF16X1, "bf16x1"),
-    (NGENRS_MODE_F16X1, "f16x1"),
-    (NGENRS_MODE_W_DECOMP, "w_decomp"),
-    (NGENRS_MODE_RELAXED_ACC, "relaxed_acc"),
-];
+const _: () = assert!(
+    NGENRS_MODE_DEFAULT == Mode::empty().bits()
+        && NGENRS_MODE_TF32 == Mode::TF32.bits()
+        && NGENRS_MODE_BF16X1 == Mode::BF16X1.bits()
+        && NGENRS_MODE_F16X1 == Mode::F16X1.bits()
+        && NGENRS_MODE_W_DECOMP == Mode::W_DECOMP.bits()
+        && NGENRS_MODE_RELAXED_ACC == Mode::RELAXED_ACC.bits()
+        && NGENRS_MODE_STRICT == Mode::STRICT.bits()
+        && NGENRS_MODE_DETERMINISTIC == Mode::DETERMINISTIC.bits()
+);
+
+/// Whether C's scales are read, or derived from the largest magnitude in each group and written.
+pub type ngenrs_scales = u32;
+pub const NGENRS_SCALES_GIVEN: ngenrs_scales = 0;
+/// Powers of two, as in the OCP Microscaling Formats specification.
+pub const NGENRS_SCALES_MX: ngenrs_scales = 1;
+/// That magnitude over the largest value of C's type.
+pub const NGENRS_SCALES_FLOAT: ngenrs_scales = 2;
 
 /// A GPU generation.
 pub type ngenrs_arch = u32;
@@ -126,7 +145,7 @@ pub(super) trait Coded: Copy + PartialEq + 'static {
     const REFUSED: &'static [(u32, &'static str)] = &[];
 
     /// `name` is the argument's, for the message.
-    fn decode(code: u32, name: &str) -> Result<Self> {
+    fn decode(code: u32, name: impl Display) -> Result<Self> {
         if let Some(row) = Self::VALUES.iter().find(|row| row.0 == code) {
             return Ok(row.1);
         }
@@ -144,7 +163,6 @@ pub(super) trait Coded: Copy + PartialEq + 'static {
 impl Coded for DataType {
     const C_NAME: &'static str = "ngenrs_type";
     const VALUES: &'static [(u32, Self)] = &TYPES;
-    const REFUSED: &'static [(u32, &'static str)] = &REFUSED_TYPES;
 }
 
 impl Coded for Order {
@@ -161,7 +179,15 @@ impl Coded for bool {
 impl Coded for Scalar {
     const C_NAME: &'static str = "ngenrs_scalar";
     const VALUES: &'static [(u32, Self)] = &SCALARS;
-    const REFUSED: &'static [(u32, &'static str)] = &[(NGENRS_SCALAR_POINTER, "a pointer")];
+}
+
+impl Coded for Option<ComputedScales> {
+    const C_NAME: &'static str = "ngenrs_scales";
+    const VALUES: &'static [(u32, Self)] = &[
+        (NGENRS_SCALES_GIVEN, None),
+        (NGENRS_SCALES_MX, Some(ComputedScales::Mx)),
+        (NGENRS_SCALES_FLOAT, Some(ComputedScales::Float)),
+    ];
 }
 
 impl Coded for Arch {
@@ -170,18 +196,19 @@ impl Coded for Arch {
     const REFUSED: &'static [(u32, &'static str)] = &[(NGENRS_ARCH_UNKNOWN, "unknown")];
 }
 
-pub(super) fn check_mode(mode: ngenrs_mode) -> Result<()> {
-    if let Some(row) = REFUSED_MODES.iter().find(|row| mode & row.0 != 0) {
-        unsupported!("the mode {} is not supported", row.1);
-    }
-    if mode & !(NGENRS_MODE_STRICT | NGENRS_MODE_DETERMINISTIC) != 0 {
-        invalid!("mode is {mode:#x}, which has a flag that is not a known ngenrs_mode");
-    }
-    Ok(())
+/// `NGENRS_TYPE_NONE` is none.
+pub(super) fn optional_type(code: ngenrs_type, name: impl Display) -> Result<Option<DataType>> {
+    (code != NGENRS_TYPE_NONE).then(|| DataType::decode(code, name)).transpose()
 }
 
-/// The bytes of one element, or 0 if the type is unknown or not supported.
+/// The bits of one element, or 0 if the type is unknown.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_type_bits(element_type: ngenrs_type) -> usize {
+    TYPES.iter().find(|row| row.0 == element_type).map_or(0, |row| row.1.bits() as usize)
+}
+
+/// The bytes of one element, rounded up, or 0 if the type is unknown.
 #[unsafe(no_mangle)]
 pub extern "C" fn ngenrs_type_size(element_type: ngenrs_type) -> usize {
-    DataType::decode(element_type, "").map_or(0, |dtype| dtype.bytes() as usize)
+    ngenrs_type_bits(element_type).div_ceil(8)
 }

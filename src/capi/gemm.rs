@@ -1,10 +1,11 @@
 //! The kernel cache, and the GEMM that selects, makes and launches in one call.
 
-use super::boundary::{boundary, create, destroy, ngenrs_status, output, required, sized};
+use super::boundary::{boundary, create, destroy, ngenrs_status, output, required};
 use super::buffer::ngenrs_buffer;
+use super::call::{buffers, ngenrs_gemm_call, read_call};
 use super::device::ngenrs_device;
 use super::enums::{Coded, ngenrs_order, ngenrs_transpose, ngenrs_type};
-use super::problem::{buffers, ngenrs_gemm_call, ngenrs_gemm_problem, read_problem};
+use super::problem::{ngenrs_gemm_problem, read_problem};
 use crate::gemm::{Operand, Order, Problem, Sizes};
 use crate::runtime::{Arguments, Cache};
 use crate::types::DataType;
@@ -80,7 +81,8 @@ pub extern "C" fn ngenrs_gemm(
     })
 }
 
-/// As `ngenrs_gemm`, for any problem, post-ops included. Alignments and the kinds of alpha and beta are the call's.
+/// As `ngenrs_gemm`, for any problem. It runs in the form that `ngenrs_gemm_form_create` gives, so alignments, and the
+/// kinds of an alpha and a beta that are not pointers, are the call's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ngenrs_gemm_run(
     cache: Option<&ngenrs_cache>,
@@ -92,6 +94,6 @@ pub unsafe extern "C" fn ngenrs_gemm_run(
 ) -> ngenrs_status {
     boundary(|| unsafe {
         let (cache, problem) = (&required(cache, "cache")?.0, read_problem(problem)?);
-        sized(call, "call")?.on([a, b, c], |arguments| cache.gemm(&problem, arguments).map(drop))
+        read_call(call)?.on(problem.batch_dims, [a, b, c], |arguments| cache.gemm(&problem, arguments).map(drop))
     })
 }

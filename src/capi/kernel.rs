@@ -1,11 +1,11 @@
 //! Binaries, which need no device, and kernels, which are loaded on one.
 
-use super::boundary::{boundary, c_string, create, destroy, fill, ngenrs_status, output, required, sized};
+use super::boundary::{boundary, c_string, create, destroy, fill, ngenrs_status, output, required};
 use super::buffer::ngenrs_buffer;
+use super::call::{ngenrs_gemm_call, read_call};
 use super::desc::{finalized, ngenrs_gemm_desc};
 use super::device::ngenrs_device;
 use super::gemm::ngenrs_cache;
-use super::problem::ngenrs_gemm_call;
 use crate::binary::{Binary, Format};
 use crate::error::{Result, invalid};
 use crate::runtime::{Kernel, LoadedKernel};
@@ -164,7 +164,10 @@ pub unsafe extern "C" fn ngenrs_kernel_launch(
 ) -> ngenrs_status {
     boundary(|| {
         let kernel = gemm(kernel)?;
-        unsafe { sized(call, "call")?.on([a, b, c], |arguments| kernel.launch(arguments).map(drop)) }
+        unsafe {
+            read_call(call)?
+                .on(kernel.desc().problem().batch_dims, [a, b, c], |arguments| kernel.launch(arguments).map(drop))
+        }
     })
 }
 
@@ -180,7 +183,11 @@ pub unsafe extern "C" fn ngenrs_kernel_time(
 ) -> ngenrs_status {
     output(seconds, || {
         let kernel = gemm(kernel)?;
-        unsafe { sized(call, "call")?.on([a, b, c], |arguments| Ok(kernel.time(arguments)?.as_secs_f64())) }
+        unsafe {
+            read_call(call)?.on(kernel.desc().problem().batch_dims, [a, b, c], |arguments| {
+                Ok(kernel.time(arguments)?.as_secs_f64())
+            })
+        }
     })
 }
 

@@ -7,9 +7,11 @@
 mod asm;
 mod boundary;
 mod buffer;
+mod call;
 mod desc;
 mod device;
 mod enums;
+mod form;
 mod gemm;
 mod ir;
 mod kernel;

@@ -1,12 +1,13 @@
 //! The launch plan, for callers who enqueue a kernel themselves.
 
-use super::boundary::{fill, ngenrs_status, required, sized};
+use super::boundary::{Grown, fill_grown, ngenrs_status, required};
+use super::call::{ngenrs_buffer_extent, ngenrs_gemm_call, read_call};
 use super::desc::{finalized, ngenrs_gemm_desc};
-use super::problem::ngenrs_gemm_call;
-use crate::error::invalid;
-use crate::gemm::{Argument, Call, LaunchPlan, Placement, Side, SidePlacement, Strides};
+use crate::error::{Result, invalid};
+use crate::gemm::{Argument, LaunchPlan};
+use std::mem::offset_of;
 
-pub const NGENRS_MAX_ARGUMENTS: usize = 64;
+pub const NGENRS_MAX_ARGUMENTS: usize = 240;
 
 pub type ngenrs_argument_kind = u32;
 /// The first `size` bytes of the argument's `value`.
@@ -14,10 +15,13 @@ pub const NGENRS_ARGUMENT_VALUE: ngenrs_argument_kind = 0;
 pub const NGENRS_ARGUMENT_A: ngenrs_argument_kind = 1;
 pub const NGENRS_ARGUMENT_B: ngenrs_argument_kind = 2;
 pub const NGENRS_ARGUMENT_C: ngenrs_argument_kind = 3;
-/// A buffer of the driver info's `workspace_bytes`, which no other running launch uses. It may hold anything.
+/// A buffer of the driver info's `workspace_bytes`, which no other running launch uses. Its first
+/// `workspace_zero_bytes` must be zero, and the rest may hold anything.
 pub const NGENRS_ARGUMENT_WORKSPACE: ngenrs_argument_kind = 4;
 /// The buffer of one of the call's `post_arguments`. The argument's `value` starts with its index, as a `uint32_t`.
 pub const NGENRS_ARGUMENT_POST_OPERAND: ngenrs_argument_kind = 5;
+/// Likewise, of one of the call's `sides`.
+pub const NGENRS_ARGUMENT_SIDE: ngenrs_argument_kind = 6;
 
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
@@ -25,14 +29,6 @@ pub struct ngenrs_argument {
     pub kind: ngenrs_argument_kind,
     pub size: u32,
     pub value: [u8; 8],
-}
-
-/// What the plan must know of one of the caller's buffers.
-#[repr(C)]
-pub struct ngenrs_buffer_extent {
-    pub bytes: u64,
-    /// A power of two that divides the buffer's address: 64 for one that OpenCL allocated.
-    pub alignment: u32,
 }
 
 /// One `clEnqueueNDRangeKernel`, in three dimensions.
@@ -46,13 +42,19 @@ pub struct ngenrs_launch_plan {
     pub arguments: [ngenrs_argument; NGENRS_MAX_ARGUMENTS],
 }
 
-impl From<Argument> for ngenrs_argument {
-    fn from(argument: Argument) -> Self {
+impl Grown for ngenrs_launch_plan {
+    const FIRST_BYTES: usize = offset_of!(Self, arguments) + 64 * size_of::<ngenrs_argument>();
+}
+
+impl ngenrs_argument {
+    fn new(argument: Argument, post_argument_count: usize) -> Self {
+        let indexed = |kind, index: usize| Self { kind, ..Self::by_value(&(index as u32).to_ne_bytes()) };
         let buffer = |kind| Self { kind, ..Self::default() };
         match argument {
-            Argument::Buffer(index @ 3..) => {
-                Self { kind: NGENRS_ARGUMENT_POST_OPERAND, ..Self::by_value(&(index as u32 - 3).to_ne_bytes()) }
-            }
+            Argument::Buffer(index @ 3..) => match (index - 3).checked_sub(post_argument_count) {
+                Some(index) => indexed(NGENRS_ARGUMENT_SIDE, index),
+                None => indexed(NGENRS_ARGUMENT_POST_OPERAND, index - 3),
+            },
             Argument::Buffer(operand) => buffer([NGENRS_ARGUMENT_A, NGENRS_ARGUMENT_B, NGENRS_ARGUMENT_C][operand]),
             Argument::Workspace => buffer(NGENRS_ARGUMENT_WORKSPACE),
             Argument::U64(value) => Self::by_value(&value.to_ne_bytes()),
@@ -60,9 +62,7 @@ impl From<Argument> for ngenrs_argument {
             Argument::F32(value) => Self::by_value(&value.to_ne_bytes()),
         }
     }
-}
 
-impl ngenrs_argument {
     fn by_value(bytes: &[u8]) -> Self {
         let mut value = [0; 8];
         value[..bytes.len()].copy_from_slice(bytes);
@@ -70,20 +70,26 @@ impl ngenrs_argument {
     }
 }
 
-impl From<Option<LaunchPlan>> for ngenrs_launch_plan {
-    fn from(plan: Option<LaunchPlan>) -> Self {
+impl ngenrs_launch_plan {
+    /// For a struct of `bytes`, and a call with this many `post_arguments`.
+    pub(super) fn new(plan: Option<LaunchPlan>, post_argument_count: usize, bytes: usize) -> Result<Self> {
         let (global_size, local_size, given) =
             plan.map(|plan| (plan.global, plan.local, plan.arguments)).unwrap_or_default();
-        let mut arguments = [ngenrs_argument::default(); NGENRS_MAX_ARGUMENTS];
-        for (index, &argument) in given.iter().enumerate() {
-            arguments[index] = argument.into();
+        let room = (bytes - offset_of!(Self, arguments)) / size_of::<ngenrs_argument>();
+        if given.len() > room {
+            invalid!("the kernel has {} arguments, but the plan's struct_size leaves room for {room}", given.len());
         }
-        Self { struct_size: size_of::<Self>(), global_size, local_size, argument_count: given.len(), arguments }
+        let mut arguments = [ngenrs_argument::default(); NGENRS_MAX_ARGUMENTS];
+        for (place, &argument) in arguments.iter_mut().zip(&given) {
+            *place = ngenrs_argument::new(argument, post_argument_count);
+        }
+        Ok(Self { struct_size: bytes, global_size, local_size, argument_count: given.len(), arguments })
     }
 }
 
 /// Checks `call` against the kernel and `buffers`, and gives its arguments and ranges. The buffers are those of A, B
-/// and C, and then one for each of the call's `post_arguments`.
+/// and C, then one for each of the call's `post_arguments`, then one for each of its `sides`. That of a host scalar
+/// is not looked at.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ngenrs_gemm_desc_plan(
     desc: Option<&ngenrs_gemm_desc>,
@@ -91,31 +97,11 @@ pub unsafe extern "C" fn ngenrs_gemm_desc_plan(
     buffers: *const ngenrs_buffer_extent,
     plan: *mut ngenrs_launch_plan,
 ) -> ngenrs_status {
-    let make = || {
-        let call = unsafe { sized(call, "call") }?;
-        let post_arguments = unsafe { call.post_arguments() }?;
+    let make = |bytes| {
+        let (given, desc) = (unsafe { read_call(call) }?, finalized(desc)?);
         required((!buffers.is_null()).then_some(()), "buffers")?;
-        let buffers = unsafe { std::slice::from_raw_parts(buffers, 3 + post_arguments.len()) };
-        if let Some(buffer) = buffers.iter().find(|buffer| !buffer.alignment.is_power_of_two()) {
-            invalid!("a buffer's alignment is {}, but it must be a power of two", buffer.alignment);
-        }
-        let place = |buffer: &ngenrs_buffer_extent, offset| Placement {
-            offset,
-            buffer_bytes: buffer.bytes,
-            buffer_alignment: buffer.alignment,
-        };
-        let placements = [0, 1, 2].map(|index| place(&buffers[index], call.offsets()[index]));
-        let post_operands: Vec<_> = ((0..).zip(post_arguments.iter().zip(&buffers[3..])))
-            .map(|(index, (given, buffer))| {
-                SidePlacement::new(
-                    Side::Post(index),
-                    place(buffer, given.offset),
-                    Strides { ld: given.ld, ..Strides::default() },
-                )
-            })
-            .collect();
-        let call = Call { sizes: call.sizes(), alpha: call.alpha, beta: call.beta, placements };
-        Ok(finalized(desc)?.plan_with(&call, &post_operands)?.into())
+        let (call, sides) = unsafe { given.placed(desc.problem(), buffers) }?;
+        ngenrs_launch_plan::new(desc.plan_with(&call, &sides)?, given.post_argument_count, bytes)
     };
-    unsafe { fill(plan, make) }
+    unsafe { fill_grown(plan, make) }
 }

@@ -2,8 +2,8 @@
 
 use super::boundary::{boundary, create, destroy, ngenrs_status, output, required, sized};
 use super::buffer::ngenrs_buffer;
-use super::enums::{Coded, NGENRS_TYPE_NONE, ngenrs_type};
-use crate::error::{Result, invalid};
+use super::enums::{Coded, ngenrs_type, optional_type};
+use crate::error::Result;
 use crate::ops::{Binary, Broadcast, Eltwise, Function, PostOp, PostOperand, PostOps, Reduction, Sum};
 use crate::types::DataType;
 use std::mem::MaybeUninit;
@@ -160,7 +160,7 @@ pub struct ngenrs_post_operand {
     pub is_aligned: u32,
 }
 
-/// A post-op's operand in a launch. The offset and the leading dimension count elements.
+/// A post-op's operand in a launch, which all batches share. The offset and the leading dimension count elements.
 #[repr(C)]
 pub struct ngenrs_post_argument {
     pub struct_size: usize,
@@ -174,29 +174,10 @@ pub struct ngenrs_post_argument {
 unsafe fn read_operand(operand: *const ngenrs_post_operand, name: &str) -> Result<PostOperand> {
     let given = unsafe { sized(operand, name) }?;
     Ok(PostOperand {
-        dtype: DataType::decode(given.element_type, &format!("{name}'s type"))?,
-        broadcast: Broadcast::decode(given.broadcast, &format!("{name}'s broadcast"))?,
+        dtype: DataType::decode(given.element_type, format_args!("{name}'s type"))?,
+        broadcast: Broadcast::decode(given.broadcast, format_args!("{name}'s broadcast"))?,
         is_aligned: given.is_aligned != 0,
     })
-}
-
-/// The elements of an array of structs, each of which is as long as it says.
-pub(super) unsafe fn read_array<'a, T>(
-    mut next: *const T,
-    count: usize,
-    most: usize,
-    name: &str,
-) -> Result<Vec<&'a T>> {
-    if count > most {
-        invalid!("{name} has {count} elements, but no chain of post-ops takes more than {most}");
-    }
-    let read = |index| {
-        // SAFETY: `sized` has read the size with which the struct starts.
-        let (element, size) = unsafe { (sized(next, &format!("{name}[{index}]"))?, *next.cast::<usize>()) };
-        next = next.wrapping_byte_add(size.next_multiple_of(align_of::<T>()));
-        Ok(element)
-    };
-    (0..count).map(read).collect()
 }
 
 fn append(chain: Option<&mut ngenrs_post_ops>, step: impl FnOnce() -> Result<PostOp>) -> ngenrs_status {
@@ -235,7 +216,7 @@ pub extern "C" fn ngenrs_post_ops_append_sum(
     old_type: ngenrs_type,
 ) -> ngenrs_status {
     append(post_ops, || {
-        let dtype = (old_type != NGENRS_TYPE_NONE).then(|| DataType::decode(old_type, "old_type")).transpose()?;
+        let dtype = optional_type(old_type, "old_type")?;
         Ok(PostOp::Sum(Sum { scale, zero_point, dtype }))
     })
 }

@@ -1,10 +1,11 @@
 //! Selection: ranked entries, and the strategy of each.
 
-use super::boundary::{c_string, create, destroy, fill, ngenrs_status, output, required, sized};
-use super::problem::{ngenrs_gemm_call, ngenrs_gemm_problem, read_problem};
+use super::boundary::{c_string, create, destroy, fill, ngenrs_status, output, required};
+use super::call::{ngenrs_gemm_call, read_call};
+use super::problem::{ngenrs_gemm_problem, read_problem};
 use super::target::{ngenrs_target, read_target};
-use crate::error::{invalid, unsupported};
-use crate::gemm::{self, Strategy};
+use crate::error::invalid;
+use crate::gemm::{self, Sizes, Strategy};
 use once_cell::sync::OnceCell;
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
@@ -51,7 +52,10 @@ impl ngenrs_gemm_entry {
     }
 }
 
-/// Ranks strategies for the sizes and leading dimensions of `call`. A `batch` above 1 is refused.
+/// Ranks strategies for the sizes and strides of `call`, any of which may be `NGENRS_UNKNOWN`.
+///
+/// If the call's own `batch` is all zeros, `batch` is the number of products, and their strides are taken to be as
+/// aligned as the problem says.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ngenrs_gemm_select(
     target: *const ngenrs_target,
@@ -61,13 +65,19 @@ pub unsafe extern "C" fn ngenrs_gemm_select(
     entries: Option<&mut MaybeUninit<*mut ngenrs_gemm_entries>>,
 ) -> ngenrs_status {
     create(entries, || {
+        let (target, problem, call) = unsafe { (read_target(target)?, read_problem(problem)?, read_call(call)?) };
+        let mut sizes = call.sizes(problem.batch_dims);
         match batch {
-            ..0 => invalid!("batch is {batch}, but a size cannot be negative"),
-            2.. => unsupported!("batch is {batch}, but batches above 1 are not supported"),
-            0 | 1 => {}
+            ..0 if batch != Sizes::UNKNOWN => invalid!("batch is {batch}, but a size cannot be negative"),
+            2.. | Sizes::UNKNOWN if problem.batch_dims == 0 => {
+                invalid!("batch is {batch}, but the problem's batch_dims is 0")
+            }
+            _ if problem.batch_dims > 0 && call.batch == [0; 4] => {
+                (sizes.batch, sizes.batch_strides) = ([batch, 1, 1, 1], [[Sizes::UNKNOWN, 0, 0, 0]; 3]);
+            }
+            _ => {}
         }
-        let ranked =
-            unsafe { gemm::select(&read_target(target)?, &read_problem(problem)?, &sized(call, "call")?.sizes()) }?;
+        let ranked = gemm::select(&target, &problem, &sizes)?;
         let handles = ranked.iter().map(|entry| ngenrs_gemm_entry::new(entry.strategy, entry.modelled_cycles));
         Ok(ngenrs_gemm_entries(handles.collect()))
     })

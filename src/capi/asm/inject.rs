@@ -2,9 +2,9 @@
 
 use super::operand::{NGENRS_F, NGENRS_FILE_GRF, NGENRS_FILE_NONE, NGENRS_UQ, ngenrs_xe_operand};
 use super::{ngenrs_asm, step};
-use crate::capi::boundary::{fill, ngenrs_status, required};
+use crate::capi::boundary::{fill, ngenrs_status, required, structs};
 use crate::capi::enums::Coded;
-use crate::capi::post_ops::{ngenrs_eltwise, ngenrs_post_ops, ngenrs_reduction, read_array};
+use crate::capi::post_ops::{ngenrs_eltwise, ngenrs_post_ops, ngenrs_reduction};
 use crate::capi::target::{ngenrs_target, read_target};
 use crate::error::{Result, invalid};
 use crate::inject::{EltwiseInjector, Input, PostOpInjector, ReductionInjector};
@@ -81,7 +81,8 @@ pub unsafe extern "C" fn ngenrs_inject_post_ops(
         let read = |&ngenrs_post_input { first, count, repeat, .. }| {
             Ok(Input { first: first.read(NGENRS_F, grf_bytes, "an input")?, count, repeat })
         };
-        let inputs = unsafe { read_array(inputs, input_count, MAX_POST_OPS + MAX_OPERANDS, "inputs") }?;
+        let inputs = unsafe { structs(inputs, input_count, MAX_POST_OPS + MAX_OPERANDS, "inputs") }?;
+        let inputs = inputs.collect::<crate::Result<Vec<_>>>()?;
         let inputs = inputs.into_iter().map(read).collect::<Result<Vec<_>>>()?;
         injector.compute(generator, read_range(registers, "the results")?, &inputs)
     })
