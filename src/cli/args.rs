@@ -46,7 +46,7 @@ pub struct Options {
     /// With --mode=I, generate for a generation or product with no device, such as hopper or lnl
     #[arg(long, conflicts_with = "device")]
     pub target: Option<Target>,
-    /// C runs and checks, I only makes the kernel, P also times it on a GPU or models its time on the simulator
+    /// C runs and checks, I only makes the kernel, P also times it on a GPU or models its time on the simulator, M only models it, L only lists the problems
     #[arg(long, ignore_case = true, default_value = "C")]
     pub mode: Mode,
     /// Make each kernel N times with caches off, and report the median times
@@ -58,6 +58,12 @@ pub struct Options {
     /// Also report the selector's ranked strategies
     #[arg(long)]
     pub list_strategies: bool,
+    /// Make and run each of the selector's strategies in turn
+    #[arg(long, conflicts_with_all = ["strategy", "list_strategies"])]
+    pub every_strategy: bool,
+    /// Choose the kernel for the given sizes, but run it on a few tiles only
+    #[arg(long, conflicts_with = "load")]
+    pub shrink: bool,
     /// Take each tensor that has a .npy file in DIR from there
     #[arg(long, value_name = "DIR")]
     pub load: Option<PathBuf>,
@@ -85,6 +91,10 @@ pub enum Mode {
     Create,
     #[value(name = "P")]
     Measure,
+    #[value(name = "M")]
+    Model,
+    #[value(name = "L")]
+    List,
 }
 
 impl Mode {

@@ -1,47 +1,50 @@
 //! Makes a problem's kernel, and times that.
 
-use crate::args::Options;
+use crate::mapping::Gemm;
 use crate::report::{Report, median_us};
-use ngenrs::gemm::{Desc, Problem, Sizes, first_that_fits, select};
+use ngenrs::gemm::{Desc, Strategy, first_that_fits};
 use ngenrs::runtime::{Device, Kernel};
 use ngenrs::{Binary, Result, Target};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::time::{Duration, Instant};
 
 /// A kernel's bytes, and how long each making of them took.
 pub struct Generated {
-    desc: Desc,
+    pub desc: Desc,
     pub binary: Binary,
     times: Vec<Duration>,
 }
 
-/// No cache is involved: each repetition selects and generates anew.
+/// The same in every run of one build.
+pub fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// With the selector's choice, if there is no `strategy`. No cache is involved: each repetition starts anew.
 pub fn generate(
-    options: &Options,
     target: &Target,
-    problem: &Problem,
-    sizes: &Sizes,
+    gemm: &Gemm,
+    strategy: Option<Strategy>,
+    repetitions: u32,
     report: &mut Report,
 ) -> Result<Generated> {
     let with_binary = |desc: &Desc| Ok((*desc, desc.generate()?));
-    let ((desc, binary), times) = timed(options.repeat.unwrap_or(1) as usize, || match options.strategy {
-        Some(strategy) => with_binary(&Desc::new(*target, *problem, strategy)?),
-        None => first_that_fits(target, problem, sizes, with_binary),
+    strategy.inspect(|strategy| report.set("strategy", strategy.to_string()));
+    let ((desc, binary), times) = timed(repetitions as usize, || match strategy {
+        Some(strategy) => with_binary(&Desc::new(*target, gemm.problem, strategy)?),
+        None => first_that_fits(target, &gemm.problem, &gemm.known_sizes, with_binary),
     })?;
     report.set("strategy", desc.strategy().to_string());
     report.set("generate_us", median_us(times.clone()));
     report.set("instructions", binary.instructions);
     report.set("code_bytes", binary.code_bytes);
-    if options.list_strategies {
-        report.set_entries(&select(target, problem, sizes)?);
-    }
+    report.set("kernel", format!("{:016x}", digest(&binary.bytes)));
+    // A kernel that cannot take these sizes is refused in every mode.
+    desc.plan_with(&gemm.call, &gemm.sides)?;
     Ok(Generated { desc, binary, times })
 }
 
 impl Generated {
-    pub fn desc(&self) -> &Desc {
-        &self.desc
-    }
-
     /// Loads are repeated apart from generations, so that a driver's work does not disturb the generator's times.
     pub fn load(&self, device: &Device, report: &mut Report) -> Result<Kernel> {
         let (kernel, times) = timed(self.times.len(), || Kernel::from_binary(device, &self.desc, self.binary.clone()))?;

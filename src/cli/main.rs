@@ -1,7 +1,7 @@
 //! The `ngenrs` command. It reaches the library through the public API alone.
 //!
 //! Words become requests (`script`), a request a problem (`matmul`), and a problem one GEMM (`mapping`). `run` makes
-//! its kernel and launches it on `data`, `check` judges the result, and `report` prints it.
+//! its kernel, `launch` runs it on `data`, `check` judges the result, and `report` prints it.
 
 #[macro_use]
 mod error;
@@ -13,6 +13,7 @@ mod data;
 mod devices;
 mod disasm;
 mod dump;
+mod launch;
 mod mapping;
 mod matmul;
 mod model;

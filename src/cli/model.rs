@@ -1,11 +1,10 @@
 //! `--mode=P` on the simulator: what the timing model says of a kernel.
 
-use crate::data::operands::{self, PlacedOperand};
 use crate::dump;
+use crate::mapping::Gemm;
 use crate::report::{Report, tflops};
 use ngenrs::Result;
-use ngenrs::gemm::Call;
-use ngenrs::runtime::{Arguments, Buffer, Kernel};
+use ngenrs::runtime::{Buffer, Kernel};
 use ngenrs::sim::timing::Model;
 use serde_json::json;
 use std::path::Path;
@@ -15,23 +14,12 @@ const QUICK_INSTRUCTIONS: u64 = 20_000_000;
 const DPAS_WEIGHT: u64 = 8;
 
 /// Returns whether the whole launch is quick to simulate.
-pub fn report(
-    kernel: &Kernel,
-    call: &Call,
-    placed: &[PlacedOperand],
-    flops: f64,
-    timeline: Option<&Path>,
-    report: &mut Report,
-) -> Result<bool> {
+pub fn report(kernel: &Kernel, gemm: &Gemm, flops: f64, timeline: Option<&Path>, report: &mut Report) -> Result<bool> {
     // No value changes what a kernel does when, and pages of zeros cost nothing.
-    let [a, b, c] = call.placements.map(|placement| Buffer::new(kernel.device(), placement.buffer_bytes as usize));
-    let (Call { sizes, alpha, beta, placements }, buffers) = (*call, [&a?, &b?, &c?]);
-    let zeros: Result<Vec<_>> =
-        placed.iter().map(|operand| Buffer::new(kernel.device(), operand.buffer_bytes())).collect();
-    let (zeros, offsets) = (zeros?, placements.map(|placement| placement.offset));
-    let arguments = Arguments { sizes, alpha, beta, buffers, offsets, sides: &operands::arguments(placed, &zeros) };
+    let zeros = gemm.placed.iter().map(|placed| Buffer::new(kernel.device(), placed.buffer_bytes()));
+    let zeros = zeros.collect::<Result<Vec<_>>>()?;
     let model = Model::new(kernel.device().target())?.with_timeline(timeline.is_some());
-    let modelled = kernel.model(&model, &arguments)?;
+    let modelled = gemm.with_arguments(&zeros, None, |arguments| kernel.model(&model, arguments))?;
     let time_us = modelled.time().as_nanos() as f64 / 1e3;
     json!(modelled).as_object().into_iter().flatten().for_each(|(key, value)| report.set(key, value.clone()));
     report.set("modelled_us", time_us);

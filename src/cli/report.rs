@@ -38,9 +38,11 @@ impl Status {
 }
 
 /// The JSON keys that plain output shows, in order, each with its label and unit.
-const LINES: [(&str, &str, &str); 14] = [
+const LINES: [(&str, &str, &str); 16] = [
     ("message", "message", ""),
     ("device", "device", ""),
+    ("calls", "calls in log", ""),
+    ("shrunk_to", "shrunk to", ""),
     ("strategy", "strategy", ""),
     ("generate_us", "generated in", " µs"),
     ("create_us", "created in", " µs"),
@@ -84,7 +86,7 @@ fn table(object: &Map<String, Value>, shown: Shown) -> String {
 }
 
 /// All that is known of one problem, by JSON key.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Report(Map<String, Value>);
 
 impl Report {
@@ -134,27 +136,40 @@ pub fn print(line: &str) -> Result<ControlFlow<()>> {
     }
 }
 
-pub struct Output {
-    as_json: bool,
-    counts: BTreeMap<Status, usize>,
-    /// It draws only on a terminal.
-    bar: ProgressBar,
-}
+/// A bar, which draws only on a terminal.
+pub struct Progress(ProgressBar);
 
-impl Output {
-    pub fn new(as_json: bool, problems: usize) -> Self {
+impl Progress {
+    pub fn new(problems: usize) -> Self {
         let style = ProgressStyle::with_template("{spinner} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}");
         let bar = ProgressBar::new(problems as u64).with_finish(ProgressFinish::AndClear);
         bar.set_style(style.expect("the template is well formed").progress_chars("=> "));
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(200));
         }
-        Self { as_json, counts: BTreeMap::new(), bar }
+        Self(bar)
     }
 
     /// Says what the current problem is at.
     pub fn show_step(&self, step: impl Into<String>) {
-        self.bar.set_message(step.into());
+        self.0.set_message(step.into());
+    }
+
+    /// To the next problem.
+    pub fn advance(&self) {
+        self.0.inc(1);
+    }
+}
+
+pub struct Output {
+    as_json: bool,
+    counts: BTreeMap<Status, usize>,
+    pub progress: Progress,
+}
+
+impl Output {
+    pub fn new(as_json: bool, problems: usize) -> Self {
+        Self { as_json, counts: BTreeMap::new(), progress: Progress::new(problems) }
     }
 
     pub fn add(&mut self, mut report: Report, outcome: Result<Status>) -> Result<ControlFlow<()>> {
@@ -165,8 +180,7 @@ impl Output {
         }
         report.0.entry("message").or_insert("".into());
         *self.counts.entry(status).or_default() += 1;
-        self.bar.inc(1);
-        self.bar.suspend(|| match status {
+        self.progress.0.suspend(|| match status {
             _ if self.as_json => print(&Value::Object(report.0).to_string()),
             Status::Invalid => {
                 writeln!(io::stderr(), "{}", report.text()).ok();
@@ -178,7 +192,7 @@ impl Output {
 
     /// Prints the summary, and returns the exit status.
     pub fn finish(self) -> Result<u8> {
-        self.bar.finish_and_clear();
+        self.progress.0.finish_and_clear();
         let total: usize = self.counts.values().sum();
         if total > 1 && !self.as_json {
             let counts: Vec<_> =

@@ -1,24 +1,19 @@
 //! `ngenrs matmul`: takes each problem as far as the mode asks.
 
 use crate::args::{Mode, Options};
-use crate::data::operands::{self, PlacedOperand};
-use crate::data::{self, INPUT_NAMES, npy, transfer::Placed};
 use crate::dump::Dump;
+use crate::launch::Launch;
 use crate::mapping::Gemm;
-use crate::matmul::{DST, Matmul, SRC, WEI};
-use crate::report::{Output, Report, Status, median_us, tflops};
+use crate::matmul::Matmul;
+use crate::report::{self, Output, Report, Status};
 use crate::script::{self, Request};
-use crate::{check, create, error, model};
-use ngenrs::gemm::{Call, MAX_ALIGNMENT, Placement};
-use ngenrs::runtime::{Arguments, Device, Kernel};
+use crate::{create, data, error, model};
+use ngenrs::gemm::{Desc, Strategy, select};
+use ngenrs::runtime::{Device, Kernel};
 use ngenrs::{Error, Result, Target};
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
-
-/// A GPU kernel is launched for this long before it is timed, so that the clocks have risen, and then this long again.
-const TIMING_PERIOD: Duration = Duration::from_millis(100);
-const LEAST_TIMED_LAUNCHES: usize = 5;
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
 
 /// Returns the exit status.
 pub fn all(options: &Options) -> Result<u8> {
@@ -29,46 +24,33 @@ pub fn all(options: &Options) -> Result<u8> {
         invalid!("--load: '{}' is not a folder", folder.display());
     }
     let requests = script::read(&options.words, &options.mode.letter())?;
+    if options.mode == Mode::List {
+        let lines: Vec<_> = requests.iter().map(|request| format!("--reset {request}")).collect();
+        return report::print(&lines.join("\n")).map(|_| 0);
+    }
     let (name, place) = match open_device(options) {
         (_, Err(error @ Error::Invalid(_))) => return Err(error),
         // A device that is known but cannot be used is part of each problem's report.
         opened => opened,
     };
     let is_gpu = place.as_ref().is_ok_and(|place| place.device.as_ref().is_some_and(|device| !device.is_simulator()));
-    if options.timeline.is_some() && (options.mode != Mode::Measure || is_gpu) {
-        invalid!("--timeline comes from the timing model, so it needs --mode=P and --device=sim:ARCH");
+    if options.timeline.is_some() && (!matches!(options.mode, Mode::Measure | Mode::Model) || is_gpu) {
+        invalid!("--timeline comes from the timing model, so it needs --mode=P or M, and --device=sim:ARCH");
+    }
+    if options.mode == Mode::Model && is_gpu {
+        invalid!("--mode=M runs the timing model, so it needs --device=sim:ARCH");
     }
 
-    let mut output = Output::new(options.json, requests.len());
-    for (index, request) in requests.iter().enumerate() {
-        let mut report = Report::default();
-        report.set("problem", request.to_string());
-        report.set("device", name.as_str());
-        let paths = Paths::new(options, (requests.len() > 1).then_some(index));
-        let outcome = one(options, request, &place, paths, &output, &mut report);
-        if output.add(report, outcome)?.is_break() {
+    let (output, is_numbered) =
+        (Output::new(options.json, requests.len()), requests.len() > 1 || options.every_strategy);
+    let mut run = Run { options, name, place, output, is_numbered, reported: 0, outcomes: HashMap::new() };
+    for request in &requests {
+        if run.request(request)?.is_break() {
             break;
         }
+        run.output.progress.advance();
     }
-    output.finish()
-}
-
-/// Where a problem's files go.
-struct Paths {
-    dump: Option<PathBuf>,
-    timeline: Option<PathBuf>,
-}
-
-impl Paths {
-    /// One of several problems has a number.
-    fn new(options: &Options, number: Option<usize>) -> Self {
-        let (dump, timeline) = (options.dump.clone(), options.timeline.clone());
-        let Some(number) = number else { return Self { dump, timeline } };
-        Self {
-            dump: dump.map(|folder| folder.join(number.to_string())),
-            timeline: timeline.map(|file| file.with_extension(format!("{number}.json"))),
-        }
-    }
+    run.output.finish()
 }
 
 /// What kernels are made for.
@@ -88,166 +70,158 @@ fn open_device(options: &Options) -> (String, Result<Place>) {
     }
 }
 
-fn one(
-    options: &Options,
-    request: &Request,
-    place: &Result<Place>,
-    paths: Paths,
-    output: &Output,
-    report: &mut Report,
-) -> Result<Status> {
+/// A problem in benchdnn's terms and in the library's. An error of the library gains the place of the problem.
+pub fn understand(request: &Request) -> Result<(Matmul, Gemm)> {
     let matmul = Matmul::parse(request)?;
-    let mut gemm = Gemm::of(&matmul)?;
-    let Place { target, device } = place.clone()?;
-    if let Some(folder) = &options.load {
-        data::load_scales(&matmul, &mut gemm, folder)?;
-    }
-    let placed = [SRC, WEI, DST].map(|role| Placed::new(role, &matmul.tensors[role], gemm.types()[role]));
-    let origin = request.descriptor.origin.to_string();
-    let [alpha, beta] = gemm.factors.scalars().map_err(|error| error::prefixed(&origin, error))?;
-    let placements = placed.each_ref().map(|placed| Placement {
-        offset: placed.offset as i64,
-        buffer_bytes: placed.buffer_bytes() as u64,
-        buffer_alignment: MAX_ALIGNMENT,
-    });
-    let call = Call { sizes: gemm.sizes, alpha, beta, placements };
-    let operands = operands::place(&matmul, &gemm);
-    let post_placements: Vec<_> = (0..).zip(&operands).map(|(index, operand)| operand.placement(index)).collect();
-    let problem = call.specialize(gemm.scaled_problem()?).with_side_placements(&gemm.sizes, &post_placements);
-
-    output.show_step("generating");
-    let generated = create::generate(options, &target, &problem, &gemm.sizes, report)?;
-    // A kernel that cannot take these sizes is refused in every mode.
-    generated.desc().plan_with(&call, &post_placements)?;
-    let mut dump = paths.dump.map(|folder| Dump::new(folder, &generated.binary)).transpose()?;
-    let outcome = device.map(|device| generated.load(&device, report)).transpose().and_then(|kernel| match kernel {
-        Some(kernel) if options.mode != Mode::Create => {
-            let timeline = paths.timeline.as_deref();
-            Run { options, output, matmul: &matmul, gemm: &gemm, placed, operands, call, timeline }
-                .execute(&kernel, &mut dump, report)
-        }
-        _ => Ok(Status::Created),
-    });
-    // The files of a kernel that went wrong are the most wanted.
-    if let Some(dump) = dump.filter(|_| !matches!(outcome, Err(Error::Invalid(_)))) {
-        dump.finish()?;
-    }
-    outcome
+    let gemm = Gemm::of(&matmul).map_err(|error| error::prefixed(&request.descriptor.origin.to_string(), error))?;
+    Ok((matmul, gemm))
 }
 
-/// A problem that is about to be launched.
+/// A smaller problem for which `desc` serves too, with more than one tile along each axis that had that.
+pub fn shrunk(matmul: &Matmul, desc: &Desc) -> Option<(Matmul, Gemm)> {
+    let (strategy, m) = (desc.strategy(), matmul.extents()[0]);
+    let [height, width] = strategy.group_tile().map(|size| size as usize);
+    let depth =
+        (strategy.tile[2] * (strategy.stages + strategy.prefetch + 1).max(strategy.slices * strategy.split)) as usize;
+    // Batches that have become rows must still fill a tile.
+    let batches = if desc.problem().batch_dims == 0 { height.div_ceil(m.max(1)) + 1 } else { 2 };
+    // A short k can leave a row of scales less aligned than the kernel was promised.
+    (0..12).find_map(|growth| {
+        let small = matmul.shrunk([height << (growth / 6), width << (growth / 6), depth.max(128) << growth], batches);
+        let gemm = Gemm::of(&small).ok()?;
+        let unaligned = |mut problem: ngenrs::gemm::Problem| {
+            [&mut problem.a, &mut problem.b, &mut problem.c].into_iter().for_each(|operand| operand.alignment = 1);
+            problem
+        };
+        let is_served = unaligned(gemm.problem) == unaligned(*desc.problem());
+        (is_served && desc.plan_with(&gemm.call, &gemm.sides).is_ok()).then_some((small, gemm))
+    })
+}
+
 struct Run<'a> {
     options: &'a Options,
-    output: &'a Output,
-    matmul: &'a Matmul,
-    gemm: &'a Gemm,
-    placed: [Placed; 3],
-    operands: Vec<PlacedOperand<'a>>,
-    call: Call,
-    timeline: Option<&'a Path>,
+    /// Of the device.
+    name: String,
+    place: Result<Place>,
+    output: Output,
+    /// Whether each report's files get its number.
+    is_numbered: bool,
+    reported: usize,
+    /// Of each launch so far, with the number of its report. The same kernel on the same memory need not run again.
+    outcomes: HashMap<u64, (usize, Result<()>)>,
 }
 
 impl Run<'_> {
-    fn execute(&self, kernel: &Kernel, dump: &mut Option<Dump>, report: &mut Report) -> Result<Status> {
-        let &Self { options, output, matmul, gemm, call: Call { sizes, alpha, beta, placements }, .. } = self;
-        if options.mode == Mode::Measure && kernel.device().is_simulator() {
-            output.show_step("modelling");
-            let is_quick = model::report(kernel, &self.call, &self.operands, matmul.flops(), self.timeline, report)?;
-            if !is_quick && options.load.is_none() && options.dump.is_none() {
+    fn request(&mut self, request: &Request) -> Result<ControlFlow<()>> {
+        let (options, mut report) = (self.options, Report::default());
+        report.set("problem", request.to_string());
+        report.set("device", self.name.as_str());
+        request.calls.inspect(|&calls| report.set("calls", calls));
+        let prepared = understand(request).and_then(|(matmul, gemm)| {
+            let place = self.place.clone()?;
+            report.set("flops", matmul.flops());
+            let mut strategies = vec![options.strategy];
+            if options.list_strategies || options.every_strategy {
+                let entries = select(&place.target, &gemm.problem, &gemm.known_sizes)?;
+                match options.every_strategy {
+                    true => strategies = entries.iter().map(|entry| Some(entry.strategy)).collect(),
+                    false => report.set_entries(&entries),
+                }
+            }
+            Ok((matmul, gemm, place, strategies))
+        });
+        let (matmul, gemm, place, strategies) = match prepared {
+            Ok(prepared) => prepared,
+            Err(error) => return self.add(report, Err(error)),
+        };
+        for strategy in strategies {
+            let mut report = report.clone();
+            let outcome = self.one(&matmul, &gemm, &place, strategy, &mut report);
+            if self.add(report, outcome)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn add(&mut self, report: Report, outcome: Result<Status>) -> Result<ControlFlow<()>> {
+        self.reported += 1;
+        self.output.add(report, outcome)
+    }
+
+    fn one(
+        &mut self,
+        matmul: &Matmul,
+        gemm: &Gemm,
+        place: &Place,
+        strategy: Option<Strategy>,
+        report: &mut Report,
+    ) -> Result<Status> {
+        let options = self.options;
+        self.output.progress.show_step("generating");
+        let generated = create::generate(&place.target, gemm, strategy, options.repeat.unwrap_or(1), report)?;
+        let folder =
+            |folder: &PathBuf| if self.is_numbered { folder.join(self.reported.to_string()) } else { folder.clone() };
+        let mut dump = options.dump.as_ref().map(|it| Dump::new(folder(it), &generated.binary)).transpose()?;
+        let kernel = place.device.as_ref().map(|device| generated.load(device, report)).transpose();
+        let outcome = kernel.and_then(|kernel| match kernel {
+            Some(kernel) if options.mode != Mode::Create => {
+                let small = options.shrink.then(|| shrunk(matmul, kernel.desc())).flatten();
+                small.iter().for_each(|(small, _)| report.set("shrunk_to", small.descriptor()));
+                let (matmul, gemm) = small.as_ref().map_or((matmul, gemm), |(matmul, gemm)| (matmul, gemm));
+                self.execute(matmul, gemm, &kernel, dump.as_mut(), report)
+            }
+            _ => Ok(Status::Created),
+        });
+        // The files of a kernel that went wrong are the most wanted.
+        if let Some(dump) = dump.filter(|_| !matches!(outcome, Err(Error::Invalid(_)))) {
+            dump.finish()?;
+        }
+        outcome
+    }
+
+    fn execute(
+        &mut self,
+        matmul: &Matmul,
+        gemm: &Gemm,
+        kernel: &Kernel,
+        dump: Option<&mut Dump>,
+        report: &mut Report,
+    ) -> Result<Status> {
+        let (options, progress) = (self.options, &self.output.progress);
+        let (load, is_measured) = (options.load.as_deref(), options.mode == Mode::Measure);
+        if options.mode != Mode::Check && kernel.device().is_simulator() {
+            progress.show_step("modelling");
+            let numbered = |file: &PathBuf| file.with_extension(format!("{}.json", self.reported));
+            let timeline = options.timeline.as_ref().map(|it| if self.is_numbered { numbered(it) } else { it.clone() });
+            let is_quick = model::report(kernel, gemm, matmul.flops(), timeline.as_deref(), report)?;
+            if !is_measured {
+                return Ok(Status::Created);
+            }
+            if !is_quick && load.is_none() && dump.is_none() {
                 report.set("message", "too large to simulate quickly, so no result was checked; --mode=C checks them");
                 return Ok(Status::Created);
             }
         }
-        self.check_memory(kernel.device())?;
-        output.show_step("filling tensors");
-        let inputs = data::inputs(matmul, gemm, options.load.as_deref())?;
-        let [a, b, c] = [SRC, WEI, DST].map(|role| self.placed[role].upload(kernel.device(), &inputs[role]));
-        let (a, b, c) = (a?, b?, c?);
-        let operand_values = operands::values(&self.operands, options.load.as_deref())?;
-        let operand_buffers = operands::upload(&self.operands, kernel.device(), &operand_values)?;
-        let post_operands = &operands::arguments(&self.operands, &operand_buffers);
-        let offsets = placements.map(|placement| placement.offset);
-        let arguments = Arguments { sizes, alpha, beta, buffers: [&a, &b, &c], offsets, sides: post_operands };
-
-        output.show_step("running");
-        let stats = kernel.launch(&arguments)?;
-        let (result, damage) = self.placed[DST].download(&c)?;
-        match stats {
-            _ if options.mode != Mode::Measure => {}
-            Some(stats) => report.set("executed_instructions", stats.instructions),
-            None => {
-                let time_us = time_us(kernel, &arguments)?;
-                report.set("time_us", time_us);
-                report.set("tflops", tflops(matmul.flops(), time_us));
-            }
+        let launch = Launch { matmul, gemm, load, is_measured, progress };
+        if is_measured || dump.is_some() {
+            return launch.run(kernel, dump, report).map(|()| Status::Passed);
         }
-        drop((a, b, c, operand_buffers));
-
-        if let Some(dump) = dump {
-            output.show_step("writing tensors");
-            for role in [SRC, WEI, DST] {
-                if role != DST || gemm.reads_dst() {
-                    dump.add_tensor(INPUT_NAMES[role], &matmul.tensors[role].shape, |index| inputs[role].get(index))?;
-                }
-                if gemm.scale_types[role].is_some() {
-                    dump.add_tensor(&data::scale_name(role), &vec![1; matmul.rank()], |_| gemm.factors.scales[role])?;
-                }
-            }
-            for (PlacedOperand { operand, .. }, values) in self.operands.iter().zip(&operand_values) {
-                dump.add_tensor(&operand.name, &operand.tensor.shape, |index| values.get(index))?;
-            }
-            dump.add_tensor("dst", &matmul.tensors[DST].shape, |index| result.get(index))?;
+        let (first, outcome) = self
+            .outcomes
+            .entry(identity(matmul, gemm, kernel))
+            .or_insert_with(|| (self.reported, launch.run(kernel, None, report)));
+        if *first != self.reported {
+            report.set("same_as", *first);
         }
-
-        output.show_step("checking");
-        let (checked, elements) = (AtomicU64::new(0), matmul.tensors[DST].elements() as u64);
-        let advance = |count| {
-            let so_far = checked.fetch_add(count, Ordering::Relaxed) + count;
-            output.show_step(format!("checking, {}%", 100 * so_far / elements));
-        };
-        let stray = damage.map(|at| format!("the kernel wrote outside dst, at byte {at} from its first element"));
-        let faults: Vec<_> = check::find_errors(matmul, gemm, &inputs, &operand_values, &result, advance)
-            .into_iter()
-            .chain(stray)
-            .collect();
-        if faults.is_empty() { Ok(Status::Passed) } else { Err(Error::Fault(faults.join("; "))) }
-    }
-
-    /// The system grants more memory than it has, and kills the process that then uses it.
-    fn check_memory(&self, device: &Device) -> Result<()> {
-        let is_loaded =
-            |role| self.options.load.as_ref().is_some_and(|folder| npy::path(folder, INPUT_NAMES[role]).exists());
-        let needed = [SRC, WEI, DST].map(|role| {
-            let copies = usize::from(role == DST) + usize::from(is_loaded(role));
-            let on_host = copies * self.matmul.tensors[role].elements() * self.gemm.types()[role].bytes() as usize;
-            let shares_memory = device.is_simulator() || device.target().is_integrated;
-            (on_host + if shares_memory { self.placed[role].touched_bytes() } else { 0 }) as u64
-        });
-        let needed: u64 = needed.iter().sum();
-        let copies = 1 + u64::from(self.options.load.is_some());
-        let needed = needed + copies * self.operands.iter().map(|operand| operand.buffer_bytes() as u64).sum::<u64>();
-        let mut system = sysinfo::System::new();
-        system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
-        let in_cgroup =
-            system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-        let available = system.available_memory().min(in_cgroup);
-        if needed > available {
-            let (needed, available) = (needed >> 20, available >> 20);
-            let message = format!("the tensors need {needed} MiB of memory, but {available} MiB is available");
-            return Err(Error::OutOfMemory(format!("{message}; --mode=I needs none")));
-        }
-        Ok(())
+        outcome.clone().map(|()| Status::Passed)
     }
 }
 
-/// The median, by the GPU's clock.
-fn time_us(kernel: &Kernel, arguments: &Arguments) -> Result<f64> {
-    let sample = || {
-        let (start, mut times) = (Instant::now(), Vec::new());
-        while times.len() < LEAST_TIMED_LAUNCHES || start.elapsed() < TIMING_PERIOD {
-            times.push(kernel.time(arguments)?);
-        }
-        Ok(median_us(times))
-    };
-    sample().and_then(|_warm_up| sample())
+/// Of all that decides what a launch gives, and how that is judged.
+fn identity(matmul: &Matmul, gemm: &Gemm, kernel: &Kernel) -> u64 {
+    let companions: Vec<_> = matmul.companions.iter().map(|it| (it.kind, it.value, &it.tensor.shape)).collect();
+    let (shapes, kept) = (matmul.tensors.each_ref().map(|tensor| &tensor.shape), data::sizing::kept_bits(matmul));
+    let memory = format!("{:?}", (shapes, companions, kept, &gemm.placed, gemm.call, &gemm.sides));
+    create::digest((kernel.desc(), memory))
 }

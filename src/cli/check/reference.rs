@@ -1,88 +1,96 @@
 //! The reference product, in f64, which is exact for integers. It works from the problem as the user wrote it, and
 //! shares nothing with the library or with [`crate::mapping`].
 
+use super::view::{Line, View};
 use crate::data::Values;
-use crate::matmul::{DST, Matmul, SRC, WEI, row_major_strides};
+use crate::matmul::{DST, Kind, Matmul, SRC, WEI};
 use ndarray::{Array2, linalg::general_mat_mul};
 use rayon::prelude::*;
 
 /// Rows, columns and depth of a block. Blocks bound the memory, and are large enough to repay making their inputs.
-const BLOCK: [usize; 3] = [512, 512, 256];
+const BLOCK: [usize; 3] = [256, 512, 128];
 
-/// One element of `src × wei`.
-pub struct Sum {
-    /// Row-major, in dst.
-    pub index: usize,
-    pub value: f64,
-    /// The product of the norms of its row and its column, which no partial sum can exceed.
-    pub bound: f64,
+/// Some sums, in which the zero points of src and wei, and their scales that vary along k, are counted.
+pub struct Block {
+    pub lines: Vec<Line>,
+    pub first_column: usize,
+    pub sums: Array2<f64>,
+    /// Of each row of src and each column of wei. No partial sum can exceed the product of the two.
+    pub norms: [Vec<f64>; 2],
 }
 
-/// Some axes of dst, each with its size and its row-major strides in src, wei and dst.
-#[derive(Default)]
-struct Axes(Vec<(usize, [usize; 3])>);
-
-impl Axes {
-    fn len(&self) -> usize {
-        self.0.iter().map(|axis| axis.0).product()
-    }
-
-    fn offsets(&self, mut position: usize) -> [usize; 3] {
-        self.0.iter().rev().fold([0; 3], |offsets, &(size, strides)| {
-            let along = position % size;
-            position /= size;
-            [SRC, WEI, DST].map(|role| offsets[role] + along * strides[role])
-        })
-    }
+/// src or wei as the terms of the sums.
+struct Terms<'a> {
+    values: View<'a>,
+    zero_points: Option<View<'a>>,
+    scales: Option<View<'a>>,
 }
 
-/// Gives each block's sums to `judge`, in parallel.
-pub fn judge_blocks<'a, T: Send>(
-    matmul: &'a Matmul,
-    inputs: &'a [Values; 3],
-    judge: impl Fn(&mut dyn Iterator<Item = Sum>) -> T + Send + Sync + 'a,
-) -> impl ParallelIterator<Item = T> + 'a {
-    let (rank, k) = (matmul.rank(), matmul.k());
-    let shapes = matmul.tensors.each_ref().map(|tensor| &tensor.shape);
-    let strides = shapes.map(|shape| row_major_strides(shape));
-    let n = shapes[DST][rank - 1];
-
-    // Rows that meet the same weights go together, whichever batch they are in.
-    let (mut batches, mut rows) = (Axes::default(), Axes::default());
-    for axis in 0..rank - 2 {
-        let steps = [SRC, WEI, DST].map(|role| if shapes[role][axis] == 1 { 0 } else { strides[role][axis] });
-        let axes = if shapes[WEI][axis] == 1 { &mut rows } else { &mut batches };
-        axes.0.push((shapes[DST][axis], steps));
+impl<'a> Terms<'a> {
+    fn new(matmul: &Matmul, values: &'a [Values], role: usize) -> Self {
+        Self {
+            values: View::of_tensor(matmul, role, &values[role]),
+            zero_points: View::of_companion(matmul, Kind::ZeroPoints(role), values),
+            scales: View::of_companion(matmul, Kind::Scales(role), values).filter(|_| matmul.scales_along_k(role)),
+        }
     }
-    rows.0.push((shapes[DST][rank - 2], [k, 0, n]));
 
-    let (row_blocks, col_blocks) = (rows.len().div_ceil(BLOCK[0]), n.div_ceil(BLOCK[1]));
-    (0..batches.len() * row_blocks * col_blocks).into_par_iter().map(move |block| {
-        let batch = batches.offsets(block / col_blocks / row_blocks);
-        let (first_row, first_col) = (block / col_blocks % row_blocks * BLOCK[0], block % col_blocks * BLOCK[1]);
-        let rows: Vec<_> = (first_row..rows.len().min(first_row + BLOCK[0])).map(|row| rows.offsets(row)).collect();
-        let width = BLOCK[1].min(n - first_col);
-
-        let mut sums = Array2::zeros((rows.len(), width));
-        let (mut row_squares, mut col_squares) = (vec![0.0; rows.len()], vec![0.0; width]);
-        for first in (0..k).step_by(BLOCK[2]) {
-            let depth = BLOCK[2].min(k - first);
-            let a = Array2::from_shape_fn((rows.len(), depth), |(row, step)| {
-                inputs[SRC].get(batch[SRC] + rows[row][SRC] + first + step)
-            });
-            let b = Array2::from_shape_fn((depth, width), |(step, col)| {
-                inputs[WEI].get(batch[WEI] + (first + step) * n + first_col + col)
-            });
-            general_mat_mul(1.0, &a, &b, 1.0, &mut sums);
-            row_squares.iter_mut().zip(a.rows()).for_each(|(total, row)| *total += row.dot(&row));
-            for row in b.rows() {
-                col_squares.iter_mut().zip(row).for_each(|(total, value)| *total += value * value);
+    fn block(&mut self, lines: impl ExactSizeIterator<Item = Line>, first: usize, width: usize) -> Array2<f64> {
+        let mut terms = Vec::with_capacity(lines.len() * width);
+        for line in lines {
+            let start = terms.len();
+            terms.extend_from_slice(self.values.run(line, first, width));
+            if let Some(view) = &mut self.zero_points {
+                terms[start..].iter_mut().zip(view.run(line, first, width)).for_each(|(term, zero)| *term -= zero);
+            }
+            if let Some(view) = &mut self.scales {
+                terms[start..].iter_mut().zip(view.run(line, first, width)).for_each(|(term, scale)| *term *= scale);
             }
         }
-        judge(&mut sums.indexed_iter().map(|((row, col), &value)| Sum {
-            index: batch[DST] + rows[row][DST] + first_col + col,
-            value,
-            bound: f64::sqrt(row_squares[row] * col_squares[col]),
-        }))
+        Array2::from_shape_vec((terms.len() / width, width), terms).expect("every row is whole")
+    }
+}
+
+/// The batch index of the `position`th combination of these axes, each with its size and its step in that index.
+fn batch_index(axes: &[(usize, usize)], position: usize) -> usize {
+    axes.iter().fold((0, position), |(index, rest), (size, step)| (index + rest % size * step, rest / size)).0
+}
+
+pub fn blocks<'a>(matmul: &'a Matmul, values: &'a [Values]) -> impl ParallelIterator<Item = Block> + 'a {
+    let [m, n, k] = matmul.extents();
+    // Rows that meet the same weights go together, whichever batch they are in.
+    let (mut shared, mut own, mut step) = (Vec::new(), Vec::new(), 1);
+    for (axis, &size) in matmul.tensors[DST].shape.iter().enumerate().rev().skip(2) {
+        let of_weights = matmul.companions.iter().filter(|it| it.kind.role() == WEI).map(|it| &it.tensor);
+        let is_shared = of_weights.chain([&matmul.tensors[WEI]]).all(|tensor| tensor.shape[axis] == 1);
+        (if is_shared { &mut shared } else { &mut own }).push((size, step));
+        step *= size;
+    }
+    let [sharers, batches] = [&shared, &own].map(|axes| axes.iter().map(|axis| axis.0).product::<usize>());
+    let (row_blocks, column_blocks) = ((sharers * m).div_ceil(BLOCK[0]), n.div_ceil(BLOCK[1]));
+
+    (0..batches * row_blocks * column_blocks).into_par_iter().map(move |block| {
+        let batch = batch_index(&own, block / column_blocks / row_blocks);
+        let (first_row, first_column) =
+            (block / column_blocks % row_blocks * BLOCK[0], block % column_blocks * BLOCK[1]);
+        let line = |row| Line { batch: batch + batch_index(&shared, row / m), row: row % m };
+        let lines: Vec<_> = (first_row..(sharers * m).min(first_row + BLOCK[0])).map(line).collect();
+        let width = BLOCK[1].min(n - first_column);
+
+        let [mut src, mut wei] = [SRC, WEI].map(|role| Terms::new(matmul, values, role));
+        let mut sums = Array2::zeros((lines.len(), width));
+        let (mut row_squares, mut column_squares) = (vec![0.0; lines.len()], vec![0.0; width]);
+        for first in (0..k).step_by(BLOCK[2]) {
+            let end = k.min(first + BLOCK[2]);
+            let a = src.block(lines.iter().copied(), first, end - first);
+            let b = wei.block((first..end).map(|row| Line { batch, row }), first_column, width);
+            general_mat_mul(1.0, &a, &b, 1.0, &mut sums);
+            row_squares.iter_mut().zip(a.rows()).for_each(|(total, row)| *total += row.dot(&row));
+            for row in b.as_slice().expect("it is row-major").chunks_exact(width) {
+                column_squares.iter_mut().zip(row).for_each(|(total, value)| *total += value * value);
+            }
+        }
+        let norms = [row_squares, column_squares].map(|squares| squares.into_iter().map(f64::sqrt).collect());
+        Block { lines, first_column, sums, norms }
     })
 }

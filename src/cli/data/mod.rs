@@ -1,91 +1,83 @@
 //! A problem's data: where its values come from, and how they reach the device and files.
 
-pub mod element;
+mod format;
 pub mod npy;
-pub mod operands;
 mod random;
+pub mod sizing;
 pub mod transfer;
+mod values;
 
-use crate::mapping::Gemm;
-use crate::matmul::{DST, Matmul, SRC, TENSOR_NAMES, WEI};
-use ngenrs::{DataType, Error, Result};
-use random::Random;
+pub use format::{Format, binade, power_of_two};
+pub use random::Facts;
+pub use values::{Stored, Values, width};
+
+use crate::matmul::{DST, Kind, Matmul, SRC, Tensor, WEI};
+use ngenrs::Result;
 use std::path::Path;
 
-/// A tensor's values by row-major index, whatever its layout on the device.
-pub enum Values {
-    Random(Random),
-    Stored(Stored),
-    Constant(f64),
+/// One of a problem's tensors.
+pub struct Slot<'a> {
+    /// Of its file.
+    pub name: String,
+    pub tensor: &'a Tensor,
+    /// Whether the kernel reads what the caller has chosen to put there.
+    pub is_input: bool,
+    pub is_output: bool,
 }
 
-impl Values {
-    #[inline]
-    pub fn get(&self, index: usize) -> f64 {
-        match self {
-            Self::Random(random) => random.get(index),
-            Self::Stored(stored) => stored.get(index),
-            Self::Constant(value) => *value,
-        }
-    }
+/// src, wei and dst, and then the companions. Every list of a problem's tensors has this order.
+pub fn slots(matmul: &Matmul) -> Vec<Slot<'_>> {
+    let main = [SRC, WEI, DST].into_iter().zip(["src", "wei", "dst_before"]).map(|(role, name)| Slot {
+        name: name.into(),
+        tensor: &matmul.tensors[role],
+        is_input: role != DST || matmul.reads_dst(),
+        is_output: role == DST,
+    });
+    let companions = matmul.companions.iter().map(|companion| {
+        let is_output = companion.kind == Kind::Scales(DST) && matmul.recipe.is_some();
+        let is_input = !is_output && !matches!(companion.kind, Kind::Reductions(_));
+        Slot { name: companion.kind.to_string(), tensor: &companion.tensor, is_input, is_output }
+    });
+    main.chain(companions).collect()
 }
 
-/// Values in host memory, in their own type.
-pub struct Stored {
-    dtype: DataType,
-    bytes: Vec<u8>,
-}
-
-impl Stored {
-    pub fn zeros(dtype: DataType, elements: usize) -> Result<Self> {
-        let (mut bytes, length) = (Vec::new(), elements * dtype.bytes() as usize);
-        let failed = |_| Error::OutOfMemory(format!("{length} bytes of host memory could not be allocated"));
-        bytes.try_reserve_exact(length).map_err(failed)?;
-        bytes.resize(length, 0);
-        Ok(Self { dtype, bytes })
-    }
-
-    #[inline]
-    pub fn get(&self, index: usize) -> f64 {
-        element::decode(self.dtype, &self.bytes[index * self.dtype.bytes() as usize..])
-    }
-
-    pub fn set(&mut self, index: usize, value: f64) {
-        element::encode(self.dtype, value, &mut self.bytes[index * self.dtype.bytes() as usize..]);
-    }
-}
-
-/// The file names of src, wei and the old dst.
-pub const INPUT_NAMES: [&str; 3] = ["src", "wei", "dst_before"];
-
-pub fn scale_name(role: usize) -> String {
-    format!("scales_{}", TENSOR_NAMES[role])
-}
-
-/// Replaces each of the problem's scales that has a file in `folder`.
-pub fn load_scales(matmul: &Matmul, gemm: &mut Gemm, folder: &Path) -> Result<()> {
-    for role in [SRC, WEI, DST] {
-        let Some(dtype) = gemm.scale_types[role] else { continue };
-        if let Some(scale) = npy::read(folder, &scale_name(role), &vec![1; matmul.rank()], dtype)? {
-            gemm.factors.scales[role] = scale.get(0);
-        }
-    }
-    Ok(())
-}
-
-/// src, wei and the old dst.
-pub fn inputs(matmul: &Matmul, gemm: &Gemm, folder: Option<&Path>) -> Result<[Values; 3]> {
-    let random = random::inputs(gemm, gemm.factors.scalars()?[0]);
-    let input = |role: usize| -> Result<Values> {
-        let (shape, dtype) = (&matmul.tensors[role].shape, gemm.types()[role]);
-        let is_read = role != DST || gemm.reads_dst();
-        let file = folder.filter(|_| is_read).map(|folder| npy::read(folder, INPUT_NAMES[role], shape, dtype));
-        Ok(match file.transpose()?.flatten() {
-            Some(stored) => Values::Stored(stored),
-            // It shows both an element that is not written and one that is read.
-            None if !is_read && dtype.is_float() => Values::Constant(f64::NAN),
-            None => Values::Random(random[role]),
-        })
+/// What each tensor holds before the launch: its file in `folder`, or else random values.
+pub fn before(matmul: &Matmul, folder: Option<&Path>) -> Result<Vec<Values>> {
+    let one = |(Slot { name, tensor, is_input, .. }, random)| {
+        let file = folder.filter(|_| is_input).map(|folder| npy::read(folder, &name, &tensor.shape, tensor.dtype));
+        Ok(file.transpose()?.flatten().map_or(Values::Random(random), Values::Stored))
     };
-    Ok([input(SRC)?, input(WEI)?, input(DST)?])
+    let mut all = slots(matmul).into_iter().zip(sizing::random_tensors(matmul)).map(one).collect::<Result<Vec<_>>>()?;
+    for role in [SRC, WEI] {
+        if let Some(index) = matmul.find(Kind::Reductions(role)) {
+            all[3 + index] = Values::Stored(reductions(matmul, index, &all[role])?);
+        }
+    }
+    Ok(all)
+}
+
+/// The sums of `values` over the groups of the companion at `index`.
+fn reductions(matmul: &Matmul, index: usize, values: &Values) -> Result<Stored> {
+    let companion = &matmul.companions[index];
+    let (input, sums) = (&matmul.tensors[companion.kind.role()], &companion.tensor);
+    let ([_, columns], [height, width]) = (input.matrix(), companion.group);
+    let (mut stored, mut run) = (Stored::new(sums.dtype, sums.elements())?, vec![0.0; width]);
+    for index in 0..sums.elements() {
+        // The input has one matrix along a batch axis whose stride is 0.
+        let (mut first, mut rest, mut step) = (0, index, 1);
+        let groups = [width, height].into_iter().chain(std::iter::repeat(1));
+        for ((&count, &size), group) in sums.shape.iter().zip(&input.shape).rev().zip(groups) {
+            (first, rest, step) = (first + rest % count * group % size * step, rest / count, step * size);
+        }
+        let row_sum = |row: usize| {
+            values.fill(first + row * columns, &mut run);
+            run.iter().sum::<f64>()
+        };
+        let sum = (0..height).map(row_sum).sum();
+        stored.set(index, sum);
+        if stored.get(index) != sum {
+            invalid!("{} is of {}, which cannot hold a sum of {sum}", companion.kind, sums.dtype);
+        }
+    }
+    Ok(stored)
 }

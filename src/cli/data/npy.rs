@@ -1,6 +1,6 @@
 //! Tensors as NumPy files.
 
-use super::{Stored, element};
+use super::Stored;
 use crate::matmul::{joined, row_major_strides};
 use ngenrs::{DataType, Result};
 use npyz::{DType, Deserialize, Endianness, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
@@ -17,7 +17,7 @@ pub fn read(folder: &Path, name: &str, shape: &[usize], dtype: DataType) -> Resu
     if path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
         return Ok(None);
     }
-    let mut stored = Stored::zeros(dtype, shape.iter().product())?;
+    let mut stored = Stored::new(dtype, shape.iter().product())?;
     match File::open(&path).and_then(|file| fill(&mut stored, shape, BufReader::with_capacity(1 << 16, file))) {
         Ok(()) => Ok(Some(stored)),
         Err(error) if error.kind() == ErrorKind::UnexpectedEof => invalid!("{}: the file is cut short", path.display()),
@@ -39,10 +39,10 @@ fn fill(stored: &mut Stored, shape: &[usize], mut file: impl Read) -> io::Result
     // The axes are in the file's order, the contiguous one first.
     let (mut counters, mut index) = (vec![0; axes.len()], 0);
     read_values(header, file, &mut |value| {
-        if value.is_nan() && !stored.dtype.is_float() {
+        if value.is_nan() && !stored.format.has_nan() {
             return Err(io::Error::other(format!("it holds NaN, which {} cannot", stored.dtype)));
         }
-        stored.set(index, element::round(stored.dtype, value));
+        stored.set(index, value);
         for (counter, &(size, stride)) in counters.iter_mut().zip(&axes) {
             (*counter, index) = (*counter + 1, index + stride);
             if *counter < size {

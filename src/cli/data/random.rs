@@ -1,105 +1,148 @@
-//! Seeded inputs, computed from their index so that they need no memory, and sized so that a wrong result shows.
+//! Seeded values, drawn from a small table by their index, so that they need no memory.
 
-use super::element;
-use crate::mapping::Gemm;
-use crate::matmul::{DST, SRC, WEI};
+use super::format::{Format, binade, power_of_two, round_to_step};
 use ngenrs::DataType;
 
-/// Past this k, f32 rounding could hide a lost term, so inputs are coarse enough for every sum to be exact.
-const MAX_ROUNDED_K: i64 = 8192;
-/// Such inputs have this many bits. Their sums wander like √k, and stay far below 2^24 units for any k.
-const COARSE_BITS: u32 = 3;
+const SLOTS: usize = 1024;
 
-/// Values of `±(least..=most) · unit`, of which all but `density` are then made 0.
+/// Which values a tensor takes.
 #[derive(Debug, Clone, Copy)]
+pub enum Spread {
+    /// Magnitudes from an eighth of `top`, a power of two, in steps of `top / 2^bits`. No term is too small to show.
+    Floats {
+        top: f64,
+        bits: u32,
+    },
+    /// Every value of a 4-bit float up to this magnitude.
+    Codes {
+        top: f64,
+    },
+    /// Those of the type that are at most `reach` from `center`.
+    Integers {
+        center: f64,
+        reach: f64,
+    },
+    /// From `top / 2^octaves` to `top`, with this many significant bits.
+    Scales {
+        top: f64,
+        octaves: f64,
+        bits: u32,
+    },
+    One(f64),
+}
+
+/// What is known of a set of values.
+#[derive(Debug, Clone, Copy)]
+pub struct Facts {
+    pub range: [f64; 2],
+    pub mean: f64,
+    pub variance: f64,
+    /// A power of two that divides them all.
+    pub grain: f64,
+    /// The most significant bits that any has.
+    pub bits: u32,
+}
+
+#[derive(Debug, Clone)]
 pub struct Random {
     seed: u64,
-    least: u64,
-    most: u64,
-    unit: f64,
-    is_signed: bool,
-    density: f64,
-    /// The two ends of each row are never made 0, because faults gather there.
+    /// Values with their bits. The last is what the elements that are left out take.
+    table: Box<[(f64, u64); SLOTS + 1]>,
+    /// The part of the elements that is kept, in units of 2⁻³².
+    kept: u64,
+    /// The two ends of each row are always kept, because faults gather there.
     row_length: usize,
 }
 
-impl Random {
-    #[inline]
-    pub fn get(&self, index: usize) -> f64 {
-        // SplitMix64.
-        let bits = (index as u64).wrapping_add(self.seed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        let magnitude = (self.least + (((bits >> 32) * (self.most - self.least + 1)) >> 32)) as i32;
-        let sign = 1 - 2 * ((bits >> 31) as i32 & i32::from(self.is_signed));
-        let is_kept =
-            f64::from(bits as i32 & i32::MAX) < self.density * 2f64.powi(31) || (index + 1) % self.row_length < 2;
-        f64::from(magnitude * sign * i32::from(is_kept)) * self.unit
-    }
-
-    /// Whether sums of products of such values are exact in f32.
-    pub fn is_coarse(&self) -> bool {
-        self.most < 1 << COARSE_BITS
-    }
-
-    /// Magnitudes from 1/8 to 1, or any integer's but 0, so that a lost term is never too small to show.
-    fn new(role: usize, dtype: DataType, bits: u32) -> Self {
-        let (least, most, unit) = match dtype.is_float() {
-            true => ((1 << bits) / 8, (1 << bits) - 1, 0.5f64.powi(bits as i32)),
-            false => (1, element::range(dtype)[1] as u64, 1.0),
-        };
-        let is_signed = element::range(dtype)[0] < 0.0;
-        Self { seed: (role as u64 + 1) << 60, least, most, unit, is_signed, density: 1.0, row_length: 1 }
-    }
-
-    fn mean(&self) -> f64 {
-        if self.is_signed { 0.0 } else { self.density * self.unit * (self.least + self.most) as f64 / 2.0 }
-    }
-
-    fn mean_square(&self) -> f64 {
-        let (least, most) = (self.least as f64, self.most as f64);
-        self.density * self.unit * self.unit * (least * least + least * most + most * most) / 3.0
-    }
+/// The mixing function of wyrand.
+#[inline]
+fn mix(seed: u64, index: usize) -> u64 {
+    let state = (index as u64).wrapping_add(seed).wrapping_mul(0x2d35_8dcc_aa6c_78a5);
+    let product = u128::from(state) * u128::from(state ^ 0x8bb8_4b93_962e_acc9);
+    (product >> 64) as u64 ^ product as u64
 }
 
-/// An operand of a post-op. Integers are small, so that they do not drown the product, and half of a condition is 0.
-pub fn operand(index: usize, dtype: DataType, is_condition: bool) -> Random {
-    let random = Random::new(SRC, dtype, element::precision(dtype));
-    let (most, density) = (if dtype.is_float() { random.most } else { 7 }, if is_condition { 0.5 } else { 1.0 });
-    Random { seed: (index as u64 + 1) << 54, most, density, row_length: usize::MAX, ..random }
-}
-
-/// src, wei and the old dst. Results use dst's range, but seldom overflow or saturate, which would hide faults.
-pub fn inputs(gemm: &Gemm, alpha: f32) -> [Random; 3] {
-    let (types, k) = (gemm.types(), gemm.sizes.k);
-    let [mut src, mut wei] = [SRC, WEI].map(|role| {
-        Random::new(role, types[role], if k > MAX_ROUNDED_K { COARSE_BITS } else { element::precision(types[role]) })
-    });
-    let typical_sum = |src: &Random, wei: &Random| {
-        k as f64 * src.mean() * wei.mean() + (k as f64 * src.mean_square() * wei.mean_square()).sqrt()
-    };
-    let gain = if alpha == 0.0 { 1.0 } else { f64::from(alpha.abs()) };
-    let dst_room = element::range(types[DST])[1] / 3.0;
-    let room = (dst_room / gain).min(element::range(gemm.problem.accumulator_type())[1] / 8.0);
-
-    if types[SRC].is_float() {
-        // An integer dst keeps more of a large sum. A power of two changes no significand.
-        let most_growth = if types[DST].is_float() { 0.0 } else { 7.0 };
-        src.unit *= (room / typical_sum(&src, &wei)).log2().floor().clamp(-10.0, most_growth).exp2();
-    } else {
-        while typical_sum(&src, &wei) > room {
-            let terms = src.density * k as f64;
-            match if src.most > wei.most { &mut src } else { &mut wei } {
-                larger if larger.most > 1 => larger.most /= 2,
-                _ if terms > 2.0 => (src.density, src.row_length) = (src.density / 2.0, k as usize),
-                _ => break,
+impl Spread {
+    /// The value that lies a `part` of the way through the spread, for the table's `slot`.
+    fn value(self, format: &Format, slot: usize, part: f64) -> f64 {
+        match self {
+            Self::Floats { top, bits } => {
+                let steps = power_of_two(bits as i32);
+                let magnitude = ((1.0 + 7.0 * part) / 8.0 * steps).floor().max(1.0) / steps * top;
+                if slot % 2 == 0 { magnitude } else { -magnitude }
             }
+            Self::Codes { top } => {
+                let count = (0..8).filter(|&code| format.decode(code) <= top).count();
+                format.decode((part * count as f64) as u64 | (slot as u64 % 2) << 3)
+            }
+            Self::Integers { center, reach } => {
+                let [least, most] = [center - reach, center + reach].map(|end| format.bounded(end));
+                // A term of 0 hides its loss, so only the few values of a 4-bit type include it.
+                let skips = format.bits > 4 && least < most && (least..=most).contains(&center);
+                let value = least + (part * (most - least + f64::from(!skips))).floor();
+                value + f64::from(skips && value >= center)
+            }
+            Self::Scales { top, octaves, bits } => {
+                let value = top * (-octaves * part).exp2();
+                round_to_step(value, binade(value) * power_of_two(1 - bits as i32))
+            }
+            Self::One(value) => value,
         }
     }
+}
 
-    let mut old = Random::new(DST, types[DST], element::precision(types[DST]));
-    if !types[DST].is_float() {
-        old.most = (dst_room as u64).min(1 << 20);
+impl Random {
+    /// Tensors with different `stream`s are independent.
+    pub fn new(stream: usize, dtype: DataType, spread: Spread) -> Self {
+        let (seed, format) = ((stream as u64 + 1) << 57, Format::of(dtype));
+        let entry = |value| Some(format.round(value)).map(|value| (value, format.encode(value))).unwrap_or_default();
+        let rest = if let Spread::Integers { center, .. } = spread { center } else { 0.0 };
+        let mut table = Box::new([entry(rest); SLOTS + 1]);
+        // Each pair of slots takes its own stretch of the spread, and a float takes both signs.
+        for (slot, place) in table[..SLOTS].iter_mut().enumerate() {
+            let jitter = (mix(!seed, slot / 2) >> 12) as f64 * power_of_two(-52);
+            let part = ((slot / 2) as f64 + jitter) / (SLOTS / 2) as f64;
+            *place = entry(spread.value(&format, slot, part.min(1f64.next_down())));
+        }
+        Self { seed, table, kept: 1 << 32, row_length: usize::MAX }
     }
-    [src, wei, old]
+
+    /// Leaves out all but `density` of the elements, which then count for nothing in a sum.
+    pub fn thinned(self, density: f64, row_length: usize) -> Self {
+        Self { kept: (density * power_of_two(32)) as u64, row_length, ..self }
+    }
+
+    #[inline]
+    fn entry(&self, index: usize) -> (f64, u64) {
+        let bits = mix(self.seed, index);
+        let is_kept = bits >> 32 < self.kept || (index + 1) % self.row_length < 2;
+        self.table[if is_kept { bits as usize % SLOTS } else { SLOTS }]
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> f64 {
+        self.entry(index).0
+    }
+
+    #[inline]
+    pub fn code(&self, index: usize) -> u64 {
+        self.entry(index).1
+    }
+
+    pub fn facts(&self) -> Facts {
+        let values = || self.table[..SLOTS].iter().map(|entry| entry.0);
+        let (density, rest) = (self.kept as f64 * power_of_two(-32), self.table[SLOTS].0);
+        let moment = |power| {
+            density * values().map(|it| it.powi(power)).sum::<f64>() / SLOTS as f64 + (1.0 - density) * rest.powi(power)
+        };
+        let bits = |value: f64| 53 - (value.to_bits() | 1 << 52).trailing_zeros();
+        let grain = |value: f64| binade(value) * power_of_two(1 - bits(value) as i32);
+        Facts {
+            range: [values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max)],
+            mean: moment(1),
+            variance: (moment(2) - moment(1).powi(2)).max(0.0),
+            grain: values().filter(|&value| value != 0.0).map(grain).fold(f64::MAX, f64::min),
+            bits: values().map(bits).max().unwrap_or(1),
+        }
+    }
 }

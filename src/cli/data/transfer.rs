@@ -2,22 +2,23 @@
 //!
 //! Padding holds a known byte. Windows that hold no element are left alone, so a sparse tensor costs little.
 
-use super::{Stored, Values, element};
-use crate::matmul::{DST, Tensor, row_major_strides};
+use super::values::{read_code, width, write_code};
+use super::{Stored, Values};
+use crate::matmul::{Tensor, row_major_strides};
 use ngenrs::runtime::{Buffer, Device};
 use ngenrs::{DataType, Result};
 use rayon::prelude::*;
 use std::{cmp::Reverse, ops::Range};
 
 const WINDOW_ELEMENTS: usize = 1 << 20;
-/// On each side of dst. It is a multiple of any alignment that a kernel cares about.
+/// On each side of an output. It is a multiple of any alignment that a kernel cares about.
 const GUARD_BYTES: usize = 4096;
-/// NaN in every float type, so that padding which reaches a sum spoils it.
+/// NaN in every type that has one, so that padding which reaches a sum spoils it.
 const INPUT_PADDING: u8 = 0xff;
 /// Unlike what a kernel makes of the inputs' padding.
-const OUTPUT_PADDING: u8 = 0xa5;
+const OUTPUT_PADDING: u8 = 0xaa;
 
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 struct Axis {
     size: usize,
     stride: usize,
@@ -28,6 +29,7 @@ struct Axis {
 }
 
 /// Where each element of a tensor lies in its buffer. Places count elements.
+#[derive(Debug)]
 pub struct Placed {
     dtype: DataType,
     elements: usize,
@@ -39,7 +41,8 @@ pub struct Placed {
 }
 
 impl Placed {
-    pub fn new(role: usize, tensor: &Tensor, dtype: DataType) -> Self {
+    pub fn new(tensor: &Tensor, is_output: bool) -> Self {
+        let dtype = tensor.dtype;
         let index_strides = row_major_strides(&tensor.shape);
         let mut order: Vec<_> = (0..tensor.shape.len()).filter(|&axis| tensor.shape[axis] > 1).collect();
         order.sort_by_key(|&axis| Reverse(tensor.strides[axis]));
@@ -53,61 +56,64 @@ impl Placed {
             axes.push(Axis { size: 1, stride: 1, index_stride: 1, inner_span });
         }
         // The inputs' buffers end with them, so that the simulator stops a read past the end.
-        let (guard, padding) = match role {
-            DST => (GUARD_BYTES / dtype.bytes() as usize, OUTPUT_PADDING),
-            _ => (0, INPUT_PADDING),
-        };
-        let (offset, places) = (guard + tensor.offset, 2 * guard + tensor.end());
-        Self { dtype, elements: tensor.elements(), axes, offset, places, padding }
+        let (guard, padding) = if is_output { (guard(dtype), OUTPUT_PADDING) } else { (0, INPUT_PADDING) };
+        let places = (2 * guard + tensor.end()).next_multiple_of(if dtype.bits() == 4 { 2 } else { 1 });
+        Self { dtype, elements: tensor.elements(), axes, offset: guard + tensor.offset, places, padding }
     }
 
     pub fn buffer_bytes(&self) -> usize {
-        self.places * self.width()
+        self.bytes(self.places)
     }
 
     /// An estimate of the part of the buffer that is ever touched.
     pub fn touched_bytes(&self) -> usize {
         let in_windows =
             |places: usize, axis: &Axis| places.saturating_mul(axis.size).min(places + (axis.size - 1) * axis.stride);
-        self.axes.iter().rev().fold(WINDOW_ELEMENTS, in_windows).min(self.places) * self.width()
+        self.bytes(self.axes.iter().rev().fold(WINDOW_ELEMENTS, in_windows).min(self.places))
     }
 
     pub fn upload(&self, device: &Device, values: &Values) -> Result<Buffer> {
-        let (buffer, width) = (Buffer::new(device, self.buffer_bytes())?, self.width());
+        let (buffer, width) = (Buffer::new(device, self.buffer_bytes())?, width(self.dtype));
         self.windows().into_par_iter().try_for_each(|window| {
             let mut bytes = vec![self.padding; window.len() * width];
-            self.for_each(&window, |place, index| {
-                element::encode(self.dtype, values.get(index), &mut bytes[place * width..]);
-            });
-            buffer.write(window.start * width, &bytes)
+            self.for_each(&window, |place, index| write_code(&mut bytes, width, place, values.code(index)));
+            if self.dtype.bits() == 4 {
+                bytes = bytes.as_chunks().0.iter().map(|[low, high]| low & 0xf | high << 4).collect();
+            }
+            buffer.write(self.bytes(window.start), &bytes)
         })?;
         Ok(buffer)
     }
 
     /// The elements, and the first byte of padding that has changed, counted from the first element.
     pub fn download(&self, buffer: &Buffer) -> Result<(Stored, Option<isize>)> {
-        let (mut stored, mut damage, width) = (Stored::zeros(self.dtype, self.elements)?, None, self.width());
-        let mut bytes = Vec::new();
+        let (mut stored, mut damage, width) = (Stored::new(self.dtype, self.elements)?, None, width(self.dtype));
+        let padding = if self.dtype.bits() == 4 { self.padding & 0xf } else { self.padding };
         for window in self.windows() {
-            bytes.resize(window.len() * width, 0);
-            buffer.read(window.start * width, &mut bytes)?;
+            let mut bytes = vec![0; self.bytes(window.len())];
+            buffer.read(self.bytes(window.start), &mut bytes)?;
+            if self.dtype.bits() == 4 {
+                bytes = bytes.iter().flat_map(|pair| [pair & 0xf, pair >> 4]).collect();
+            }
             self.for_each(&window, |place, index| {
-                stored.set(index, element::decode(self.dtype, &bytes[place * width..]));
-                bytes[place * width..][..width].fill(self.padding);
+                stored.set_code(index, read_code(&bytes, width, place));
+                write_code(&mut bytes, width, place, u64::from_ne_bytes([padding; 8]));
             });
-            let changed = bytes.iter().position(|&byte| byte != self.padding);
-            damage = damage.or(changed.map(|at| (window.start * width + at) as isize - (self.offset * width) as isize));
+            if damage.is_none() && bytes.iter().fold(0, |changes, byte| changes | byte ^ padding) != 0 {
+                let place = window.start + bytes.iter().take_while(|&&byte| byte == padding).count() / width;
+                damage = Some(self.bytes(place) as isize - self.bytes(self.offset) as isize);
+            }
         }
         Ok((stored, damage))
     }
 
-    fn width(&self) -> usize {
-        self.dtype.bytes() as usize
+    fn bytes(&self, places: usize) -> usize {
+        places * (self.dtype.bits() as usize / 4) / 2
     }
 
     /// Those that hold an element, or lie within a guard's width of one.
     fn windows(&self) -> Vec<Range<usize>> {
-        let guard = GUARD_BYTES / self.width();
+        let guard = guard(self.dtype);
         let all =
             (0..self.places).step_by(WINDOW_ELEMENTS).map(|start| start..self.places.min(start + WINDOW_ELEMENTS));
         let is_near_element = |window: &Range<usize>| {
@@ -124,6 +130,11 @@ impl Placed {
             Some(())
         });
     }
+}
+
+/// In places.
+fn guard(dtype: DataType) -> usize {
+    8 * GUARD_BYTES / dtype.bits() as usize
 }
 
 /// Walks the elements that lie in `window`, from the one at `place` and `index`, until `act` returns `None`.
@@ -147,27 +158,26 @@ fn visit(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::matmul::Type;
 
     #[test]
     fn a_change_to_any_padding_or_guard_is_found() {
         let dtype = DataType::F16;
         let far = 5 * WINDOW_ELEMENTS;
-        let tensor = Tensor { dtype: Type::Library(dtype), shape: vec![2, 3, 2], strides: vec![3, far, 1], offset: 7 };
-        let placed = Placed::new(DST, &tensor, dtype);
-        let mut values = Stored::zeros(dtype, 12).unwrap();
+        let tensor = Tensor { dtype, shape: vec![2, 3, 2], strides: vec![3, far, 1], offset: 7 };
+        let placed = Placed::new(&tensor, true);
+        let mut values = Stored::new(dtype, 12).unwrap();
         (0..12).for_each(|index| values.set(index, index as f64));
         let values = Values::Stored(values);
 
         let buffer = placed.upload(&Device::default(), &values).unwrap();
         let mut bytes = [0; 2];
         buffer.read(2 * (placed.offset + 3 + 2 * far + 1), &mut bytes).unwrap();
-        assert_eq!(element::decode(dtype, &bytes), 11.0);
+        assert_eq!(half::f16::from_le_bytes(bytes).to_f64(), 11.0);
         let (back, damage) = placed.download(&buffer).unwrap();
         assert!(damage.is_none() && (0..12).all(|index| back.get(index) == index as f64));
 
         let end = 2 * (2 * far as isize + 5);
-        for at in [-4096, -1, 4, 10, 2 * far as isize - 1, end, end + 4095] {
+        for at in [-4096, -2, 4, 10, 2 * far as isize - 2, end, end + 4094] {
             let buffer = placed.upload(&Device::default(), &values).unwrap();
             buffer.write((2 * placed.offset).wrapping_add_signed(at), &[0]).unwrap();
             assert_eq!(placed.download(&buffer).unwrap().1, Some(at));

@@ -1,36 +1,66 @@
 //! The small values that flags are made of: numbers, lists and type names.
 
-use super::MAX_ELEMENTS;
-use ngenrs::{DataType, Error, Result};
-use std::{fmt, num::IntErrorKind, str::FromStr};
+use super::{DST, MAX_ELEMENTS, SRC, WEI};
+use ngenrs::{DataType, Result};
+use std::num::IntErrorKind;
 
-/// A type that benchdnn knows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Type {
-    Library(DataType),
-    /// One that the library lacks.
-    Other(&'static str),
-}
-
+/// Those that benchdnn knows.
 const TYPE_NAMES: [&str; 14] =
     ["f64", "f32", "f16", "bf16", "f8_e5m2", "f8_e4m3", "f4_e2m1", "f4_e3m0", "e8m0", "s32", "s8", "u8", "s4", "u4"];
 
-impl FromStr for Type {
-    type Err = Error;
+const POLICIES: [(&str, usize); 9] = [
+    ("common", 0),
+    ("per_oc", 2),
+    ("per_ocic", 3),
+    ("per_dim_0", 1),
+    ("per_dim_1", 2),
+    ("per_dim_01", 3),
+    ("per_dim_2", 4),
+    ("per_dim_3", 8),
+    ("per_tensor", usize::MAX),
+];
 
-    fn from_str(text: &str) -> Result<Self> {
-        let name = one_of(text, &TYPE_NAMES, "a data type")?;
-        Ok(name.parse().map_or(Self::Other(name), Self::Library))
+pub fn data_type(text: &str) -> Result<DataType> {
+    one_of(text, &TYPE_NAMES, "a data type")?.parse()
+}
+
+/// The axes along which values vary, from a number or the name of a policy. Bit 0 is the first axis.
+pub fn mask(text: &str) -> Result<usize> {
+    match POLICIES.iter().find(|policy| policy.0 == text) {
+        Some(policy) => Ok(policy.1),
+        None if text.starts_with(|first: char| first.is_ascii_digit()) => count(text),
+        None => invalid!("'{text}' is not a policy; give a mask, or {}", POLICIES.map(|policy| policy.0).join(", ")),
     }
 }
 
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Library(dtype) => dtype.fmt(f),
-            Self::Other(name) => f.write_str(name),
+pub fn role(text: &str) -> Result<usize> {
+    match text {
+        "src" | "src0" => Ok(SRC),
+        "wei" => Ok(WEI),
+        "dst" => Ok(DST),
+        _ => invalid!("'{text}' is not src, wei or dst"),
+    }
+}
+
+pub fn truth(text: &str) -> Result<bool> {
+    Ok(matches!(one_of(&text.to_lowercase(), &["true", "false", "1", "0"], "a truth value")?, "true" | "1"))
+}
+
+/// Splits at each `+` that is not part of a number, as it is in `1e+06`.
+pub fn chain(text: &str) -> Vec<&str> {
+    let (mut links, mut start) = (Vec::new(), 0);
+    for (at, _) in text.match_indices('+') {
+        if !text[at + 1..].starts_with(|next: char| next.is_ascii_digit()) {
+            links.push(&text[start..at]);
+            start = at + 1;
         }
     }
+    links.push(&text[start..]);
+    links
+}
+
+pub fn split_first(text: &str) -> (&str, &str) {
+    text.split_once(':').unwrap_or((text, ""))
 }
 
 pub fn one_of(text: &str, names: &[&'static str], what: &str) -> Result<&'static str> {

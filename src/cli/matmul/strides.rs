@@ -1,8 +1,8 @@
 //! Memory layouts: format tags and explicit strides.
 
-use super::{MAX_ELEMENTS, TENSOR_NAMES, fields, row_major_strides};
+use super::{DST, MAX_ELEMENTS, TENSOR_NAMES, fields, row_major_strides};
 use crate::script::{Key, Request};
-use ngenrs::Result;
+use ngenrs::{DataType, Result};
 
 const TAG_KEYS: [Key; 3] = [Key::SrcTag, Key::WeiTag, Key::DstTag];
 
@@ -10,32 +10,39 @@ const TAG_KEYS: [Key; 3] = [Key::SrcTag, Key::WeiTag, Key::DstTag];
 const DOMAIN_TAGS: [&str; 11] = ["nc", "ncw", "nchw", "ncdhw", "oi", "oiw", "oihw", "oidhw", "tn", "tnc", "ldnc"];
 
 /// The strides of src, wei or dst.
-pub fn of(request: &Request, role: usize, shape: &[usize]) -> Result<Vec<usize>> {
-    let name = TENSOR_NAMES[role];
+pub fn of(request: &Request, role: usize, shape: &[usize], dtype: DataType) -> Result<Vec<usize>> {
+    let (name, per_byte) = (TENSOR_NAMES[role], if dtype.bits() == 4 { 2 } else { 1 });
     let order = request.parse(TAG_KEYS[role], |tag| axis_order(tag, shape.len()))?.flatten();
     let explicit = request.parse(Key::Strides, |text| match fields::per_tensor(text)?[role] {
         "" => Ok(None),
         _ if order.is_some() => invalid!("{name} also has --{}; give its tag or its strides", TAG_KEYS[role].name()),
-        strides => checked(name, shape, fields::counts(strides)?).map(Some),
+        strides => {
+            let strides = checked(name, shape, fields::counts(strides)?, role != DST)?;
+            match strides.iter().zip(shape).find(|&(&stride, &size)| size > 1 && stride > 1 && stride % per_byte != 0) {
+                Some((stride, _)) => invalid!("{name} is of {dtype}, so a stride of {stride} ends within a byte"),
+                None => Ok(Some(strides)),
+            }
+        }
     })?;
-    Ok(match (explicit.flatten(), order) {
-        (Some(strides), _) => strides,
-        (None, Some(order)) => dense(shape, &order),
-        (None, None) => row_major_strides(shape),
-    })
+    let order = order.unwrap_or_else(|| (0..shape.len()).collect());
+    Ok(explicit.flatten().unwrap_or_else(|| dense(shape, &order, per_byte)))
 }
 
-/// `order` lists the axes from the slowest to the contiguous one.
-pub fn dense(shape: &[usize], order: &[usize]) -> Vec<usize> {
-    let (mut strides, mut step) = (vec![0; shape.len()], 1);
+/// `order` lists the axes from the slowest to the contiguous one, whose lines, like batches, start at multiples of `unit`.
+pub fn dense(shape: &[usize], order: &[usize], unit: usize) -> Vec<usize> {
+    let (mut strides, mut step) = (vec![0; shape.len()], 1usize);
     for &axis in order.iter().rev() {
+        if step > 1 || axis + 2 < shape.len() && shape[axis] > 1 {
+            step = step.next_multiple_of(unit);
+        }
         strides[axis] = step;
         step *= shape[axis].max(1);
     }
     strides
 }
 
-fn checked(name: &str, shape: &[usize], strides: Vec<usize>) -> Result<Vec<usize>> {
+/// Refuses strides by which elements overlap. A tensor that `may_repeat` can have strides of 0.
+pub fn checked(name: &str, shape: &[usize], strides: Vec<usize>, may_repeat: bool) -> Result<Vec<usize>> {
     if strides.len() != shape.len() {
         invalid!("{name} has {} axes, but {} strides", shape.len(), strides.len());
     }
@@ -47,8 +54,7 @@ fn checked(name: &str, shape: &[usize], strides: Vec<usize>) -> Result<Vec<usize
     let mut span: usize = 1;
     for axis in axes {
         let stride = strides[axis];
-        // An input may repeat itself along an axis.
-        if stride < span && (stride > 0 || name == "dst") {
+        if stride < span && (stride > 0 || !may_repeat) {
             invalid!("{name}'s elements overlap: axis {axis} has a stride of {stride}, but needs at least {span}");
         }
         span = stride.saturating_mul(shape[axis] - 1).saturating_add(span);

@@ -19,6 +19,7 @@ pub enum Key {
     MathMode,
     AccumulationMode,
     RoundingMode,
+    Deterministic,
     Dropout,
     Encoding,
     Grouped,
@@ -61,6 +62,8 @@ const fn harness(name: &'static str) -> Flag {
     flag(name, "VALUE", Effect::Nothing, "")
 }
 
+const QUANTIZATION: &str = "ARG:POLICY[:VALUE][:TYPE[:GROUPS]][+...]";
+
 pub static FLAGS: &[Flag] = {
     use {Effect::*, Key::*};
     &[
@@ -70,21 +73,22 @@ pub static FLAGS: &[Flag] = {
         flag("dtag", "TAG", Set(DstTag), "The same for dst"),
         flag("strides", "SRC:WEI:DST", Set(Strides), "Strides in elements, in place of tags, such as 64x1::128x1"),
         flag("offsets", "SRC:WEI:DST", Set(Offsets), "Start each tensor this many elements into its buffer"),
-        flag("attr-scales", "ARG:common:VALUE[+...]", Set(Scales), "Multiply src and wei; divide dst"),
-        flag("attr-post-ops", "sum[:SCALE]", Set(PostOps), "Add the old dst to the product"),
-        flag("batch", "FILE", Batch, "Read flags and problems from a file"),
+        flag("runtime_dims_masks", "SRC:WEI", Set(RuntimeDims), "Choose the kernel without these axes' sizes"),
+        flag("bia-dt", "TYPE", Set(BiasType), "Add a bias of this type"),
+        flag("bia_dt", "TYPE", Set(BiasType), ""),
+        flag("bia_mask", "MASK", Set(BiasMask), "The axes along which the bias varies [default: 2]"),
+        flag("attr-scales", QUANTIZATION, Set(Scales), "Multiply src and wei; divide dst"),
+        flag("attr-zero-points", QUANTIZATION, Set(ZeroPoints), "Subtract from src and wei; add to dst"),
+        flag("attr-precomputed-reductions", QUANTIZATION, Set(Reductions), "Give the kernel src's sums along k"),
+        flag("attr-post-ops", "STEP[+...]", Set(PostOps), "Such as sum, relu or add:f32:per_oc"),
+        flag("attr-fpmath", "MODE[:true]", Set(MathMode), "Allow inputs to be rounded to tf32, bf16, f16 or any"),
+        flag("attr-acc-mode", "MODE", Set(AccumulationMode), "strict, relaxed, any, f32, s32 or f16"),
+        flag("attr-rounding-mode", "dst:stochastic", Set(RoundingMode), "Round dst up or down at random"),
+        flag("attr-deterministic", "BOOL", Set(Deterministic), ""),
+        flag("batch", "FILE", Batch, "Read flags and problems from a file, or the products of an ONEDNN_VERBOSE log"),
         flag("match", "REGEX", Match, "Run only the problems whose text matches"),
         flag("start", "N", Start, "Skip the first N problems"),
         flag("reset", "", Reset, "Restore the defaults of the problem flags"),
-        flag("runtime_dims_masks", "SRC:WEI", Set(RuntimeDims), ""),
-        flag("bia-dt", "TYPE", Set(BiasType), ""),
-        flag("bia_dt", "TYPE", Set(BiasType), ""),
-        flag("bia_mask", "MASK", Set(BiasMask), ""),
-        flag("attr-zero-points", "ARG:POLICY", Set(ZeroPoints), ""),
-        flag("attr-precomputed-reductions", "ARG:POLICY", Set(Reductions), ""),
-        flag("attr-fpmath", "MODE", Set(MathMode), ""),
-        flag("attr-acc-mode", "MODE", Set(AccumulationMode), ""),
-        flag("attr-rounding-mode", "ARG:MODE", Set(RoundingMode), ""),
         flag("attr-dropout", "PROBABILITY", Set(Dropout), ""),
         flag("encoding", "SRC:WEI:DST", Set(Encoding), ""),
         flag("grouped", "GROUPS", Set(Grouped), ""),
@@ -95,7 +99,6 @@ pub static FLAGS: &[Flag] = {
         flag("num-streams", "N", Only(&["1"], "kernels are timed on one queue"), ""),
         flag("matmul", "", Nothing, ""),
         harness("allow-enum-tags-only"),
-        harness("attr-deterministic"),
         harness("attr-same-pd-check"),
         harness("attr-scratchpad"),
         harness("canonical"),

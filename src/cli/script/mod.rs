@@ -1,16 +1,18 @@
-//! benchdnn's command language: from flags, problem descriptors and batch files to a list of problems.
+//! benchdnn's command language: from flags, problem descriptors, batch files and logs to a list of problems.
 //!
 //! Values stay text here. What they mean is up to [`crate::matmul`], so that a bad value spoils only its problems.
 
 mod flags;
+mod log;
 mod words;
 
 pub use flags::{Effect, FLAGS, Flag, Key};
 pub use words::{Origin, Word};
 
-use ngenrs::Result;
+use ngenrs::{Error, Result};
 use regex_lite::Regex;
-use std::{collections::BTreeMap, fmt, path::PathBuf, rc::Rc};
+use std::{collections::BTreeMap, fmt, path::Path, path::PathBuf, rc::Rc};
+use words::{Contents, Spent};
 
 const MAX_PROBLEMS: usize = 1_000_000;
 const MAX_BATCH_FILES: usize = 10_000;
@@ -20,9 +22,17 @@ const MAX_BATCH_DEPTH: usize = 32;
 pub struct Request {
     values: Vec<(Key, Rc<Word>)>,
     pub descriptor: Rc<Word>,
+    /// What stops a line of a log from being a problem.
+    flaw: Option<Error>,
+    /// How often a log has it.
+    pub calls: Option<u64>,
 }
 
 impl Request {
+    pub fn check(&self) -> Result<()> {
+        self.flaw.clone().map_or(Ok(()), Err)
+    }
+
     /// Reads a flag's value, if it has one. An error gains the flag and the place where it was set.
     pub fn parse<T>(&self, key: Key, parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
         let Some((_, value)) = self.values.iter().find(|value| value.0 == key) else { return Ok(None) };
@@ -74,7 +84,7 @@ struct Reader {
     start: usize,
     open_files: Vec<PathBuf>,
     files_read: usize,
-    bytes_read: u64,
+    spent: Spent,
     seen: usize,
     requests: Vec<Request>,
 }
@@ -123,10 +133,7 @@ impl Reader {
 
     fn add_problems(&mut self, descriptor: &Word) -> Result<()> {
         let count = self.settings.values().fold(1, |count: usize, values| count.saturating_mul(values.len()));
-        self.seen = self.seen.saturating_add(count);
-        if self.seen > MAX_PROBLEMS {
-            invalid!("{}there are more than {MAX_PROBLEMS} problems", descriptor.origin);
-        }
+        self.count(count, &descriptor.origin)?;
         let descriptor = Rc::new(descriptor.clone());
         for combination in 0..count {
             // The first flag varies slowest.
@@ -136,18 +143,35 @@ impl Reader {
                 let value = &values[combination / period % values.len()];
                 (!value.text.is_empty()).then(|| (key, value.clone()))
             });
-            let request = Request { values: values.collect(), descriptor: descriptor.clone() };
-            if self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(&request.to_string())) {
-                self.requests.push(request);
+            let request = Request { values: values.collect(), descriptor: descriptor.clone(), flaw: None, calls: None };
+            // As in benchdnn, a list of masks does not multiply the problems that have no bias.
+            let value = |wanted| request.values.iter().find(|(key, _)| *key == wanted).map(|(_, word)| word);
+            let has_bias = value(Key::BiasType).is_some_and(|dtype| dtype.text != "undef");
+            if has_bias || value(Key::BiasMask).is_none_or(|mask| Rc::ptr_eq(mask, &self.settings[&Key::BiasMask][0])) {
+                self.add(request);
             }
         }
         Ok(())
     }
 
+    fn count(&mut self, problems: usize, origin: &Origin) -> Result<()> {
+        self.seen = self.seen.saturating_add(problems);
+        if self.seen > MAX_PROBLEMS {
+            invalid!("{origin}there are more than {MAX_PROBLEMS} problems");
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, request: Request) {
+        if self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(&request.to_string())) {
+            self.requests.push(request);
+        }
+    }
+
     fn include(&mut self, name: &str, origin: &Origin) -> Result<()> {
-        let path = origin.folder().join(name);
+        let path: Rc<Path> = origin.folder().join(name).into();
         // A pipe has no canonical name.
-        let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
+        let identity = path.canonicalize().unwrap_or_else(|_| path.to_path_buf());
         if self.open_files.contains(&identity) {
             invalid!("{origin}--batch={name} makes {} include itself", path.display());
         }
@@ -159,8 +183,16 @@ impl Reader {
             invalid!("{origin}--batch is used more than {MAX_BATCH_FILES} times");
         }
         self.open_files.push(identity);
-        for word in words::read(&path, origin, &mut self.bytes_read)? {
-            self.take(&word)?;
+        match words::read(&path, origin, &mut self.spent)? {
+            Contents::Words(words) => words.iter().try_for_each(|word| self.take(word).map(drop))?,
+            Contents::Log(text) => {
+                let requests = log::requests(&text, &path);
+                if requests.is_empty() {
+                    invalid!("{origin}the log '{}' has no line of a matmul primitive", path.display());
+                }
+                self.count(requests.len(), origin)?;
+                requests.into_iter().for_each(|request| self.add(request));
+            }
         }
         self.open_files.pop();
         Ok(())

@@ -1,10 +1,19 @@
 //! Splits a batch file into words, each of which knows its line.
 
+use super::log;
 use ngenrs::Result;
 use std::{fmt, fs::File, io::Read, path::Path, rc::Rc};
 
-/// Of all the batch files of a run.
-const MAX_BYTES: u64 = 64 << 20;
+/// Of all the batch files of a run, and of all its logs.
+const MAX_BATCH_BYTES: u64 = 64 << 20;
+const MAX_LOG_BYTES: u64 = 1 << 30;
+
+/// What a run has read so far.
+#[derive(Default)]
+pub struct Spent {
+    batch_bytes: u64,
+    log_bytes: u64,
+}
 
 #[derive(Debug, Clone)]
 pub enum Origin {
@@ -38,27 +47,51 @@ pub struct Word {
     pub origin: Origin,
 }
 
-/// The words of the file that was named at `named_at`. Its size is added to `bytes_read`.
-pub fn read(path: &Path, named_at: &Origin, bytes_read: &mut u64) -> Result<Vec<Word>> {
-    let mut bytes = Vec::new();
-    if let Err(error) = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
-        invalid!("{named_at}cannot read the batch file '{}': {error}", path.display());
+/// What a file holds.
+pub enum Contents {
+    Words(Vec<Word>),
+    Log(String),
+}
+
+/// Reads the file that was named at `named_at`. Its size is added to `spent`.
+pub fn read(path: &Rc<Path>, named_at: &Origin, spent: &mut Spent) -> Result<Contents> {
+    let (mut bytes, name) = (Vec::new(), path.display());
+    let too_large =
+        |what, limit: u64| invalid!("{named_at}with '{name}', the {what} are larger than {} MiB", limit >> 20);
+    if path.metadata().is_ok_and(|file| file.len() > MAX_LOG_BYTES) {
+        return too_large("files", MAX_LOG_BYTES);
     }
-    *bytes_read += bytes.len() as u64;
-    if *bytes_read > MAX_BYTES {
-        invalid!("{named_at}with '{}', the batch files are larger than {} MiB", path.display(), MAX_BYTES >> 20);
+    if let Err(error) = File::open(path).and_then(|file| file.take(MAX_LOG_BYTES + 1).read_to_end(&mut bytes)) {
+        invalid!("{named_at}cannot read the batch file '{name}': {error}");
     }
     let text = encoding_rs::UTF_8.decode(&bytes).0;
-    if text.contains('\0') {
-        invalid!("{named_at}the batch file '{}' is not UTF-8 text", path.display());
+    if log::is_log(&text) {
+        spent.log_bytes += bytes.len() as u64;
+        return if spent.log_bytes > MAX_LOG_BYTES {
+            too_large("logs", MAX_LOG_BYTES)
+        } else {
+            Ok(Contents::Log(text.into()))
+        };
     }
-    split(&text, &path.into())
+    spent.batch_bytes += bytes.len() as u64;
+    if spent.batch_bytes > MAX_BATCH_BYTES {
+        return too_large("batch files", MAX_BATCH_BYTES);
+    }
+    if text.contains('\0') {
+        invalid!("{named_at}the batch file '{name}' is not UTF-8 text");
+    }
+    split(&text, path).map(Contents::Words)
+}
+
+/// With any of the three line ends.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split('\r'))
 }
 
 fn split(text: &str, path: &Rc<Path>) -> Result<Vec<Word>> {
     let mut words = Vec::new();
     let mut continued: Option<Word> = None;
-    for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+    for (index, line) in lines(text).enumerate() {
         let origin = Origin::File { path: path.clone(), line: index + 1 };
         let mut rest = line.trim_start();
         while !rest.is_empty() && !rest.starts_with('#') {
