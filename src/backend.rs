@@ -1,7 +1,7 @@
 //! From a kernel in the IR to a binary, and what a generator may ask of the back end that makes it.
 
 use crate::binary::Binary;
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Result, invalid, unsupported};
 use crate::ir::passes::{self, Products, Thrift};
 use crate::ir::{Kernel, MAX_TILE_SLOTS, Matrix, MmaLayouts, Multiplier};
 use crate::layout::Layout;
@@ -20,14 +20,14 @@ pub(crate) struct Backend {
 }
 
 static XE: Backend = Backend {
-    multiplier: |target, dtype| xe::lower::Engine::of(target, dtype).multiplier(dtype),
+    multiplier: xe::lower::multiplier,
     mma_layouts: xe::lower::mma_layouts,
     load_layout: xe::lower::load_layout,
     compile: xe::lower::compile,
 };
 
 static PTX: Backend = Backend {
-    multiplier: |_, input| Multiplier { input, depth: if input == DataType::F32 { 1 } else { 32 / input.bytes() } },
+    multiplier: |_, input| ptx::multiplier(input),
     mma_layouts: |_, dtype, shape| ptx::mma_layouts(dtype, shape),
     load_layout: |_, matrix, wanted| ptx::load_layout(matrix, wanted),
     compile: ptx::compile,
@@ -61,6 +61,10 @@ pub fn compile(target: &Target, kernel: &Kernel, mut listing: Option<&mut String
 pub fn optimize(target: &Target, kernel: &Kernel) -> Result<Kernel> {
     target.check()?;
     kernel.verify()?;
+    let mut types = kernel.values.iter().map(|value| value.dtype).chain(kernel.tiles.iter().map(|tile| tile.dtype));
+    if !target.has_f64() && types.any(|dtype| dtype == DataType::F64) {
+        unsupported!("this {} product has no f64", target.arch);
+    }
     let (bytes, limit) = (kernel.shared_bytes, target.xe().map_or(HOPPER_SHARED_BYTES, |row| row.slm_bytes));
     if bytes > limit {
         invalid!("reserve_shared: the kernel takes {bytes} bytes of SLM, but the limit on {} is {limit}", target.arch);
@@ -83,8 +87,8 @@ fn rewrite(target: &Target, kernel: &Kernel, thrift: Thrift) -> Result<Kernel> {
 /// conversion.
 pub fn mma_layouts(target: &Target, dtype: DataType, shape: [u32; 3]) -> Result<(DataType, MmaLayouts)> {
     let is_small = |[rows, cols]: [usize; 2]| u64::from(shape[rows]) * u64::from(shape[cols]) <= MAX_TILE_SLOTS.into();
-    if ![[0, 1], [0, 2], [1, 2]].into_iter().all(is_small) || dtype.bytes() > 4 {
-        invalid!("a product's tiles have at most {MAX_TILE_SLOTS} elements, of at most 32 bits");
+    if ![[0, 1], [0, 2], [1, 2]].into_iter().all(is_small) || dtype.is_int() && dtype.bytes() > 4 {
+        invalid!("a product's tiles have at most {MAX_TILE_SLOTS} elements, and its integers at most 32 bits");
     }
     let input = (of(target).multiplier)(target, dtype).input;
     Ok((input, (of(target).mma_layouts)(target, input, shape)?))

@@ -40,9 +40,9 @@ impl DataType {
     };
 
     /// Those that the IR can load and store.
-    pub const ALL: [Self; 11] = {
+    pub const ALL: [Self; 16] = {
         use DataType::*;
-        [F32, F16, Bf16, S64, U64, S32, U32, S16, U16, S8, U8]
+        [F32, F16, Bf16, S64, U64, S32, U32, S16, U16, S8, U8, F64, Tf32, F8E5M2, F8E4M3, E8M0]
     };
 
     pub const fn name(self) -> &'static str {
@@ -70,6 +70,10 @@ impl DataType {
 
     pub const fn is_float(self) -> bool {
         !self.is_int() && !matches!(self, Self::Bool)
+    }
+
+    pub const fn is_f8(self) -> bool {
+        matches!(self, Self::F8E5M2 | Self::F8E4M3)
     }
 
     pub const fn is_int(self) -> bool {

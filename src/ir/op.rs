@@ -31,7 +31,7 @@ named! {
         Abs = "abs",
         /// Of an integer's bits, or of a bool.
         Not = "not",
-        /// This and the next four are the hardware's approximations.
+        /// This and the next four are the hardware's approximations, and take no `f64`.
         Exp2 = "exp2",
         Log2 = "log2",
         Recip = "recip",
@@ -192,6 +192,8 @@ pub enum Op {
     /// A copy, or an integer conversion that wraps.
     Move { dst: Value, src: Value },
     /// Rounds to nearest even, and saturates to integers, where NaN gives 0. A bool is whether a number is not zero.
+    /// Some round twice: to `tf32` and from `f64` by way of `f32`, and to an 8-bit float by way of `f32` and `f16`.
+    /// Past 464, `f8_e4m3` is NaN. `e8m0` takes the exponent of an `f32`.
     Cast { dst: Value, src: Value },
     /// The same bits, as another type of the same size.
     Bitcast { dst: Value, src: Value },
@@ -247,7 +249,7 @@ pub enum Op {
     Map { dst: Tile, op: BinaryOp, a: Source, b: Source },
     /// `dst += a * b` element-wise, rounded once.
     Accumulate { dst: Tile, a: Source, b: Source },
-    /// `acc += a × b`, in `f32` or `s32`.
+    /// `acc += a × b`, in `f64`, `f32` or `s32`.
     Mma { acc: Tile, a: Tile, b: Tile },
     /// Elements outside the view read as zero.
     Load { dst: Tile, from: Place },

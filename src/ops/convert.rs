@@ -58,23 +58,6 @@ pub fn decode(b: &mut Builder, dtype: DataType, bits: Value) -> Value {
             b.saturate(F32, number)
         }
         F4E2M1 | F4E3M0 => decode_finite(b, dtype, bits),
-        F8E4M3 => {
-            let (number, magnitude, nan) = (decode_finite(b, dtype, bits), b.and(bits, 0x7f), b.f32(f32::NAN));
-            let is_nan = b.eq(magnitude, 0x7f);
-            b.select(is_nan, nan, number)
-        }
-        F8E5M2 => {
-            let half = b.shl(bits, 8);
-            decode(b, F16, half)
-        }
-        E8M0 => {
-            let code = b.and(bits, 0xff);
-            let power = b.shl(code, MANTISSA_BITS);
-            let power = b.max(power, 1 << (MANTISSA_BITS - 1));
-            let power = b.bitcast(F32, power);
-            b.fma(power, 0.0, power)
-        }
-        Tf32 => b.bitcast(F32, bits),
         _ => {
             let element = b.cast(container(dtype), bits);
             let element = b.bitcast(dtype, element);
@@ -104,7 +87,7 @@ fn decode_finite(b: &mut Builder, dtype: DataType, bits: Value) -> Value {
 /// | Type | Ties | Too large | NaN |
 /// |---|---|---|---|
 /// | integers | to even | saturates | 0 |
-/// | `f16`, `bf16` | to even | infinity | NaN |
+/// | `tf32`, `f16`, `bf16` | to even | infinity | NaN |
 /// | `f8_e5m2` | to even, after rounding to `f16` | infinity | NaN |
 /// | `f8_e4m3` | to even, after rounding to `f16` | NaN | NaN |
 /// | `f4_e2m1` | to even | saturates | the largest |
@@ -119,22 +102,7 @@ pub fn encode(b: &mut Builder, dtype: DataType, x: Value) -> Value {
             let nibble = b.and(whole, 15);
             b.cast(U32, nibble)
         }
-        F4E2M1 | F4E3M0 => encode_up_to(b, dtype, x, largest(dtype)),
-        F8E4M3 | F8E5M2 => {
-            let half = b.saturate(F16, x);
-            let x = b.saturate(F32, half);
-            if dtype == F8E4M3 {
-                return encode_up_to(b, dtype, x, 480.0);
-            }
-            let (number, is_number) = (encode_up_to(b, dtype, x, 65536.0), b.eq(x, x));
-            b.select(is_number, number, 0x7e)
-        }
-        E8M0 => {
-            let bits = b.bitcast(U32, x);
-            let top = b.shr(bits, MANTISSA_BITS);
-            b.and(top, 0xff)
-        }
-        Tf32 => b.bitcast(U32, x),
+        F4E2M1 | F4E3M0 => encode_finite(b, dtype, x),
         _ => {
             let element = b.saturate(dtype, x);
             let element = b.bitcast(container(dtype), element);
@@ -144,12 +112,11 @@ pub fn encode(b: &mut Builder, dtype: DataType, x: Value) -> Value {
 }
 
 /// Adds a power of two whose last place is the type's, so that the sum rounds and its low bits count those places.
-/// NaN and all above `most` become `most`.
-fn encode_up_to(b: &mut Builder, dtype: DataType, x: Value, most: f32) -> Value {
+fn encode_finite(b: &mut Builder, dtype: DataType, x: Value) -> Value {
     let (exponent_bits, mantissa_bits) = fields(dtype).expect("it is a float");
     let (least, dropped) = (least_normal(exponent_bits).to_bits(), MANTISSA_BITS - mantissa_bits);
     let magnitude = b.abs(x);
-    let magnitude = b.min(magnitude, most);
+    let magnitude = b.min(magnitude, largest(dtype));
     let bits = b.bitcast(U32, magnitude);
     let binade = b.and(bits, EXPONENT_MASK);
     let binade = b.max(binade, least);

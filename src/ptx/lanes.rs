@@ -65,6 +65,16 @@ pub(super) struct Piece {
     pub byte: u32,
 }
 
+impl Piece {
+    /// A lane's element in the tile whose registers start with this one. One of 64 bits has a wide register.
+    pub fn nth(first_register: u32, element: u32, element_bytes: u32) -> Self {
+        let byte = element * element_bytes;
+        let word =
+            if element_bytes == 8 { Arg::Wide(first_register + element) } else { Arg::Word(first_register + byte / 4) };
+        Self { word, byte: byte % 4 }
+    }
+}
+
 /// A field of the lane index, and how far each of its steps moves a coordinate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct LaneField {
@@ -96,8 +106,7 @@ impl Fragment {
     }
 
     pub fn piece(&self, at: [u32; 2]) -> Piece {
-        let byte = (self.first_element + self.local.slot(at)) * self.element_bytes;
-        Piece { word: Arg::Word(self.first_word + byte / 4), byte: byte % 4 }
+        Piece::nth(self.first_word, self.first_element + self.local.slot(at), self.element_bytes)
     }
 
     /// The word of each element, row by row.
@@ -122,7 +131,7 @@ impl Writer<'_> {
         let info = self.kernel[tile];
         let mut fields = [SmallVec::new(), SmallVec::new()];
         let mut local = [SmallVec::<[_; 4]>::new(), SmallVec::new()];
-        let mut is_regular = info.first_slot.is_multiple_of(LANES) && info.dtype.bytes() <= 4;
+        let mut is_regular = info.first_slot.is_multiple_of(LANES);
         for axis in Axis::BOTH {
             let mut step = 1;
             for mode in split(&info.layout, axis) {

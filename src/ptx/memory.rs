@@ -22,13 +22,14 @@ pub(super) struct Vector {
 
 impl Vector {
     pub fn suffix(&self) -> &'static str {
-        ["u8", "u16", "b32", "v2.b32", "v4.b32"][(self.pieces.len() as u32 * self.element_bytes).ilog2() as usize]
+        let [two, four] = if self.element_bytes == 8 { ["b64", "v2.b64"] } else { ["v2.b32", "v4.b32"] };
+        ["u8", "u16", "b32", two, four][(self.pieces.len() as u32 * self.element_bytes).ilog2() as usize]
     }
 
     /// For each of its words, the elements and their bytes in that word.
     fn words(&self) -> impl Iterator<Item = impl Iterator<Item = (u32, Piece)> + Clone> {
         let step = self.element_bytes as usize;
-        self.pieces.chunks(4 / step).map(move |pieces| (0..).step_by(step).zip(pieces.iter().copied()))
+        self.pieces.chunks((4 / step).max(1)).map(move |pieces| (0..).step_by(step).zip(pieces.iter().copied()))
     }
 }
 
@@ -56,7 +57,7 @@ impl Writer<'_> {
         let mut moves = Vec::new();
         self.for_each_vector(&fragment, from, |w, vector, Site { is_inside, line_address, offset_bytes }| {
             let words = w.landing_words(vector, &mut moves);
-            words.iter().for_each(|word| emit!(w, "mov.b32 {word}, 0"));
+            words.iter().for_each(|word| emit!(w, "mov.b{} {word}, 0", 8 * vector.element_bytes.max(4)));
             emit!(w, "@{is_inside} ld.global.{} {}, [{line_address}+{offset_bytes}]", vector.suffix(), List(&words));
         });
         self.assign(&fragment, moves);
@@ -69,7 +70,7 @@ impl Writer<'_> {
         for pieces in vector.words() {
             let (_, first) = pieces.clone().next().expect("a word has an element");
             let in_place = pieces.clone().filter(|&(byte, piece)| piece == Piece { word: first.word, byte });
-            let is_whole = in_place.count() as u32 * vector.element_bytes == 4;
+            let is_whole = in_place.count() as u32 * vector.element_bytes >= 4;
             let word = if is_whole { first.word } else { self.word() };
             if !is_whole {
                 moves.extend(pieces.map(|(byte, piece)| (piece, Piece { word, byte })));

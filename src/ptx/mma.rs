@@ -1,23 +1,28 @@
-//! Products of tiles in registers: `mma.sync` for 16-bit floats and bytes, and FMAs for f32.
+//! Products of tiles in registers: `mma.sync` for every type but f32, which has FMAs.
 //!
 //! The instruction fixes which lanes meet, but not which rows, columns and k they stand for. The layouts use that
 //! freedom to give each lane neighbours along every axis, so that operands of either order load as vectors.
 
+use super::convert::type_name;
 use super::lanes::Digit::{Lane, Local};
 use super::lanes::arrange;
 use super::writer::{List, Writer, emit};
 use crate::error::{Result, unsupported};
-use crate::ir::{MmaLayouts, Tile};
+use crate::ir::{MmaLayouts, Multiplier, Tile};
 use crate::layout::{Axis, corners};
 use crate::types::DataType;
 
 /// The most neighbouring columns of B that a lane holds.
 const COLUMN_RUN: u32 = 4;
 
+pub fn multiplier(input: DataType) -> Multiplier {
+    Multiplier { input, depth: if input == DataType::F32 { 1 } else { 32 / input.bytes().min(4) } }
+}
+
 /// For an input type and an m × n × k product.
 pub fn mma_layouts(dtype: DataType, shape: [u32; 3]) -> Result<MmaLayouts> {
     let [m, n, k] = shape;
-    let least = if dtype == DataType::F32 { [4, 8, 1] } else { [16, 8, 32 / dtype.bytes()] };
+    let least = if dtype == DataType::F32 { [4, 8, 1] } else { [16, 8, multiplier(dtype).depth] };
     if shape.iter().zip(least).any(|(&size, least)| size < least || !size.is_power_of_two()) {
         let [least_m, least_n, least_k] = least;
         unsupported!("a product of {dtype} needs powers of two from {least_m}x{least_n}x{least_k}, not {m}x{n}x{k}");
@@ -33,7 +38,7 @@ pub fn mma_layouts(dtype: DataType, shape: [u32; 3]) -> Result<MmaLayouts> {
             acc: arrange([&rows, &cols], Axis::Col),
         });
     }
-    // PTX ISA, "Matrix Fragments for mma.m16n8k16" and "m16n8k32".
+    // PTX ISA, "Matrix Fragments for mma.m16n8k8", "m16n8k16" and "m16n8k32".
     let k_run = (k / 4).min(16 / dtype.bytes());
     let (rows, depth) = ([Local(m / 8), Lane(8, 4)], [Local(k_run), Lane(4, 1), Local(k / 4 / k_run)]);
     Ok(MmaLayouts {
@@ -69,9 +74,12 @@ impl Writer<'_> {
         use DataType::*;
         let tiles = [acc, a, b].map(|tile| self.kernel[tile]);
         let [sum_type, a_type, b_type] = tiles.map(|tile| tile.dtype);
-        if !matches!((sum_type, a_type, b_type), (F32, F32, F32) | (F32, F16, F16) | (F32, Bf16, Bf16))
-            && !matches!((sum_type, a_type, b_type), (S32, S8 | U8, S8 | U8))
-        {
+        let is_known = match (sum_type, a_type) {
+            (F32, F32 | Tf32 | F16 | Bf16) | (F64, F64) => b_type == a_type,
+            (F32, _) => a_type.is_f8() && b_type.is_f8(),
+            _ => matches!((sum_type, a_type, b_type), (S32, S8 | U8, S8 | U8)),
+        };
+        if !is_known {
             unsupported!("Hopper cannot multiply {a_type} by {b_type} into {sum_type}");
         }
         let ([m, n], [_, k]) = (tiles[0].layout.shape(), tiles[1].layout.shape());
@@ -86,7 +94,8 @@ impl Writer<'_> {
         }
         let (acc, a, b) = (self.fragment(acc)?, self.fragment(a)?, self.fragment(b)?);
         let ([rows, depth], [_, cols]) = (a.shape(), b.shape());
-        let (word, run) = (4 / a_type.bytes(), cols.min(COLUMN_RUN));
+        let (word, run) = ((4 / a_type.bytes()).max(1), cols.min(COLUMN_RUN));
+        let [a_type, b_type] = [a_type, b_type].map(type_name);
         for k in (0..depth).step_by(2 * word as usize) {
             for [row, col] in corners([rows, cols], [2, 1]) {
                 let left = col / run * 2 * run + col % run;

@@ -1,6 +1,7 @@
 //! The Hopper back end: tile IR to PTX text, in one pass. NVIDIA's driver allocates registers and schedules.
 
 mod asynchronous;
+mod convert;
 mod flow;
 mod lanes;
 mod memory;
@@ -13,7 +14,7 @@ mod weights;
 mod writer;
 
 pub use lanes::{LANES, load_layout};
-pub use mma::mma_layouts;
+pub use mma::{mma_layouts, multiplier};
 
 use crate::binary::{Binary, Format, Slot};
 use crate::error::{Result, invalid, unsupported};
@@ -62,7 +63,8 @@ fn lower(w: &mut Writer, op: Op) -> Result<()> {
         Op::Cast { dst, src } => w.cast_value(dst, src),
         Op::Unary { dst, op, a } => w.unary(dst, op, a),
         Op::Fma { dst, a, b, c } => {
-            w.each(dst, [a, b, c], |w, dst, [a, b, c]| emit!(w, "fma.rn.f32 {dst}, {a}, {b}, {c}"))
+            let dtype = w.kernel[dst].dtype;
+            w.each(dst, [a, b, c], |w, dst, [a, b, c]| emit!(w, "fma.rn.{dtype} {dst}, {a}, {b}, {c}"))
         }
         Op::Test { dst, condition } => w.test(dst, condition),
         Op::Select { dst, mask, a, b } => w.select(dst, mask, a, b),

@@ -15,7 +15,7 @@ pub(super) fn constant_zero_bits(kernel: &Kernel) -> Vec<u32> {
 fn register_type(dtype: DataType) -> &'static str {
     match dtype {
         Bool => "pred",
-        F32 => "f32",
+        F32 | F64 => dtype.name(),
         S64 | U64 => "b64",
         _ => "b32",
     }
@@ -23,7 +23,12 @@ fn register_type(dtype: DataType) -> &'static str {
 
 /// The type with which memory and parameters are read and written.
 pub(super) fn memory_type(dtype: DataType) -> &'static str {
-    if matches!(dtype, F16 | Bf16) { "b16" } else { dtype.name() }
+    match dtype {
+        Tf32 => "b32",
+        F16 | Bf16 => "b16",
+        F8E5M2 | F8E4M3 | E8M0 => "u8",
+        _ => dtype.name(),
+    }
 }
 
 impl Writer<'_> {
@@ -82,28 +87,6 @@ impl Writer<'_> {
             Bool => emit!(w, "mov.pred {dst}, {src}"),
             _ if to.bytes() == from.bytes() => emit!(w, "mov.b{} {dst}, {src}", 8 * to.bytes().max(4)),
             _ => emit!(w, "cvt.{to}.{from} {dst}, {src}"),
-        });
-    }
-
-    /// To or from `f32`.
-    pub fn cast_value(&mut self, dst: Value, src: Value) {
-        let (to, from) = (self.kernel[dst].dtype, self.kernel[src].dtype);
-        self.each(dst, [src], |w, dst, [src]| match (to, from) {
-            (F16 | Bf16, _) => emit!(w, "cvt.rn.{to}x2.f32 {dst}, {src}, {src}"),
-            (_, S64 | U64) => emit!(w, "cvt.rn.f32.{from} {dst}, {src}"),
-            // PTX ISA, cvt: only a 64-bit result is not 0 for NaN.
-            (S64 | U64, _) => {
-                let (whole, is_number) = (
-                    define!(w, wide, "cvt.rni.{to}.f32", "{src}"),
-                    define!(w, predicate, "setp.num.f32", "{src}, {src}"),
-                );
-                emit!(w, "selp.b64 {dst}, {whole}, 0, {is_number}");
-            }
-            _ => {
-                let word = define!(w, word, "mov.b32", "{src}");
-                let result = w.cast(to, from, Piece { word, byte: 0 });
-                emit!(w, "mov.b32 {dst}, {result}");
-            }
         });
     }
 
@@ -185,7 +168,7 @@ impl Writer<'_> {
             // A bool is only ever compared with false.
             (Bool, Compare::Ne) => emit!(self, "mov.pred {dst}, {a}"),
             (Bool, _) => emit!(self, "not.pred {dst}, {a}"),
-            (F32, Compare::Ne) => emit!(self, "setp.neu.f32 {dst}, {a}, {b}"),
+            (F32 | F64, Compare::Ne) => emit!(self, "setp.neu.{dtype} {dst}, {a}, {b}"),
             _ => emit!(self, "setp.{}.{dtype} {dst}, {a}, {b}", compare.name()),
         }
     }
@@ -264,21 +247,20 @@ impl Writer<'_> {
     fn slot_place(&self, tile: Tile, slot: u32) -> (Piece, u32) {
         let info = self.kernel[tile];
         let (slot, first_word) = (info.first_slot + slot, self.first_words[info.storage.index()]);
-        let byte = slot / LANES * info.dtype.bytes();
-        (Piece { word: Arg::Word(first_word + byte / 4), byte: byte % 4 }, slot % LANES)
+        (Piece::nth(first_word, slot / LANES, info.dtype.bytes()), slot % LANES)
     }
 
     pub fn read_tile(&mut self, dst: Value, tile: Tile, slot: u32) {
-        let length = self.kernel[dst].length;
+        let (length, dtype) = (self.kernel[dst].length, self.kernel[dst].dtype);
         for index in self.register_indices(dst) {
             let (piece, first_lane) = self.slot_place(tile, slot + index * LANES);
             let mut word = self.lowered(piece);
             if length < LANES {
                 let element = self.lane_element(length);
                 let lane = define!(self, word, "add.s32", "{element}, {first_lane}");
-                word = self.shuffled(word, U32, lane);
+                word = self.shuffled(word, dtype, lane);
             }
-            emit!(self, "mov.b32 {}, {word}", self.register(dst, index));
+            emit!(self, "mov.b{} {}, {word}", 8 * dtype.bytes().max(4), self.register(dst, index));
         }
     }
 
@@ -286,16 +268,16 @@ impl Writer<'_> {
         let (length, bits) = (self.kernel[src].length, 8 * self.kernel[tile].dtype.bytes());
         for index in self.register_indices(src) {
             let (Piece { word, byte }, first_lane) = self.slot_place(tile, slot + index * LANES);
-            let mut new = define!(self, word, "mov.b32", "{}", self.register(src, index));
+            let (mut new, width) = (self.copied(self.register(src, index), bits / 8), bits.max(32));
             if bits < 32 {
                 new = define!(self, word, "bfi.b32", "{new}, {word}, {}, {bits}", 8 * byte);
             }
             if length < LANES {
                 let start = define!(self, word, "and.b32", "{LANE}, {}", LANES - length);
                 let is_inside = define!(self, predicate, "setp.eq.u32", "{start}, {first_lane}");
-                new = define!(self, word, "selp.b32", "{new}, {word}, {is_inside}");
+                emit!(self, "selp.b{width} {new}, {new}, {word}, {is_inside}");
             }
-            emit!(self, "mov.b32 {word}, {new}");
+            emit!(self, "mov.b{width} {word}, {new}");
         }
     }
 }

@@ -18,6 +18,8 @@ pub(super) enum Arg {
     Integer(u64),
     /// The bits of an `f32`.
     Float(u32),
+    /// The bits of an `f64`.
+    Double(u64),
 }
 
 impl Display for Arg {
@@ -28,6 +30,7 @@ impl Display for Arg {
             Self::Predicate(index) => ("%p", index),
             Self::Integer(bits) => return bits.fmt(f),
             Self::Float(bits) => return write!(f, "0f{bits:08X}"),
+            Self::Double(bits) => return write!(f, "0d{bits:016X}"),
         };
         f.write_str(prefix)?;
         index.fmt(f)
@@ -65,6 +68,8 @@ pub(super) use {define, emit};
 
 /// A register with the index of this lane in its warp.
 pub(super) const LANE: &str = "%lane";
+/// A 16-bit register, for a pair of 8-bit floats on its way into or out of a conversion.
+pub(super) const PAIR: &str = "%pair";
 /// A register with the address of the IR's shared memory.
 pub(super) const SHARED: &str = "%shared";
 
@@ -76,7 +81,7 @@ pub(super) struct Writer<'a> {
     pub blocks: Vec<Block>,
     /// For each value, how many of its low bits are known to be zero.
     pub zero_bits: Vec<u32>,
-    /// For each tile that owns registers, the first of its words.
+    /// For each tile that owns registers, the first of its words, or of its wide registers if it has 64 bits.
     pub first_words: Vec<u32>,
     words: u32,
     wides: u32,
@@ -89,12 +94,13 @@ impl<'a> Writer<'a> {
     pub fn new(kernel: &'a Kernel) -> Self {
         let longest = kernel.values.iter().map(|value| value.length.div_ceil(LANES)).max().unwrap_or(0);
         let values = longest * kernel.values.len() as u32;
-        let mut words = values;
+        let (mut words, mut wides) = (values, values);
         let mut first_words = Vec::with_capacity(kernel.tiles.len());
         for (index, tile) in kernel.tiles.iter().enumerate() {
-            first_words.push(words);
+            let (count, bytes) = if tile.dtype.bytes() == 8 { (&mut wides, 8) } else { (&mut words, 4) };
+            first_words.push(*count);
             if tile.storage.0 as usize == index {
-                words += (tile.layout.span().div_ceil(LANES) * tile.dtype.bytes()).div_ceil(4);
+                *count += (tile.layout.span().div_ceil(LANES) * tile.dtype.bytes()).div_ceil(bytes);
             }
         }
         Self {
@@ -105,7 +111,7 @@ impl<'a> Writer<'a> {
             zero_bits: super::value::constant_zero_bits(kernel),
             first_words,
             words,
-            wides: values,
+            wides,
             predicates: values,
             labels: 0,
         }
@@ -114,7 +120,7 @@ impl<'a> Writer<'a> {
     pub fn declare_registers(&self, text: &mut String) -> fmt::Result {
         let Self { words, wides, predicates, .. } = self;
         writeln!(text, "\t.reg .b32 {LANE}, %r<{}>;\n\t.reg .b64 %d<{}>;", words + 1, wides + 1)?;
-        writeln!(text, "\t.reg .pred %p<{}>;\n\tmov.u32 {LANE}, %laneid;", predicates + 1)?;
+        writeln!(text, "\t.reg .b16 {PAIR};\n\t.reg .pred %p<{}>;\n\tmov.u32 {LANE}, %laneid;", predicates + 1)?;
         match self.kernel.shared_bytes {
             0 => Ok(()),
             bytes => writeln!(
@@ -151,6 +157,18 @@ impl<'a> Writer<'a> {
         Arg::Wide(next(&mut self.wides))
     }
 
+    /// A register that holds an element of this many bytes.
+    pub fn holder(&mut self, bytes: u32) -> Arg {
+        if bytes == 8 { self.wide() } else { self.word() }
+    }
+
+    /// A new register with the bits of `source`.
+    pub fn copied(&mut self, source: Arg, bytes: u32) -> Arg {
+        let copy = self.holder(bytes);
+        emit!(self, "mov.b{} {copy}, {source}", 8 * bytes.max(4));
+        copy
+    }
+
     pub fn predicate(&mut self) -> Arg {
         Arg::Predicate(next(&mut self.predicates))
     }
@@ -169,9 +187,10 @@ impl<'a> Writer<'a> {
         let number = value.0 + if info.length > LANES { index * self.kernel.values.len() as u32 } else { 0 };
         match (info.constant, info.dtype) {
             (Some(bits), DataType::F32) => Arg::Float(bits as u32),
+            (Some(bits), DataType::F64) => Arg::Double(bits),
             (Some(bits), _) => Arg::Integer(bits),
             (None, DataType::Bool) => Arg::Predicate(number),
-            (None, DataType::S64 | DataType::U64) => Arg::Wide(number),
+            (None, DataType::S64 | DataType::U64 | DataType::F64) => Arg::Wide(number),
             (None, _) => Arg::Word(number),
         }
     }

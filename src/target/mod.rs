@@ -106,6 +106,9 @@ const PRODUCTS: [(&str, Target); 16] = [
 /// XeHPC's first stepping with 64-bit integer arithmetic, XT B0.
 const XE_HPC_INT64_STEPPING: u32 = 5;
 
+/// XeHPG's first product with f64, Meteor Lake.
+const XE_HPG_F64_RELEASE: u32 = 70;
+
 impl Target {
     /// The usual product of a generation.
     pub fn new(arch: Arch) -> Self {
@@ -124,6 +127,15 @@ impl Target {
     pub fn has_int64(&self) -> bool {
         self.xe().is_none_or(|row| row.has_int64)
             && (self.arch != Arch::XeHpc || self.stepping >= XE_HPC_INT64_STEPPING)
+    }
+
+    /// IGC: `noFP64`.
+    pub fn has_f64(&self) -> bool {
+        match self.arch {
+            Arch::Gen11 | Arch::XeLp => false,
+            Arch::XeHpg => self.release >= XE_HPG_F64_RELEASE,
+            _ => true,
+        }
     }
 
     pub fn check(&self) -> Result<()> {

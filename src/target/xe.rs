@@ -44,6 +44,13 @@ pub struct XeGeneration {
     pub has_dp4a: bool,
     /// `mov` converts to bf16.
     pub has_bf16: bool,
+    /// `mov` converts to tf32, and DPAS multiplies it.
+    pub has_tf32: bool,
+    /// `mov` converts between f16 and these.
+    pub has_e5m2: bool,
+    pub has_e4m3: bool,
+    /// DPAS multiplies 8-bit floats, and `bdpas` scales its products.
+    pub has_f8_dpas: bool,
     /// Messages to the load/store cache.
     pub has_lsc: bool,
     pub has_block_2d: bool,
@@ -74,6 +81,10 @@ const GEN9: XeGeneration = XeGeneration {
     has_dword_multiply: true,
     has_dp4a: false,
     has_bf16: false,
+    has_tf32: false,
+    has_e5m2: false,
+    has_e4m3: false,
+    has_f8_dpas: false,
     has_lsc: false,
     has_block_2d: false,
     has_block_offsets: false,
@@ -128,6 +139,8 @@ const XE_HPC: XeGeneration = XeGeneration {
     has_fused_eus: false,
     dpas_flops_per_eu: 512,
     has_int64: true,
+    has_tf32: true,
+    has_e5m2: true,
     has_block_2d: true,
     has_send_read_erratum: true,
     ..XE_HPG
@@ -143,7 +156,7 @@ const XE2: XeGeneration = XeGeneration {
     ..XE_HPC
 };
 
-const XE3: XeGeneration = XeGeneration { arch: Arch::Xe3, core_family: 0x1e00, ..XE2 };
+const XE3: XeGeneration = XeGeneration { arch: Arch::Xe3, core_family: 0x1e00, has_e4m3: true, ..XE2 };
 
 const XE3P: XeGeneration = XeGeneration {
     arch: Arch::Xe3p,
@@ -152,6 +165,7 @@ const XE3P: XeGeneration = XeGeneration {
     register_counts: &[128, 256, 512],
     icache_bytes: 80 << 10,
     has_dword_multiply: true,
+    has_f8_dpas: true,
     ..XE3
 };
 

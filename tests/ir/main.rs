@@ -4,6 +4,8 @@
 mod common;
 mod interpreter;
 mod launch;
+#[path = "../common/minifloats.rs"]
+mod minifloats;
 mod numbers;
 mod optimizer;
 mod programs;
@@ -26,9 +28,8 @@ fn gemms() -> impl Iterator<Item = Desc> {
     let problems =
         [(Bf16, Bf16, 64), (S8, S32, 64), (F32, F32, 64), (F16, F32, 2)].map(|(input, output, alignment)| {
             let operand = |dtype: ngenrs::DataType| Operand {
-                dtype,
-                order: Order::RowMajor,
                 alignment: dtype.bytes().max(alignment),
+                ..Operand::new(dtype, Order::RowMajor)
             };
             Problem { beta: Scalar::Variable, ..Problem::new(operand(input), operand(input), operand(output)) }
         });

@@ -1,5 +1,6 @@
 //! What each element-wise operation means, on one element's bits. It shares nothing with the library's folding.
 
+use crate::minifloats;
 use half::{bf16, f16};
 use ngenrs::DataType::{self, *};
 use ngenrs::ir::{BinaryOp, Compare, UnaryOp};
@@ -22,19 +23,27 @@ pub fn from_integer(dtype: DataType, number: i128) -> u64 {
     number.rem_euclid(1 << width(dtype)) as u64
 }
 
-pub fn float(dtype: DataType, bits: u64) -> f32 {
-    match dtype {
+pub fn float(dtype: DataType, bits: u64) -> f64 {
+    f64::from(match dtype {
+        F64 => return f64::from_bits(bits),
+        F32 => f32::from_bits(bits as u32),
+        Tf32 => f32::from_bits(bits as u32 >> 13 << 13),
         F16 => f16::from_bits(bits as u16).to_f32(),
         Bf16 => bf16::from_bits(bits as u16).to_f32(),
-        _ => f32::from_bits(bits as u32),
-    }
+        _ => minifloats::value(dtype, bits as u32),
+    })
 }
 
-pub fn from_float(dtype: DataType, number: f32) -> u64 {
+pub fn from_float(dtype: DataType, number: f64) -> u64 {
+    let single = number as f32;
     match dtype {
-        F16 => f16::from_f32(number).to_bits().into(),
-        Bf16 => bf16::from_f32(number).to_bits().into(),
-        _ => number.to_bits().into(),
+        F64 => number.to_bits(),
+        F32 => single.to_bits().into(),
+        Tf32 if number.is_nan() => f32::NAN.to_bits().into(),
+        Tf32 => (f64::from(single.to_bits()) / 8192.0).round_ties_even() as u64 * 8192,
+        F16 => f16::from_f32(single).to_bits().into(),
+        Bf16 => bf16::from_f32(single).to_bits().into(),
+        _ => minifloats::nearest(dtype, single).into(),
     }
 }
 
@@ -51,10 +60,11 @@ pub fn cast(to: DataType, from: DataType, bits: u64) -> u64 {
         _ if to == from => bits,
         (Bool, true) => u64::from(float(from, bits) != 0.0),
         (Bool, false) => u64::from(bits != 0),
-        (F32 | F16 | Bf16, true) => from_float(to, float(from, bits)),
-        (F32, false) => from_float(to, nearest(integer(from, bits), 24) as f32),
-        (F16, false) => from_float(to, nearest(integer(from, bits), 11) as f32),
-        (Bf16, false) => from_float(to, nearest(integer(from, bits), 8) as f32),
+        (_, true) if to.is_float() => from_float(to, float(from, bits)),
+        (F64, false) => from_float(to, nearest(integer(from, bits), 53) as f64),
+        (F16, false) => from_float(to, nearest(integer(from, bits), 11) as f64),
+        (Bf16, false) => from_float(to, nearest(integer(from, bits), 8) as f64),
+        (_, false) if to.is_float() => from_float(to, nearest(integer(from, bits), 24) as f64),
         (_, true) => from_integer(to, (float(from, bits).round_ties_even() as i128).clamp(least, most)),
         (_, false) => from_integer(to, integer(from, bits).clamp(least, most)),
     }
@@ -66,7 +76,7 @@ pub fn unary(op: UnaryOp, dtype: DataType, bits: u64) -> u64 {
         let a = integer(dtype, bits);
         return from_integer(dtype, [-a, a.abs(), !a][[Neg, Abs, Not].iter().position(|&known| known == op).unwrap()]);
     }
-    let a = f64::from(float(dtype, bits));
+    let a = float(dtype, bits);
     let result = match op {
         Neg => -a,
         Abs => a.abs(),
@@ -81,7 +91,7 @@ pub fn unary(op: UnaryOp, dtype: DataType, bits: u64) -> u64 {
         Ceil => a.ceil(),
         Not => panic!("not, of a float"),
     };
-    from_float(dtype, result as f32)
+    from_float(dtype, result)
 }
 
 pub fn binary(op: BinaryOp, dtype: DataType, a: u64, b: u64) -> u64 {
@@ -122,7 +132,9 @@ pub fn binary(op: BinaryOp, dtype: DataType, a: u64, b: u64) -> u64 {
 
 pub fn multiply_add(dtype: DataType, a: u64, b: u64, c: u64) -> u64 {
     if dtype.is_float() {
-        return from_float(dtype, float(dtype, a).mul_add(float(dtype, b), float(dtype, c)));
+        let [a, b, c] = [a, b, c].map(|bits| float(dtype, bits));
+        let result = if dtype == F64 { a.mul_add(b, c) } else { (a as f32).mul_add(b as f32, c as f32).into() };
+        return from_float(dtype, result);
     }
     binary(BinaryOp::Add, dtype, binary(BinaryOp::Mul, dtype, a, b), c)
 }

@@ -21,7 +21,7 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 fn for_each_program(target: &Target, seeds: Range<u64>, mut judge: impl FnMut(u64, &mut Program) -> Option<String>) {
     let mut faults = Vec::new();
     for seed in seeds.clone() {
-        let mut program = Program::new(seed);
+        let mut program = Program::new(seed, target.has_f64());
         let Some(fault) = judge(seed, &mut program) else { continue };
         faults.push(format!("seed {seed}: {fault}"));
         if seeds.end - seeds.start == 1 {
@@ -86,7 +86,12 @@ fn simulate(product: &str) {
 fn constants_on_either_side() {
     for (dtype, product) in DataType::ALL.into_iter().flat_map(|dtype| ["skl", "dg2", "bmg"].map(|name| (dtype, name)))
     {
-        let (program, target) = (Program::drill(dtype), product.parse().unwrap());
+        let (program, target) = (Program::drill(dtype), product.parse::<Target>().unwrap());
+        if dtype == DataType::F64 && !target.has_f64() {
+            let refusal = backend::compile(&target, &program.kernel, None).unwrap_err();
+            assert!(matches!(refusal, Error::Unsupported(message) if message.contains("no f64")));
+            continue;
+        }
         let binary = backend::compile(&target, &program.kernel, None);
         let results = binary.and_then(|binary| program.launch.simulate(&binary, program.kernel.local_range(&target)));
         assert_eq!(judge_results(&program, results), None, "{dtype} on {product}");

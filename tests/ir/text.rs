@@ -8,7 +8,7 @@ use ngenrs::{Error, Target, backend};
 
 #[test]
 fn random_programs_parse_back() {
-    for program in (0..60).map(Program::new) {
+    for program in (0..60).map(|seed| Program::new(seed, true)) {
         let text = program.kernel.to_string();
         let parsed: Kernel = text.parse().unwrap();
         assert_eq!(parsed.to_string(), text);
@@ -42,7 +42,7 @@ fn the_manuals_kernel_compiles_everywhere() {
 
 #[test]
 fn an_editors_habits_change_nothing() {
-    let clean = Program::new(1).kernel.to_string();
+    let clean = Program::new(1, true).kernel.to_string();
     let saved = format!("\u{feff}# a comment\r\n\r\n{}", clean.replace(' ', "\t ").replace('\n', " # = %0\r\n"));
     assert_eq!(saved.trim_end().parse::<Kernel>().unwrap().to_string(), clean);
 }
@@ -111,7 +111,7 @@ fn damaged(rng: &mut Rng, text: &str) -> String {
 fn damaged_text_is_refused_by_its_line_or_compiles() {
     let (mut rng, mut accepted) = (Rng::with_seed(1), 0);
     let targets: Vec<Target> = ["skl", "dg2", "bmg", "h100"].iter().map(|product| product.parse().unwrap()).collect();
-    let programs = (0..30).map(|seed| (Program::new(seed).kernel, targets[seed as usize % targets.len()]));
+    let programs = (0..30).map(|seed| (Program::new(seed, false).kernel, targets[seed as usize % targets.len()]));
     let rounds = std::env::var("NGENRS_IR_DAMAGES").map_or(40, |rounds| rounds.parse().unwrap());
     for (kernel, target) in programs.chain(gemms().map(|desc| (desc.build().unwrap(), *desc.target()))) {
         let clean = kernel.to_string();

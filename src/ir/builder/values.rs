@@ -19,7 +19,7 @@ macro_rules! integer_operands {
     ($($integer:ty),*) => {$(
         impl Operand for $integer {
             fn value(self, builder: &mut Builder, dtype: DataType) -> Value {
-                builder.constant(dtype, if dtype.is_float() { fold::float_bits(dtype, self as f32) } else { self as u64 })
+                builder.constant(dtype, if dtype.is_float() { fold::float_bits(dtype, self as f64) } else { self as u64 })
             }
         }
     )*};
@@ -30,7 +30,7 @@ integer_operands!(u32, i32, i64);
 impl Operand for f32 {
     fn value(self, builder: &mut Builder, dtype: DataType) -> Value {
         let dtype = if dtype.is_float() { dtype } else { DataType::F32 };
-        builder.constant(dtype, fold::float_bits(dtype, self))
+        builder.constant(dtype, fold::float_bits(dtype, self.into()))
     }
 }
 
@@ -68,6 +68,10 @@ impl Builder {
 
     pub fn f32(&mut self, number: f32) -> Value {
         number.value(self, DataType::F32)
+    }
+
+    pub fn f64(&mut self, number: f64) -> Value {
+        self.constant(DataType::F64, number.to_bits())
     }
 
     pub fn iota(&mut self, length: u32) -> Value {
@@ -147,6 +151,8 @@ impl Builder {
     pub fn cast(&mut self, dtype: DataType, src: Value) -> Value {
         let from = self[src];
         if !dtype.is_int() || !from.dtype.is_int() {
+            let src =
+                if from.dtype == DataType::E8M0 && dtype.is_int() { self.saturate(DataType::F32, src) } else { src };
             let src = if dtype.is_int() && from.dtype.is_float() { self.trunc(src) } else { src };
             return self.saturate(dtype, src);
         }

@@ -15,7 +15,7 @@ macro_rules! binary_methods {
 }
 
 fn is_narrow(dtype: DataType) -> bool {
-    dtype.bytes() < 4 && dtype != Bool
+    dtype.bytes() < 4 && dtype != Bool || dtype == Tf32
 }
 
 impl Emitter<'_> {
@@ -49,6 +49,7 @@ impl Emitter<'_> {
                 self.narrowed(dtype, result)
             }
             Div if dtype == F32 => self.divide_floats(a, b),
+            Div if dtype == F64 => self.divide_doubles(a, b),
             Div | Rem | DivIndex | RemIndex => self.divide_integers(op, a, b),
             _ => self.core_binary(op, a, b),
         }
@@ -75,6 +76,7 @@ impl Emitter<'_> {
             return self.number(F32, exact(number));
         }
         match (op, self.expr(a)) {
+            (Round | Trunc | Floor | Ceil, _) if dtype == F64 => self.round_double(op, a),
             (Neg | Not, Expr::Unary(inner, first)) if inner == op => first,
             (Not, Expr::Constant(bits)) => self.constant(dtype, if dtype == Bool { bits ^ 1 } else { !bits }),
             (Abs, _) if dtype.is_int() && self.facts(a).least >= 0 => a,
@@ -100,7 +102,7 @@ impl Emitter<'_> {
         let result = match [a, b, c].map(|value| self.float(value)) {
             [Some(a), Some(b), Some(c)] => self.number(F32, a.mul_add(b, c)),
             [_, Some(1.0), _] => self.add(a, c),
-            _ => self.pure(Expr::Fma(a, b, c), F32, self.longest(&[a, b, c])),
+            _ => self.pure(Expr::Fma(a, b, c), self[a].dtype, self.longest(&[a, b, c])),
         };
         self.cast(dtype, result)
     }
@@ -119,12 +121,39 @@ impl Emitter<'_> {
     pub(super) fn cast(&mut self, dtype: DataType, src: Value) -> Value {
         match (dtype, self[src].dtype) {
             (to, from) if to == from => src,
-            (Bool, _) => self.test(src, Compare::Ne, 0),
+            (Bool, _) => {
+                let number = self.widened(src);
+                self.test(number, Compare::Ne, 0)
+            }
             (_, Bool) => {
                 let one = if dtype.is_float() { self.number(dtype, 1.0) } else { self.number(dtype, 1) };
                 self.select(src, one, 0)
             }
+            (F32, E8M0) => {
+                let code = self.bitcast(U8, src);
+                let code = self.wrap(U32, code);
+                let power = self.shl(code, 23);
+                // The first code is a denormal, and the last a NaN.
+                let power = self.binary(Max, power, 1 << 22);
+                let (power, zero) = (self.bitcast(F32, power), self.constant(F32, 0));
+                self.fma(power, zero, power)
+            }
+            (E8M0, F32) => {
+                let bits = self.bitcast(U32, src);
+                let top = self.shr(bits, 23);
+                let code = self.wrap(U8, top);
+                self.bitcast(E8M0, code)
+            }
             (F32, _) | (_, F32) => self.core_cast(dtype, src),
+            (F64, from) if from.is_int() => {
+                let whole = self.widened(src);
+                self.core_cast(F64, whole)
+            }
+            (to, F64) if to.is_int() => {
+                let rounded = self.unary(UnaryOp::Round, src);
+                let whole = self.core_cast(if is_narrow(to) { S32 } else { to }, rounded);
+                self.cast(to, whole)
+            }
             (to, from) if to.is_int() && from.is_int() => {
                 let (mut value, limits) = (self.widened(src), Facts::of_type(dtype));
                 if self.facts(value).least < limits.least {
@@ -137,8 +166,8 @@ impl Emitter<'_> {
             }
             (to, from) => {
                 let src = if to == Bf16 && from.is_int() { self.shortened(src) } else { src };
-                let single = self.core_cast(F32, src);
-                self.core_cast(dtype, single)
+                let single = self.cast(F32, src);
+                self.cast(dtype, single)
             }
         }
     }
@@ -164,9 +193,11 @@ impl Emitter<'_> {
     fn core_cast(&mut self, dtype: DataType, src: Value) -> Value {
         let ValueInfo { dtype: from, length, constant, .. } = self[src];
         let Some(bits) = constant else { return self.pure(Expr::Cast(src), dtype, length) };
-        let number = fold::float_value(from, bits).unwrap_or_else(|| fold::extend(from, bits) as f32);
+        let whole = fold::extend(from, bits);
+        let number =
+            fold::float_value(from, bits).unwrap_or(if dtype == F64 { whole as f64 } else { (whole as f32).into() });
         if dtype.is_float() {
-            return self.number(dtype, number);
+            return self.constant(dtype, fold::float_bits(dtype, number));
         }
         let Facts { least, most, .. } = Facts::of_type(dtype);
         self.number(dtype, (number.round_ties_even() as i128).clamp(least, most))

@@ -11,15 +11,24 @@ impl Emitter<'_> {
         if let Some(reciprocal) = self.float(b).map(f32::recip).filter(|reciprocal| reciprocal.is_normal()) {
             return self.mul(a, reciprocal);
         }
-        // Both sides are scaled so that the reciprocal is a normal number.
-        let (magnitude, [up, down]) = (self.unary(UnaryOp::Abs, b), [32, -32].map(|n| self.number(F32, 2f32.powi(n))));
-        let is_small = self.test(magnitude, Lt, f32::MIN_POSITIVE);
-        let is_large = self.test(magnitude, Gt, f32::MIN_POSITIVE.recip());
-        let scale = self.select(is_small, up, 1.0);
-        let scale = self.select(is_large, down, scale);
-        let [a, b] = [a, b].map(|side| self.mul(side, scale));
+        let [least, most, up, down] = [-126, 126, 32, -32].map(|exponent| self.number(F32, 2f32.powi(exponent)));
+        let [a, b] = self.with_normal_reciprocal([a, b], [least, most], [up, down]);
         let reciprocal = self.unary(UnaryOp::Recip, b);
         self.mul(a, reciprocal)
+    }
+
+    /// Both sides of a quotient, scaled up or down if the divisor's size is out of these bounds.
+    pub(super) fn with_normal_reciprocal(
+        &mut self,
+        sides: [Value; 2],
+        [least, most]: [Value; 2],
+        [up, down]: [Value; 2],
+    ) -> [Value; 2] {
+        let magnitude = self.unary(UnaryOp::Abs, sides[1]);
+        let (is_small, is_large) = (self.test(magnitude, Lt, least), self.test(magnitude, Gt, most));
+        let scale = self.select(is_small, up, 1.0);
+        let scale = self.select(is_large, down, scale);
+        sides.map(|side| self.mul(side, scale))
     }
 
     pub(super) fn divide_integers(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {

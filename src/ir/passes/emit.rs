@@ -65,7 +65,7 @@ impl Input for i128 {
 
 impl Input for f32 {
     fn value(self, emitter: &mut Emitter, dtype: DataType) -> Value {
-        emitter.constant(dtype, fold::float_bits(dtype, self))
+        emitter.constant(dtype, fold::float_bits(dtype, self.into()))
     }
 }
 

@@ -3,13 +3,15 @@
 //! One walk (`rewrite`) turns divergence into masks and hands each operation to the emitter, which expands it, folds it,
 //! finds it if it has been computed and hoists it out of loops. `clean` then drops dead code and copies.
 //!
-//! The core has arithmetic only on 32 and 64 bits, casts only to and from `f32`, no division, no `Shuffle`, no
+//! The core has arithmetic only on 32 and 64 bits, casts only to and from `f32` and between `f64` and
+//! integers, no `e8m0` casts, no rounding of `f64`, no division, no `Shuffle`, no
 //! reduction but "any", only scalar conditions, only integer atomics, and only the tile operations that
 //! `native` finds a back end able to do. Its addresses are unmasked blocks, or have a vector of offsets.
 
 mod arithmetic;
 mod clean;
 mod division;
+mod doubles;
 mod emit;
 mod facts;
 mod memory;

@@ -29,6 +29,12 @@ fn needs_clamping(to: DataType, from: DataType) -> bool {
     to.is_int() && from.is_int() && !Facts::of_type(from).lies_in(to)
 }
 
+/// Whether one conversion, or one on each side of `f32`, is all that it takes.
+fn is_simple_cast(to: DataType, from: DataType) -> bool {
+    let is_common = |dtype: DataType| dtype.bytes() <= 4 && dtype != E8M0;
+    to == from || is_common(to) && is_common(from) || matches!((to, from), (F64, F32) | (F32, F64))
+}
+
 impl Emitter<'_> {
     /// Whether some lanes of a warp must be kept as copies of others.
     pub(super) fn has_copies(&self, storage: Tile) -> bool {
@@ -62,8 +68,9 @@ impl Emitter<'_> {
 
     pub(super) fn is_native(&self, op: &Op) -> bool {
         let is_regular = |source| if let Source::Tile(tile) = source { self.is_regular(tile) } else { true };
-        let computes =
-            |dst: Tile, a, b| self[dst].dtype.bytes() == 4 && [Source::Tile(dst), a, b].into_iter().all(is_regular);
+        let computes = |dst: Tile, a, b| {
+            matches!(self[dst].dtype, F64 | F32 | S32 | U32) && [Source::Tile(dst), a, b].into_iter().all(is_regular)
+        };
         let xe = self.target.xe();
         match *op {
             Op::Fill { dst, .. } => self.is_regular(dst),
@@ -75,6 +82,7 @@ impl Emitter<'_> {
                 let (to, from) = (&self[dst], &self[src]);
                 let is_in_step = (to.layout, to.first_slot) == (from.layout, from.first_slot);
                 to.layout.shape() == from.layout.shape()
+                    && is_simple_cast(to.dtype, from.dtype)
                     && match xe {
                         Some(_) => (to.storage != from.storage || is_in_step) && !needs_clamping(to.dtype, from.dtype),
                         None => {

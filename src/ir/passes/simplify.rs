@@ -18,6 +18,7 @@ impl Emitter<'_> {
         let (a, b) = if op.commutes() && (self.rank(a), a) < (self.rank(b), b) { (b, a) } else { (a, b) };
         let simpler = match dtype {
             F32 => self.simplify_float(op, a, b),
+            F64 => None,
             Bool => self.simplify_logic(op, a, b),
             _ => self.simplify_integer(op, a, b).or_else(|| self.reassociate(op, a, b)),
         };

@@ -121,6 +121,13 @@ impl Emitter<'_> {
     }
 
     fn convert(&mut self, dst: Tile, src: Tile) {
+        let (to, from) = (self[dst], self[src]);
+        if to.layout == from.layout && to.storage != from.storage && to.first_slot == from.first_slot {
+            return self.write_runs(dst, |this, slot, length| {
+                let run = this.read_tile(src, slot, length);
+                this.cast(to.dtype, run)
+            });
+        }
         let snapshot = self.snapshot(src, self[dst].dtype);
         self.assemble(dst, |at| snapshot.at(at));
     }

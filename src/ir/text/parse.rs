@@ -61,9 +61,10 @@ fn constant(word: &str) -> Option<(DataType, u64)> {
     let bits = match number.strip_prefix("0x") {
         Some(digits) => u64::from_str_radix(digits, 16).ok().filter(|&bits| fold::truncate(dtype, bits) == bits)?,
         None if dtype.is_float() => {
-            let bits = fold::float_bits(dtype, number.parse().ok()?);
+            let parsed = if dtype == DataType::F64 { number.parse() } else { number.parse::<f32>().map(f64::from) };
+            let bits = fold::float_bits(dtype, parsed.ok()?);
             let overflows =
-                fold::float_value(dtype, bits)?.is_infinite() && number.contains(|c: char| c.is_ascii_digit());
+                !fold::float_value(dtype, bits)?.is_finite() && number.contains(|c: char| c.is_ascii_digit());
             (!overflows).then_some(bits)?
         }
         None => {

@@ -138,8 +138,11 @@ impl Words for Printer<'_> {
         match fold::float_value(dtype, bits) {
             _ if dtype == DataType::Bool => self.word(bits != 0),
             None => self.word(format_args!("{}:{dtype}", fold::extend(dtype, bits))),
-            Some(number) if number.is_nan() => self.word(format_args!("{bits:#x}:{dtype}")),
-            Some(number) => self.word(format_args!("{number:?}:{dtype}")),
+            Some(number) if number.is_nan() || fold::float_bits(dtype, number) != bits => {
+                self.word(format_args!("{bits:#x}:{dtype}"))
+            }
+            Some(number) if dtype == DataType::F64 => self.word(format_args!("{number:?}:{dtype}")),
+            Some(number) => self.word(format_args!("{:?}:{dtype}", number as f32)),
         }
     }
 

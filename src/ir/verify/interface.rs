@@ -20,7 +20,10 @@ pub(in crate::ir) fn broken_parameter_rule(earlier: &[Parameter], parameter: &Pa
         (earlier.len() < MAX_PARAMETERS, "a kernel has at most 128 parameters"),
         (is_identifier(name), "a parameter's name is a C identifier of at most 255 bytes"),
         (earlier.iter().take(MAX_PARAMETERS).all(|other| other.name != *name), "two parameters have one name"),
-        (*dtype != DataType::Bool && (!is_pointer || *dtype == DataType::U64), "a parameter is a number or a pointer"),
+        (
+            DataType::ALL.contains(dtype) && (!is_pointer || *dtype == DataType::U64),
+            "a parameter is a number of whole bytes, or a pointer",
+        ),
         (alignment.is_power_of_two(), "an alignment is a power of two"),
         (*alignment == 1 || dtype.is_int(), "only pointers and integers have an alignment"),
     ];
@@ -29,8 +32,8 @@ pub(in crate::ir) fn broken_parameter_rule(earlier: &[Parameter], parameter: &Pa
 
 pub(in crate::ir) fn broken_layout_rule(dtype: DataType, layout: &Layout) -> Option<&'static str> {
     const _: () = assert!(MAX_TILE_SLOTS == 32768);
-    if dtype == DataType::Bool || dtype.bytes() > 4 {
-        return Some("a tile holds numbers of at most 32 bits");
+    if dtype == DataType::Bool {
+        return Some("a tile holds numbers");
     }
     match layout.nested_slots() {
         None => Some("in a tile's layout, each stride is a multiple of the next smaller one times its size"),

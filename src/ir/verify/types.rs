@@ -6,6 +6,7 @@ use crate::layout::Axis;
 use crate::types::DataType::*;
 
 const ONE_TYPE: &str = "its operands must have one type";
+const NO_ARITHMETIC: &str = "e8m0 is only moved, compared and converted";
 /// Keeps a coordinate plus a tile's extent within `s32`.
 const MAX_OFFSET: u32 = 1 << 30;
 
@@ -34,14 +35,23 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
         }
         Op::Unary { dst, op, a } => {
             k.check_alike(dst, &[a])?;
+            rule(k[a].dtype != E8M0, NO_ARITHMETIC)?;
             match op {
+                UnaryOp::Exp2 | UnaryOp::Log2 | UnaryOp::Recip | UnaryOp::Sqrt | UnaryOp::Rsqrt
+                    if k[a].dtype == F64 =>
+                {
+                    Err("it takes floats of at most 32 bits")
+                }
                 UnaryOp::Neg | UnaryOp::Abs => rule(k[a].dtype != Bool, "it takes numbers"),
                 UnaryOp::Not => rule(!k[a].dtype.is_float(), "it takes integers or bools"),
                 _ => rule(k[a].dtype.is_float(), "it takes floats"),
             }
         }
         Op::Binary { dst, op, a, b } => k.check_alike(dst, &[a, b]).and(check_binary(op, k[dst].dtype)),
-        Op::Fma { dst, a, b, c } => k.check_alike(dst, &[a, b, c]).and(rule(k[a].dtype.is_float(), "it takes floats")),
+        Op::Fma { dst, a, b, c } => {
+            k.check_alike(dst, &[a, b, c]).and(rule(k[a].dtype.is_float(), "it takes floats"))?;
+            rule(k[a].dtype != E8M0, NO_ARITHMETIC)
+        }
         Op::Test { dst, condition } => {
             k.check_condition(condition)?;
             k.check_elementwise(dst, &[condition.0, condition.2]).and(rule(k[dst].dtype == Bool, "it gives bools"))
@@ -107,16 +117,20 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
         Op::Fill { dst, value } => k.check_sources(dst, &[Source::Scalar(value)]),
         Op::Convert { dst, src } => k.check_extents(src, dst),
         Op::Map { dst, op, a, b } => k.check_sources(dst, &[a, b]).and(check_binary(op, k[dst].dtype)),
-        Op::Accumulate { dst, a, b } => k.check_sources(dst, &[a, b]),
+        Op::Accumulate { dst, a, b } => k.check_sources(dst, &[a, b]).and(check_binary(BinaryOp::Add, k[dst].dtype)),
         Op::Mma { acc, a, b } => {
             let [[m, n], [a_m, a_k], [b_k, b_n]] = [acc, a, b].map(|tile| k[tile].layout.shape());
             rule((m, a_k, n) == (a_m, b_k, b_n), "a product needs shapes m×n, m×k and k×n")?;
             rule(k[acc].storage != k[a].storage && k[acc].storage != k[b].storage, "its sum needs its own registers")?;
             let fits = match [acc, a, b].map(|tile| k[tile].dtype) {
-                [F32, a, b] => a == b && a.is_float(),
-                types => matches!(types, [S32, S8 | U8, S8 | U8] | [S32, S16, S16]),
+                [F32, a @ (F32 | Tf32 | F16 | Bf16), b] => a == b,
+                [F32, a, b] => a.is_f8() && b.is_f8(),
+                types => matches!(types, [S32, S8 | U8, S8 | U8] | [S32, S16, S16] | [F64, F64, F64]),
             };
-            rule(fits, "it multiplies floats of one type into f32, or bytes or s16 into s32")
+            rule(
+                fits,
+                "it multiplies f64 into f64, 8-bit floats or others of one type into f32, or bytes or s16 into s32",
+            )
         }
         Op::Load { dst: tile, from: place } | Op::Store { src: tile, to: place } => k
             .check_place(place)
@@ -139,6 +153,7 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
 
 fn check_binary(op: BinaryOp, dtype: DataType) -> Verdict {
     use BinaryOp::*;
+    rule(dtype != E8M0, NO_ARITHMETIC)?;
     match op {
         Add | Sub | Mul | Div | Min | Max => rule(dtype != Bool, "it takes numbers"),
         And | Or | Xor => rule(!dtype.is_float(), "it takes integers or bools"),
@@ -167,6 +182,8 @@ impl Kernel {
     }
 
     fn check_elementwise(&self, dst: Value, operands: &[Value]) -> Verdict {
+        let has_bytes = |value: &Value| self[*value].dtype.bits() >= 8;
+        rule(has_bytes(&dst) && operands.iter().all(has_bytes), "a value's elements are whole bytes")?;
         self.check_lengths(self[dst].length, operands)
     }
 
@@ -178,7 +195,7 @@ impl Kernel {
     fn check_condition(&self, Condition(a, compare, b): Condition) -> Verdict {
         rule(self[a].dtype == self[b].dtype, "a condition is a bool, or compares two values of one type")?;
         rule(self[a].dtype != Bool || matches!(compare, Compare::Eq | Compare::Ne), "bools have no order")?;
-        self.check_lengths(self[a].length.max(self[b].length), &[a, b])
+        self.check_elementwise(if self[a].length < self[b].length { b } else { a }, &[a, b])
     }
 
     fn check_stored(&self, value: Value) -> Verdict {

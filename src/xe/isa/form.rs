@@ -4,20 +4,6 @@
 use super::{Branch, File, Inst, Opcode, Operand, Options, PredicateGroup};
 use crate::target::{Arch, Encoding, Target, XeGeneration};
 
-/// XeHPG's first product with `DF`, Meteor Lake.
-const XE_HPG_F64_RELEASE: u32 = 70;
-
-impl Target {
-    /// `DF` operands (IGC: `noFP64`).
-    pub fn has_f64(&self) -> bool {
-        match self.arch {
-            Arch::Gen11 | Arch::XeLp => false,
-            Arch::XeHpg => self.release >= XE_HPG_F64_RELEASE,
-            _ => true,
-        }
-    }
-}
-
 /// `<row_stride;width,stride>`
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Region {

@@ -74,6 +74,10 @@ impl From<DataType> for Type {
     fn from(dtype: DataType) -> Self {
         match dtype {
             DataType::F32 => Self::F,
+            DataType::F64 => Self::DF,
+            DataType::Tf32 => Self::TF32,
+            DataType::F8E5M2 => Self::BF8,
+            DataType::F8E4M3 => Self::HF8,
             DataType::F16 => Self::HF,
             DataType::Bf16 => Self::BF,
             DataType::S64 => Self::Q,

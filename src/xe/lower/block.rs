@@ -30,7 +30,7 @@ fn bundle(matrix: &Matrix, block: &Block) -> u32 {
 /// How one message leaves its elements in registers.
 fn register_layout(matrix: &Matrix, block: &Block) -> Layout {
     let (along, across) = (matrix.contiguous, matrix.contiguous.other());
-    let (Block { width, height, count, .. }, packed) = (*block, 4 / matrix.dtype.bytes());
+    let (Block { width, height, count, .. }, packed) = (*block, (4 / matrix.dtype.bytes()).max(1));
     match block.kind {
         BlockKind::Plain => Layout::dense(&[(along, width), (across, height), (along, count)]),
         BlockKind::Vnni => {
@@ -44,14 +44,14 @@ fn register_layout(matrix: &Matrix, block: &Block) -> Layout {
 fn largest_block(matrix: &Matrix, layout: &Layout, is_store: bool) -> Option<Block> {
     let (along, across) = (layout.run(matrix.contiguous), layout.run(matrix.contiguous.other()));
     let (bytes, shape) = (matrix.dtype.bytes(), layout.shape());
-    let (length, lines, packed) = (shape[matrix.contiguous], shape[matrix.contiguous.other()], 4 / bytes);
+    let (length, lines, packed) = (shape[matrix.contiguous], shape[matrix.contiguous.other()], (4 / bytes).max(1));
     let block = |kind, element_bytes, width: u32| Block { kind, element_bytes, width, height: 1, count: 1 };
     let mut first = match (along.stride, across.stride) {
         (1, stride) if packed > 1 && along.size == packed && stride == packed && length > packed => {
             block(BlockKind::Transposed, 4, (length / packed).min(8))
         }
         (1, _) => block(BlockKind::Plain, bytes, along.size.min(Block::MAX_WIDTH_BYTES / bytes)),
-        (_, 1) if packed == 1 => block(BlockKind::Transposed, 4, length.min(8)),
+        (_, 1) if packed == 1 => block(BlockKind::Transposed, bytes, length.min(32 / bytes)),
         (_, 1) => block(BlockKind::Vnni, bytes, along.size.min(16)),
         _ => return None,
     };
@@ -68,9 +68,25 @@ fn largest_block(matrix: &Matrix, layout: &Layout, is_store: bool) -> Option<Blo
     })
 }
 
+/// A block of qwords is at most 8 wide, and a transposed one 4 wide and 8 high.
+fn qword_layout(along: Axis, wanted: Layout) -> Layout {
+    let (across, shape) = (along.other(), wanted.shape());
+    let is_plain = wanted.run(along).stride == 1;
+    let (inner, most) = if is_plain { (along, [8, Block::MAX_LOAD_HEIGHT]) } else { (across, [8, 4]) };
+    let (outer, run) = (inner.other(), wanted.run(inner));
+    if run.stride != 1 || run.size <= most[0] || !shape.iter().all(|size| size.is_power_of_two()) {
+        return wanted;
+    }
+    let lines = shape[outer].min(most[1]);
+    Layout::dense(&[(inner, most[0]), (outer, lines), (inner, shape[inner] / most[0]), (outer, shape[outer] / lines)])
+}
+
 pub fn load_layout(target: &Target, matrix: &Matrix, wanted: Layout) -> Layout {
     let (along, across) = (matrix.contiguous, matrix.contiguous.other());
     let (shape, packed) = (wanted.shape(), 4 / matrix.dtype.bytes());
+    if packed == 0 {
+        return if is_2d(target, matrix) { qword_layout(along, wanted) } else { wanted };
+    }
     let has_dwords = packed == 1 || wanted.run(along).stride == 1 && wanted.run(along).size >= packed;
     let loads_well = has_dwords || is_2d(target, matrix) && largest_block(matrix, &wanted, false).is_some();
     let divides = shape[along] >= packed && shape.iter().all(|size| size.is_power_of_two());

@@ -74,7 +74,8 @@ impl Lowering<'_> {
     /// A `mad` takes no 32-bit immediate. Those of a polynomial serve each of its vectors.
     pub(super) fn factor(&mut self, value: Value) -> Operand {
         let Some(bits) = self.kernel[value].constant else { return self.value(value) };
-        if let Some(kept) = self.constants.iter().find(|kept| kept.0 == bits) {
+        let ty = self.value(value).ty;
+        if let Some(kept) = self.constants.iter().find(|kept| kept.0 == bits && kept.1.ty == ty) {
             return kept.1;
         }
         if self.constants.len() == KEPT_CONSTANTS {

@@ -20,7 +20,7 @@ impl Lowering<'_> {
         let (shape, Pattern { lanes, shape: step, .. }) = (layout.shape(), pattern);
         let message = self.lane_message(&pattern, is_store)?;
         // In a message, a lane's element takes at least a dword.
-        let unit = if pattern.bundle > 1 { Type::UD } else { Type::from(matrix.dtype).raw() };
+        let unit = if pattern.bundle > 1 || bytes > 4 { Type::UD } else { Type::from(matrix.dtype).raw() };
         let units = step[0] * step[1] * bytes / unit.bytes();
 
         let room = Axis::BOTH.map(|axis| self.room(&pattern, place, axis));

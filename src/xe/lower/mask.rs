@@ -97,7 +97,7 @@ impl Lowering<'_> {
     fn compare(&mut self, comparison: Comparison, first: u32, lanes: u32, dst: Operand, flag: Flag) -> Inst {
         let Comparison(a, condition, b) = comparison;
         let a = self.asm.in_register(a);
-        let ty = if a.ty.is_float() || dst.file == File::Null && a.ty.bytes() < 8 { a.ty } else { Type::D };
+        let ty = if a.ty == Type::F || dst.file == File::Null && a.ty.bytes() < 8 { a.ty } else { Type::D };
         Inst::new(Cmp, lanes, dst.typed(ty), [a, b].map(|side| side.from_lane(first))).with_condition(condition, flag)
     }
 

@@ -5,7 +5,7 @@ use crate::error::{Result, unsupported};
 use crate::ir::{MmaLayouts, Multiplier, Tile};
 use crate::layout::Axis::{Col, Row};
 use crate::layout::Layout;
-use crate::target::Target;
+use crate::target::{Target, XeGeneration};
 use crate::types::DataType;
 use crate::xe::isa::{Block, Inst, Opcode, Operand, Type};
 
@@ -18,25 +18,31 @@ pub enum Engine {
     Systolic,
     /// Four byte products to a lane.
     Dp4a,
-    /// `mad`, on f32 or on words.
+    /// `mad`, on f64, f32 or words.
     Mad,
+}
+
+/// Without DPAS the depth is only enough to make a product worth its loads.
+pub fn multiplier(target: &Target, dtype: DataType) -> Multiplier {
+    let has_f8 = target.xe().is_some_and(|generation| generation.has_f8_dpas);
+    match Engine::of(target, dtype) {
+        Engine::Systolic if dtype.is_f8() && !has_f8 => multiplier(target, DataType::F16),
+        engine @ Engine::Systolic => Multiplier { input: dtype, depth: DEPTH * engine.packed(dtype) },
+        Engine::Dp4a => Multiplier { input: dtype, depth: 16 },
+        Engine::Mad if dtype == DataType::F64 => Multiplier { input: dtype, depth: 4 },
+        Engine::Mad => Multiplier { input: if dtype.is_float() { DataType::F32 } else { DataType::S16 }, depth: 4 },
+    }
 }
 
 impl Engine {
     pub fn of(target: &Target, dtype: DataType) -> Self {
+        use DataType::*;
+        let has = |feature: fn(&XeGeneration) -> bool| target.xe().is_some_and(feature);
         match dtype {
-            DataType::F16 | DataType::Bf16 | DataType::S8 | DataType::U8 if target.has_systolic => Self::Systolic,
-            DataType::S8 | DataType::U8 if target.xe().is_some_and(|generation| generation.has_dp4a) => Self::Dp4a,
+            F16 | Bf16 | F8E5M2 | F8E4M3 | S8 | U8 if target.has_systolic => Self::Systolic,
+            Tf32 if target.has_systolic && has(|generation| generation.has_tf32) => Self::Systolic,
+            S8 | U8 if has(|generation| generation.has_dp4a) => Self::Dp4a,
             _ => Self::Mad,
-        }
-    }
-
-    /// Without DPAS the depth is only enough to make a product worth its loads.
-    pub fn multiplier(self, dtype: DataType) -> Multiplier {
-        match self {
-            Self::Systolic => Multiplier { input: dtype, depth: DEPTH * self.packed(dtype) },
-            Self::Dp4a => Multiplier { input: dtype, depth: 16 },
-            Self::Mad => Multiplier { input: if dtype.is_float() { DataType::F32 } else { DataType::S16 }, depth: 4 },
         }
     }
 
@@ -53,7 +59,7 @@ impl Engine {
 /// The engines fix only the innermost modes. The outer ones are ordered as the largest 2D block loads leave them.
 pub fn mma_layouts(target: &Target, input: DataType, [m, n, k]: [u32; 3]) -> Result<MmaLayouts> {
     let engine = Engine::of(target, input);
-    let (lanes, packed, least) = (engine.lanes(target), engine.packed(input), engine.multiplier(input));
+    let (lanes, packed, least) = (engine.lanes(target), engine.packed(input), multiplier(target, input));
     if ![m, n, k].iter().all(|size| size.is_power_of_two()) || n < lanes || k < least.depth || least.input != input {
         let (input, depth) = (least.input, least.depth);
         unsupported!(
@@ -115,8 +121,8 @@ impl Lowering<'_> {
             Engine::Dp4a => Inst::new(Opcode::Dp4a, lanes, acc, [acc, dwords(b), dwords(a).strided(0)]),
             Engine::Mad => Inst::new(Opcode::Mad, lanes, acc, [acc, b, a.strided(0)]),
         };
-        // Not every generation has an integer `mad`.
-        if a.ty == Type::W {
+        // Not every generation has an integer `mad`, nor registers for this many f64.
+        if a.ty == Type::W || a.ty == Type::DF && self.asm.generation.grf_bytes < 64 {
             return self.asm.emulate(inst);
         }
         self.asm.push(inst);

@@ -13,7 +13,7 @@ mod tile;
 mod value;
 
 pub use block::load_layout;
-pub use mma::{Engine, mma_layouts};
+pub use mma::{Engine, mma_layouts, multiplier};
 
 use super::asm::{Assembler, GlobalAccess, Interface, Parameter, Payload, R0, Sources};
 use super::isa::message::Operation;
@@ -203,6 +203,10 @@ impl<'a> Lowering<'a> {
 
             Op::Iota { dst } => self.iota(dst),
             Op::Move { dst, src } => self.copy(dst, self.value(src))?,
+            // It is a whole number already.
+            Op::Cast { dst, src } if self.value(src).ty == Type::DF && self.kernel[dst].dtype.is_int() => self
+                .asm
+                .emulate_over(length(dst), Inst::new(Opcode::Mov, 1, self.value(dst), [self.value(src)]).saturated())?,
             Op::Cast { dst, src } => self.asm.emov(length(dst), self.value(dst), self.value(src))?,
             Op::Bitcast { dst, src } => self.bitcast(dst, src)?,
             Op::Unary { dst, op, a } => self.unary(dst, op, a)?,
@@ -212,14 +216,8 @@ impl<'a> Lowering<'a> {
                 }
             }
             Op::Fma { dst, a, b, c } => {
-                // Some generations cannot write a `mad` to every place where a scalar may be put.
-                let lanes = length(dst);
-                let sum = if lanes == 1 { self.asm.vector(Type::F, 1) } else { self.value(dst) };
-                let mad = Inst::new(Opcode::Mad, 1, sum, [c, a, b].map(|value| self.factor(value)));
-                self.asm.emulate_over(lanes, mad)?;
-                if lanes == 1 {
-                    self.asm.emov(1, self.value(dst), sum)?;
-                }
+                let mad = Inst::new(Opcode::Mad, 1, self.value(dst), [c, a, b].map(|value| self.factor(value)));
+                self.asm.emulate_over(length(dst), mad)?
             }
             Op::Test { dst, condition } => self.test(dst, condition)?,
             Op::Select { dst, mask, a, b } => self.select(dst, mask, a, b)?,

@@ -17,7 +17,7 @@ pub(super) fn place(asm: &mut Assembler, info: &ValueInfo) -> Operand {
         (DataType::S32, Some(bits)) => Operand::number(bits as i32),
         (DataType::S16, Some(bits)) => Operand::number(bits as i16),
         (DataType::S8, Some(bits)) => Operand::number(bits as i8),
-        (dtype, Some(bits)) if dtype.is_float() || dtype == DataType::U64 && bits >> 32 != 0 => {
+        (dtype, Some(bits)) if dtype.is_float() && dtype.bytes() > 1 || dtype == DataType::U64 && bits >> 32 != 0 => {
             Operand::immediate(ty, bits)
         }
         (_, Some(bits)) => Operand::number(bits as i64),

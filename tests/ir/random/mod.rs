@@ -17,7 +17,8 @@ const POOL: usize = 5;
 const MAX_DEPTH: u32 = 3;
 const STATEMENTS: u32 = 14;
 /// Of an approximation, relative to its result or, for a logarithm near zero, to one.
-const TOLERANCE: f32 = 1e-6;
+const TOLERANCE: f64 = 1e-6;
+const DOUBLE_TOLERANCE: f64 = 2.5 * f64::EPSILON;
 
 pub struct Program {
     pub kernel: Kernel,
@@ -29,20 +30,20 @@ pub struct Program {
 struct Slot {
     dtype: DataType,
     /// An approximation's error is relative to its result, or to this if that is smaller.
-    scale: Option<f32>,
+    scale: Option<f64>,
 }
 
 impl Program {
-    pub fn new(seed: u64) -> Self {
-        Self::of(seed, |maker| maker.scope(STATEMENTS))
+    pub fn new(seed: u64, has_f64: bool) -> Self {
+        Self::of(seed, has_f64, |maker| maker.scope(STATEMENTS))
     }
 
     /// Every operation on one type, with each constant at which immediates or their folding change, on either side.
     pub fn drill(dtype: DataType) -> Self {
-        Self::of(0, |maker| maker.drill(dtype))
+        Self::of(0, false, |maker| maker.drill(dtype))
     }
 
-    fn of(seed: u64, body: impl FnOnce(&mut Maker)) -> Self {
+    fn of(seed: u64, has_f64: bool, body: impl FnOnce(&mut Maker)) -> Self {
         let mut rng = Rng::with_seed(seed);
         let subgroups = rng.choice([[1, 1, 1], [2, 1, 1], [2, 1, 1], [1, 2, 1], [1, 1, 2], [2, 2, 1]]).unwrap();
         let count = subgroups.iter().product();
@@ -58,7 +59,9 @@ impl Program {
         let alignment = rng.choice([8, 16, 64]).unwrap();
         let [input, output] = ["input", "output"].map(|name| b.parameter(Parameter::pointer(name).aligned(alignment)));
         let pitch = b.parameter(Parameter::scalar("pitch", S32).aligned(SLOT_BYTES));
-        let scalar_type = rng.choice(DataType::ALL).unwrap();
+        let types: Vec<_> =
+            DataType::ALL.into_iter().filter(|&dtype| dtype != E8M0 && (has_f64 || dtype != F64)).collect();
+        let scalar_type = types[rng.usize(..types.len())];
         let scalar = b.parameter(Parameter::scalar("scalar", scalar_type));
         let subgroup = b.builtin(Builtin::SubgroupId);
         let place = (0..3).fold(b.s32(0), |place, axis| {
@@ -76,6 +79,7 @@ impl Program {
         let mut maker = Maker {
             b,
             rng,
+            types,
             input,
             output,
             own,
@@ -114,9 +118,11 @@ impl Program {
             let (subgroup, slot) = (index / self.slots.len(), index % self.slots.len());
             let Slot { dtype, scale } = self.slots[slot];
             let [expected, found] = [expected, found].map(|bytes| bytes.chunks(dtype.bytes() as usize).map(from_bytes));
-            let is_near = |a: f32, b: f32| {
+            let (tolerance, most) =
+                if dtype == F64 { (DOUBLE_TOLERANCE, f64::MAX) } else { (TOLERANCE, f32::MAX.into()) };
+            let is_near = |a: f64, b: f64| {
                 a.is_nan() && b.is_nan()
-                    || scale.is_some_and(|scale| (a - b).abs() <= TOLERANCE * a.abs().min(f32::MAX).max(scale))
+                    || scale.is_some_and(|scale| (a - b).abs() <= tolerance * a.abs().min(most).max(scale))
             };
             let differs = |&(_, (a, b)): &(usize, (u64, u64))| {
                 a != b && !(dtype.is_float() && is_near(float(dtype, a), float(dtype, b)))
@@ -130,13 +136,29 @@ impl Program {
 
 /// Any bits, but often those of a small number or of one at an edge.
 fn number(rng: &mut Rng, dtype: DataType) -> u64 {
-    const EDGES: [f32; 12] =
-        [0.0, 1.0, 0.5, 2.5, 127.5, 65520.0, 2147483648.0, 1e19, 1e-40, 3e38, f32::INFINITY, f32::NAN];
+    const EDGES: [f64; 16] = [
+        0.0,
+        1.0,
+        0.5,
+        2.5,
+        127.5,
+        464.0,
+        61440.0,
+        65520.0,
+        2147483648.0,
+        1e19,
+        1e-40,
+        1e-310,
+        3e38,
+        1e308,
+        f64::INFINITY,
+        f64::NAN,
+    ];
     let sign = rng.choice([1, 1, -1]).unwrap();
     match (rng.u32(..8), dtype.is_float()) {
         (0..2, _) => from_integer(dtype, rng.i128(..)),
-        (2..4, true) => from_float(dtype, sign as f32 * rng.choice(EDGES).unwrap()),
-        (_, true) => from_float(dtype, rng.i32(-2000..2000) as f32 / 8.0),
+        (2..4, true) => from_float(dtype, sign as f64 * rng.choice(EDGES).unwrap()),
+        (_, true) => from_float(dtype, rng.i32(-2000..2000) as f64 / 8.0),
         (2, false) => from_integer(dtype, rng.choice(limits(dtype)).unwrap()),
         (3..5, false) => from_integer(dtype, sign * (1 << rng.u32(..8 * dtype.bytes())) + rng.i128(-1..=1)),
         (_, false) => from_integer(dtype, sign * rng.i128(0..12)),
@@ -146,6 +168,8 @@ fn number(rng: &mut Rng, dtype: DataType) -> u64 {
 struct Maker {
     b: Builder,
     rng: Rng,
+    /// Those that the target has arithmetic on.
+    types: Vec<DataType>,
     input: Value,
     output: Value,
     /// The address of this subgroup's slots.

@@ -5,11 +5,14 @@ use ngenrs::DataType::{self, *};
 use ngenrs::ir::*;
 use ngenrs::layout::{Axis, Layout};
 
-const TYPES: [DataType; 10] = [F32, F32, F16, Bf16, S32, U32, S16, U16, S8, U8];
 /// Of the matrices in the input: what 2D block messages need.
 const LINE_BYTES: u32 = 128;
 
 impl Maker {
+    fn tile_type(&mut self) -> DataType {
+        if self.one_in(6) { F32 } else { self.pick(&self.types.clone()) }
+    }
+
     fn layout(&mut self, shape: [u32; 2]) -> Layout {
         let mut blocks = Vec::new();
         for axis in Axis::BOTH {
@@ -67,7 +70,7 @@ impl Maker {
     /// Of whole numbers, whose sums are exact in any order.
     fn whole_numbers(&mut self, dtype: DataType, shape: [u32; 2]) -> Tile {
         let bytes = self.loaded(if dtype == U8 { U8 } else { S8 }, shape);
-        if dtype.bytes() == 1 { bytes } else { self.converted_tile(bytes, dtype) }
+        if matches!(dtype, S8 | U8) { bytes } else { self.converted_tile(bytes, dtype) }
     }
 
     /// A matrix of at most a slot's size, which may cut off the tile's edges.
@@ -95,15 +98,15 @@ impl Maker {
     }
 
     pub(super) fn tiles(&mut self) {
-        let (mut shape, dtype) =
-            ([self.pick(&[1, 2, 3, 4, 8, 8]), self.pick(&[1, 4, 6, 8, 16, 16])], self.pick(&TYPES));
+        let (mut shape, dtype) = ([self.pick(&[1, 2, 3, 4, 8, 8]), self.pick(&[1, 4, 6, 8, 16, 16])], self.tile_type());
         if self.rng.bool() {
             shape.reverse();
         }
         let result = match self.rng.u32(..8) {
             0 | 1 => {
                 let shrunk = shape.map(|extent| if self.one_in(6) { 1 } else { extent });
-                let (src, to) = (self.loaded(dtype, shrunk), self.pick(&TYPES));
+                let [from, to] = [dtype, self.tile_type()].map(|dtype| if self.one_in(12) { E8M0 } else { dtype });
+                let src = self.loaded(from, shrunk);
                 let dst = self.tile(to, shape);
                 self.b.convert(dst, src);
                 dst
@@ -120,7 +123,7 @@ impl Maker {
                 self.b.reduce_tile(dst, op, src);
                 dst
             }
-            5 => self.through_shared_tile(dtype, shape),
+            5 => self.through_shared_tile(dtype, shape.map(|extent| extent.min(64 / dtype.bytes()))),
             _ => self.product(),
         };
         self.observe_tile(result);
@@ -169,8 +172,17 @@ impl Maker {
     }
 
     fn product(&mut self) -> Tile {
-        let [sum, left, right] =
-            self.pick(&[[F32; 3], [F32, F16, F16], [F32, Bf16, Bf16], [S32, S8, S8], [S32, U8, S8]]);
+        let widest = if self.types.contains(&F64) { F64 } else { F32 };
+        let [[f8, more_f8], [bytes, others]] =
+            [[F8E5M2, F8E4M3], [S8, U8]].map(|pair| [(); 2].map(|()| self.pick(&pair)));
+        let alike = self.pick(&[F32, Tf32, F16, Bf16]);
+        let [sum, left, right] = self.pick(&[
+            [widest; 3],
+            [F32, alike, alike],
+            [F32, alike, alike],
+            [F32, f8, more_f8],
+            [S32, bytes, others],
+        ]);
         let deepest = 32 / left.bytes();
         let [m, n, k] = [self.pick(&[1, 3, 4, 8, 8]), self.pick(&[4, 8, 16, 16]), self.pick(&[3, 8, deepest, deepest])];
         let (acc, a, b) =

@@ -9,7 +9,8 @@ use ngenrs::ir::*;
 fn exact_operations(dtype: DataType) -> &'static [BinaryOp] {
     match dtype {
         Bool => &[And, Or, Xor],
-        F32 | F16 | Bf16 => &[Add, Sub, Mul, Min, Max],
+        E8M0 => &[],
+        _ if dtype.is_float() => &[Add, Sub, Mul, Min, Max],
         U32 => BinaryOp::ALL,
         _ => BinaryOp::ALL.strip_suffix(&[MulHigh]).unwrap(),
     }
@@ -17,7 +18,7 @@ fn exact_operations(dtype: DataType) -> &'static [BinaryOp] {
 
 impl Maker {
     pub(super) fn numeric_type(&mut self) -> DataType {
-        let dtype = if self.one_in(3) { self.pick(&[S32, S32, F32]) } else { self.pick(&DataType::ALL) };
+        let dtype = if self.one_in(3) { self.pick(&[S32, S32, F32]) } else { self.pick(&self.types.clone()) };
         if dtype.bytes() * self.length > 256 { U32 } else { dtype }
     }
 
@@ -125,7 +126,7 @@ impl Maker {
     pub(super) fn combining_op(&mut self, dtype: DataType) -> BinaryOp {
         match dtype {
             Bool => self.pick(&[And, Or, Xor]),
-            F32 | F16 | Bf16 => self.pick(&[Add, Mul, Min, Max]),
+            _ if dtype.is_float() => self.pick(&[Add, Mul, Min, Max]),
             _ => self.pick(&[Add, Mul, Min, Max, And, Or, Xor]),
         }
     }
@@ -137,13 +138,13 @@ impl Maker {
                 use UnaryOp::*;
                 let op = match dtype {
                     Bool => Not,
-                    F32 | F16 | Bf16 => self.pick(&[Neg, Abs, Round, Trunc, Floor, Ceil]),
+                    _ if dtype.is_float() => self.pick(&[Neg, Abs, Round, Trunc, Floor, Ceil]),
                     _ => self.pick(&[Neg, Abs, Not]),
                 };
                 self.b.unary(op, a)
             }
             1 | 2 => {
-                let from = self.any_type();
+                let from = if self.one_in(12) { E8M0 } else { self.any_type() };
                 let value = self.operand(from, length);
                 self.converted(dtype, value)
             }
@@ -184,7 +185,7 @@ impl Maker {
             let is_number = self.b.eq(value, value);
             value = self.b.select(is_number, value, 1.5);
         }
-        let alike: Vec<_> = DataType::ALL.into_iter().filter(|dtype| dtype.bytes() == from.bytes()).collect();
+        let alike: Vec<_> = self.types.iter().copied().filter(|dtype| dtype.bytes() == from.bytes()).collect();
         let dtype = self.pick(&alike);
         self.b.bitcast(dtype, value)
     }
@@ -203,13 +204,16 @@ impl Maker {
     /// Its result is only stored, since it may differ from the interpreter's.
     pub(super) fn approximation(&mut self, length: u32) {
         use UnaryOp::*;
-        let (a, b) = (self.operand(F32, length), self.operand(F32, length));
-        let op = self.pick(&[Some(Exp2), Some(Log2), Some(Recip), Some(Sqrt), Some(Rsqrt), None]);
+        let dtype = if self.types.contains(&F64) && length <= 16 && self.one_in(3) { F64 } else { F32 };
+        let (a, b) = (self.operand(dtype, length), self.operand(dtype, length));
+        let op =
+            self.pick(&[Some(Exp2), Some(Log2), Some(Recip), Some(Sqrt), Some(Rsqrt), None]).filter(|_| dtype == F32);
         let result = match op {
             Some(op) => self.b.unary(op, a),
             None => self.b.div(a, b),
         };
         self.observe(result);
-        self.slots.last_mut().unwrap().scale = Some(if op == Some(Log2) { 1.0 } else { f32::MIN_POSITIVE });
+        let least = if dtype == F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+        self.slots.last_mut().unwrap().scale = Some(if op == Some(Log2) { 1.0 } else { least });
     }
 }

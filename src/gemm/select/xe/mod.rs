@@ -32,7 +32,7 @@ impl<'a> Space<'a> {
             generation: target.xe()?,
             problem,
             engine,
-            multiplier: engine.multiplier(dtype),
+            multiplier: crate::xe::lower::multiplier(target, dtype),
             bytes: dtype.bytes(),
         })
     }

@@ -9,6 +9,7 @@
 
 mod float;
 mod integer;
+mod minifloat;
 mod place;
 mod query;
 mod wide;

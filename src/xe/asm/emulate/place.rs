@@ -3,6 +3,7 @@
 //! It knows no region rule but the span of two registers: it proposes, and the legality check decides.
 
 use super::{Emulator, instead, is_direct, is_selective, is_uniform, modified_as, part, unmodified};
+use crate::target::Arch;
 use crate::xe::isa::{File, Inst, Opcode, Operand, Type};
 
 /// From Xe2 an instruction's place in the mask is a multiple of this.
@@ -26,6 +27,17 @@ impl Emulator<'_> {
         let widest_source = inst.sources().iter().fold(inst.src[0].ty, |ty, source| wider(ty, source.ty));
         if inst.dst.file == File::Null {
             inst.dst = Operand::NULL.typed(widest_source);
+        }
+        // A scalar register has no place yet, and before XeHP three sources cannot write to every one.
+        let is_unplaced = inst.dst.file == File::Virtual
+            && self.asm.virtual_bytes[inst.dst.virtual_number()] < self.asm.generation.grf_bytes;
+        if is_unplaced && inst.sources().len() == 3 && matches!(self.asm.target.arch, Arch::Gen11 | Arch::XeLp) {
+            let dst = self.temporary(inst.dst.ty, 1);
+            if is_selective(&inst) {
+ self.copy(1, dst, inst.dst);
+}
+            self.place(Inst { dst, ..inst });
+            return self.copy(1, inst.dst, dst);
         }
         let widest = wider(inst.dst.ty, widest_source);
         if lanes == 1 && is_direct(&inst.dst) {
@@ -91,7 +103,7 @@ impl Emulator<'_> {
     }
 
     /// Moves the fewest operands that make the instruction legal, if any do.
-    fn relocate(&mut self, inst: &Inst, widest: Type) -> bool {
+    pub(super) fn relocate(&mut self, inst: &Inst, widest: Type) -> bool {
         let has_scalars = inst.sources().iter().any(|source| is_uniform(source, inst.lanes.into()));
         for moves_scalars in [false, true].into_iter().take(1 + usize::from(has_scalars)) {
             for home in [Home::Destination, Home::Spread(4), Home::Spread(2), Home::Packed] {

@@ -74,8 +74,9 @@ impl Checker<'_> {
             | QWORDS.when(form.generation.has_int64)
             | set([DF]).when(target.has_f64())
             | set([BF]).when(form.generation.has_bf16 && (target.has_systolic || arch >= Arch::XeHpc))
-            | set([BF8, TF32]).when(arch >= Arch::XeHpc)
-            | set([HF8]).when(arch >= Arch::Xe3)
+            | set([TF32]).when(form.generation.has_tf32)
+            | set([BF8]).when(form.generation.has_e5m2)
+            | set([HF8]).when(form.generation.has_e4m3)
     }
 
     /// Returns the types of all its operands.
