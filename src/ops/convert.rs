@@ -1,6 +1,6 @@
-//! The bits of any type's elements to `f32` and back, and stochastic rounding. Results are oneDNN's, bit for bit.
+//! The bits of any type's elements to `f32` and back, as oneDNN converts them, and stochastic rounding.
 
-use crate::ir::{BinaryOp, Builder, Value};
+use crate::ir::{Builder, Value};
 use crate::types::DataType::{self, *};
 
 const MANTISSA_BITS: u32 = 23;
@@ -9,7 +9,6 @@ const EXPONENT_MASK: u32 = 0xff << MANTISSA_BITS;
 /// A float's exponent bits and mantissa bits.
 fn fields(dtype: DataType) -> Option<(u32, u32)> {
     match dtype {
-        F32 => Some((8, 23)),
         Tf32 => Some((8, 10)),
         Bf16 => Some((8, 7)),
         F16 => Some((5, 10)),
@@ -132,46 +131,39 @@ fn encode_finite(b: &mut Builder, dtype: DataType, x: Value) -> Value {
     b.or(code, sign)
 }
 
-/// `x` (`f32`) as a value of the float type `dtype`, still in `f32`: random low bits are added and then cut off. It
-/// saturates, and flushes the type's denormals to zero. `index` numbers each element, and it and `seed` are `u32`.
+/// `x` (`f32`) as one of its two neighbours in the float type `dtype`, still in `f32`. Each is as likely as it is near,
+/// so the mean is `x`. It saturates. `index` numbers each element, and it and `seed` are `u32`.
 ///
-/// A 16-bit type gets 8 random bits and any other 16, which is all that oneDNN draws. Types that are not floats of at
-/// most 32 bits leave `x` as it is.
+/// Types that are not floats narrower than `f32` leave `x` as it is.
 pub fn round_stochastically(b: &mut Builder, dtype: DataType, x: Value, index: Value, seed: Value) -> Value {
     let Some((exponent_bits, mantissa_bits)) = fields(dtype) else { return x };
-    let random_bits: u32 = if dtype.bits() == 16 { 8 } else { 16 };
-    let dropped = (1u32 << (MANTISSA_BITS - mantissa_bits)) - 1;
-    let counter = b.shr(index, (32 / random_bits).ilog2());
-    let (word, place) = (random_word(b, counter, seed), b.mul(index, random_bits));
-    let random = b.shr(word, place);
-    let (random, bits) = (b.and(random, dropped & ((1 << random_bits) - 1)), b.bitcast(U32, x));
+    let (dropped, least) = ((1u32 << (MANTISSA_BITS - mantissa_bits)) - 1, b.f32(least_normal(exponent_bits)));
+    let key = mix(b, seed);
+    let counter = b.mad(index, 0x9e37_79b9u32, key);
+    let (random, magnitude) = (mix(b, counter), b.abs(x));
+    let (random, magnitude) = (b.and(random, dropped), b.min(magnitude, largest(dtype)));
+    // Denormals are lifted into the first binade, whose last place is theirs.
+    let is_denormal = b.lt(magnitude, least);
+    let lift = b.select(is_denormal, least, 0.0);
+    let lifted = b.add(magnitude, lift);
+    let bits = b.bitcast(U32, lifted);
     let sum = b.add(bits, random);
     let cut = b.and(sum, !dropped);
     let cut = b.bitcast(F32, cut);
-    let bounded = b.max(cut, -largest(dtype));
-    let (bounded, magnitude) = (b.min(bounded, largest(dtype)), b.abs(cut));
-    let (is_normal, is_zero) = (b.ge(magnitude, least_normal(exponent_bits)), b.eq(magnitude, 0.0));
-    let is_kept = b.or(is_normal, is_zero);
-    let (flushed, is_number) = (b.select(is_kept, bounded, 0.0), b.eq(x, x));
-    b.select(is_number, flushed, x)
+    let rounded = b.sub(cut, lift);
+    let [rounded, whole] = [rounded, x].map(|value| b.bitcast(U32, value));
+    let sign = b.and(whole, 1u32 << 31);
+    let signed = b.or(rounded, sign);
+    let (signed, is_number) = (b.bitcast(F32, signed), b.eq(x, x));
+    b.select(is_number, signed, x)
 }
 
-/// Philox4x32-10 (Salmon and others, "Parallel Random Numbers: As Easy as 1, 2, 3"). oneDNN gives it one counter for
-/// four indices, and takes the third word for all of them.
-fn random_word(b: &mut Builder, index: Value, seed: Value) -> Value {
-    const MULTIPLIERS: [u32; 2] = [0xd251_1f53, 0xcd9e_8d57];
-    const KEY_STEPS: [u32; 2] = [0x9e37_79b9, 0xbb67_ae85];
-    let first = b.and(index, !3u32);
-    let mut words = [0, 1, 0, 3].map(|more| b.add(first, more));
-    for round in 0..10 {
-        let [front, back] = [0, 1].map(|half: usize| {
-            let (factor, multiplier) = (words[2 - 2 * half], MULTIPLIERS[1 - half]);
-            let (high, key) =
-                (b.binary(BinaryOp::MulHigh, factor, multiplier), b.add(seed, KEY_STEPS[half].wrapping_mul(round)));
-            let mixed = b.xor(words[2 * half + 1], key);
-            [b.xor(high, mixed), b.mul(factor, multiplier)]
-        });
-        words = [front[0], front[1], back[0], back[1]];
-    }
-    words[2]
+/// MurmurHash3's finalizer, which makes a counter that steps by the golden ratio a random sequence (Steele and others,
+/// "Fast Splittable Pseudorandom Number Generators").
+fn mix(b: &mut Builder, word: Value) -> Value {
+    [(16, 0x85eb_ca6bu32), (13, 0xc2b2_ae35), (16, 1)].into_iter().fold(word, |word, (shift, factor)| {
+        let high = b.shr(word, shift);
+        let folded = b.xor(word, high);
+        b.mul(folded, factor)
+    })
 }

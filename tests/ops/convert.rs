@@ -90,44 +90,32 @@ fn every_boundary_encodes() {
     }
 }
 
-fn philox(index: u32, seed: u32) -> u32 {
-    let first = index & !3;
-    let (mut counter, mut key) = ([first, first + 1, first, first + 3], [seed; 2]);
-    for _ in 0..10 {
-        let (p, q) = (0xd251_1f53 * u64::from(counter[0]), 0xcd9e_8d57 * u64::from(counter[2]));
-        counter = [(q >> 32) as u32 ^ counter[1] ^ key[0], q as u32, (p >> 32) as u32 ^ counter[3] ^ key[1], p as u32];
-        key = [key[0].wrapping_add(0x9e37_79b9), key[1].wrapping_add(0xbb67_ae85)];
-    }
-    counter[2]
-}
-
 #[test]
-fn stochastic_rounding_draws_the_bits_that_onednn_does() {
-    const SEED: u32 = 0xdead_beef;
-    const FIRST: u32 = 0xffff_fe00;
-    // What oneDNN 3.12.2's `math::philox4x32` returns.
-    let drawn = [0, 5, 123_456_789, u32::MAX].map(|index| philox(index, SEED));
-    assert_eq!(drawn, [0xb283_52b5, 0x5d34_21bb, 0x6442_cafb, 0xaa16_8fd6]);
-    let types = [(F16, 13, -14), (Bf16, 16, -126), (F8E5M2, 21, -14), (F8E4M3, 20, -6), (F4E2M1, 22, 0)];
-    let mut rng = fastrand::Rng::with_seed(3);
-    for (device, (dtype, dropped, least)) in simulators().zip(types.into_iter().cycle()) {
-        let (cut, random_bits) = ((1u32 << dropped) - 1, if dtype.bits() == 16 { 8 } else { 16 });
-        let mut points = [0.0, -0.0, 1e-39, -1e-39, f32::MAX, f32::NEG_INFINITY, f32::NAN].map(f32::to_bits).to_vec();
-        // So near the next value that the random bits decide.
-        points.extend(
-            (0..1000)
-                .map(|_| (rng.u32(100..150) << 23 | rng.u32(..) & 0x807f_ffff | cut) - rng.u32(..1 << random_bits)),
-        );
-        let found = mapped(&device, &points, |b, word, index| {
-            let (x, index, seed) = (b.bitcast(F32, word), b.add(index, FIRST), b.constant(U32, SEED.into()));
-            round_stochastically(b, dtype, x, index, seed)
-        });
-        for (index, (bits, found)) in (0..).map(|at| FIRST.wrapping_add(at)).zip(points.into_iter().zip(found)) {
-            let each = 32 / random_bits;
-            let random = philox(index / each, SEED) >> (index % each * random_bits) & ((1 << random_bits) - 1);
-            let wanted = f32::from_bits((bits + random) & !cut).clamp(-largest(dtype), largest(dtype));
-            let wanted = if wanted != 0.0 && wanted.abs() < 2f64.powi(least) as f32 { 0.0 } else { wanted };
-            assert!(is_same(f32::from_bits(found), wanted), "{dtype} of {bits:#x} is {found:#x} on {device}");
+fn stochastic_rounding_has_no_bias() {
+    const DRAWS: usize = 1024;
+    let cases = [(F16, 1.0, 1.0 / 1024.0), (Bf16, -4.0, -1.0 / 32.0), (F8E5M2, 2.0, 0.5), (F8E4M3, 0.0, 1.0 / 512.0)];
+    let cases = cases.into_iter().chain([(F4E2M1, -0.5, -0.5), (F4E3M0, 4.0, 4.0)]);
+    for (device, (dtype, low, step)) in simulators().zip(cases.cycle()) {
+        let round = |seed: u32, points: &[f32]| {
+            let words: Vec<u32> = points.iter().map(|x| x.to_bits()).collect();
+            let found = mapped(&device, &words, |b, word, index| {
+                let (x, seed) = (b.bitcast(F32, word), b.constant(U32, seed.into()));
+                round_stochastically(b, dtype, x, index, seed)
+            });
+            found.into_iter().map(f32::from_bits).collect::<Vec<_>>()
+        };
+        let parts = [0.0, 0.0625, 0.5, 0.875];
+        let points = parts.map(|part| [low + part * step; DRAWS]);
+        let [first, second] = [1, 2].map(|seed| round(seed, points.as_flattened()));
+        assert!(first != second && first == round(1, points.as_flattened()));
+        for (part, draws) in parts.into_iter().zip(first.chunks(DRAWS)) {
+            assert!(draws.iter().all(|&y| y == low || y == low + step), "{dtype} on {device}");
+            let share = draws.iter().filter(|&&y| y != low).count() as f32 / DRAWS as f32;
+            let deviation = (part * (1.0 - part) / DRAWS as f32).sqrt();
+            assert!((share - part).abs() <= 4.0 * deviation, "{dtype} rounds {part} up {share} of the time");
         }
+        let edges = round(1, &[-0.0, f32::MAX, f32::NEG_INFINITY, f32::NAN]);
+        let wanted = [-0.0, largest(dtype), -largest(dtype), f32::NAN];
+        assert!(edges.iter().zip(wanted).all(|(&found, wanted)| is_same(found, wanted)), "{dtype}: {edges:?}");
     }
 }

@@ -34,8 +34,8 @@ impl Emulator<'_> {
         if is_unplaced && inst.sources().len() == 3 && matches!(self.asm.target.arch, Arch::Gen11 | Arch::XeLp) {
             let dst = self.temporary(inst.dst.ty, 1);
             if is_selective(&inst) {
- self.copy(1, dst, inst.dst);
-}
+                self.copy(1, dst, inst.dst);
+            }
             self.place(Inst { dst, ..inst });
             return self.copy(1, inst.dst, dst);
         }
