@@ -13,6 +13,7 @@ use crate::xe::isa::{File, Flag, Operand, Type};
 use crate::xe::lower;
 use std::ops::Range;
 
+const INPUT_TYPES: [DataType; 6] = [F32, F16, Bf16, S32, S8, U8];
 /// No chain needs nearly as many, however long it is.
 const MOST_SCRATCH: u32 = 64;
 
@@ -28,7 +29,7 @@ pub struct Input {
 
 impl Input {
     fn dtype(&self) -> Option<DataType> {
-        [F32, F16, Bf16, S32, S8, U8].into_iter().find(|&dtype| Type::from(dtype) == self.first.ty)
+        INPUT_TYPES.into_iter().find(|&dtype| Type::from(dtype) == self.first.ty)
     }
 
     fn is_scalar(&self, lanes: u32) -> bool {
@@ -191,6 +192,8 @@ impl PostOpInjector {
             let old = if let PostOp::Sum(sum) = step { Some(sum.dtype.unwrap_or(Bf16)) } else { None };
             step.operands().iter().map(|operand| operand.dtype).chain(old)
         });
+        // An input of any other type is refused when it is given.
+        let types = types.map(|dtype| if INPUT_TYPES.contains(&dtype) { dtype } else { Bf16 });
         let inputs: Vec<_> =
             types.map(|dtype| Input { first: Operand::grf(dtype.into(), 0), count: 64, repeat: 1 }).collect();
         // Inputs that are scalars, or start inside a register, may take a little more than these.

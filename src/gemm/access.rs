@@ -3,6 +3,7 @@
 use super::{Footprint, Grouped, MainLoop, Problem};
 use crate::error::first_broken;
 use crate::ir::Access;
+use crate::layout::Axis;
 use crate::target::Target;
 
 /// The rule of `access` that the operand breaks, if any. `alignment` is that of its first element.
@@ -61,9 +62,15 @@ pub(super) fn best(target: &Target, choices: &[Access], operand: &Footprint, ali
     choices.iter().copied().find(allowed).unwrap_or(Access::Element)
 }
 
-/// For a side of C. An aligned matrix whose lines run along C's, and are no shorter, can be moved as C is.
+/// For a side that has a value for each of a row-major C's elements, rows or columns. If it is aligned, and its lines run
+/// along C's and are no shorter, it can be moved as C is. A single line has no pitch of its own, and borrows C's.
 pub(super) fn beside_c(values: &Grouped, problem: &Problem, c_access: Access) -> Access {
-    let is_like_c =
-        values.group == [1, 1] && values.order == problem.c.order && values.dtype.bits() >= problem.c.dtype.bits();
-    if values.is_aligned && is_like_c { c_access } else { Access::Element }
+    let (bits, c_bits) = (values.dtype.bits(), problem.c.dtype.bits());
+    match c_access {
+        // Whole bytes of C do not tell whether n is even.
+        _ if c_bits < 8 => Access::Element,
+        _ if !values.is_aligned || values.contiguous() == Axis::Row || bits < c_bits => Access::Element,
+        Access::Block if !values.is_matrix() && bits > c_bits => Access::Dword,
+        _ => c_access,
+    }
 }

@@ -1,7 +1,7 @@
 //! A problem and a strategy on a target: all that decides a kernel's bytes.
 
 use super::interface::Gemm;
-use super::{Problem, Strategy, dump, mainloop, select, split};
+use super::{Problem, Strategy, dump, epilogue, mainloop, select, split};
 use crate::backend;
 use crate::binary::Binary;
 use crate::error::Result;
@@ -131,7 +131,7 @@ impl Desc {
     fn compile(&self, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
         // A plain GEMM is built just as the back ends take it, and is made sooner with no passes.
         let problem = &self.problem;
-        let is_plain = problem.post_ops.is_empty() && problem.sides().next().is_none() && problem.batch_dims <= 1;
+        let is_plain = epilogue::is_core(problem) && problem.batch_dims <= 1;
         let Strategy { slices, persistent, split, .. } = self.strategy;
         let is_shared_plainly = if self.target.xe().is_some() {
             persistent == 0

@@ -6,7 +6,6 @@
 mod access;
 mod batch;
 mod call;
-mod chain;
 mod desc;
 mod dump;
 mod epilogue;

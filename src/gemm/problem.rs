@@ -232,6 +232,7 @@ impl Problem {
         }
         self.mode.check()?;
         self.check_sides()?;
+        super::epilogue::check(self)?;
         super::unbuilt::check(self)
     }
 

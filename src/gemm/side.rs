@@ -135,7 +135,7 @@ impl Grouped {
     /// The rows and columns of values that a matrix of this shape has.
     pub fn counts(&self, shape: [i64; 2]) -> [i64; 2] {
         Axis::BOTH.map(|axis| match self.group[axis] {
-            Self::WHOLE => shape[axis].min(1),
+            Self::WHOLE => 1,
             1 => shape[axis],
             group => shape[axis] / i64::from(group),
         })

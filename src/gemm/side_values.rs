@@ -4,7 +4,8 @@ use super::batch::{BatchStrides, Batches, Coordinates};
 use super::{Grouped, Side};
 use crate::ir::{Access, Address, Builder, Matrix, Parameter, Value};
 use crate::layout::Axis;
-use crate::types::DataType::{F32, S32, S64, U8, U32, U64};
+use crate::ops::convert;
+use crate::types::DataType::{self, F32, S32, S64, U8, U32, U64};
 
 #[derive(Clone, Copy)]
 pub(super) struct SideValues {
@@ -47,6 +48,13 @@ impl SideValues {
         let ld = values.is_matrix().then(|| b.parameter(Parameter::scalar(format!("ld_{name}"), U64)));
         let batch_strides = if side.is_global() { BatchStrides::default() } else { batches.declare_strides(b, &name) };
         Self { side, values, shape, source: Source::Memory { buffer, first: offset, ld }, batch_strides }
+    }
+
+    /// A matrix of 4-bit elements that lie as C's do in `bytes`, for [`Self::gather`].
+    pub fn of_pairs(b: &mut Builder, dtype: DataType, bytes: Matrix, shape: [Value; 2]) -> Self {
+        let (first, ld) = (b.constant(U64, 0), Some(b.mul(bytes.stride, 2)));
+        let (values, source) = (Grouped::new(dtype, [1, 1]), Source::Memory { buffer: bytes.address, first, ld });
+        Self { side: Side::Bias, values, shape, source, batch_strides: BatchStrides::default() }
     }
 
     /// From the first batch.
@@ -98,26 +106,16 @@ impl SideValues {
     ///
     /// The matrix must not be empty. The result is a scalar if the values vary along no axis that is given a vector.
     pub fn gather(&self, b: &mut Builder, at: [Value; 2]) -> Value {
-        let (buffer, mut element, ld) = match self.source {
-            Source::Host(value) => return value,
-            Source::Memory { buffer, first, ld } => (buffer, first, ld),
-        };
-        let (dtype, along) = (self.values.dtype, self.values.contiguous());
-        for axis in Axis::BOTH.into_iter().filter(|&axis| self.values.varies_along(axis)) {
-            let last = b.sub(self.shape[axis], 1);
-            let inside = b.min(at[axis], last);
-            let group = b.div_index(inside, self.values.group[axis]);
-            let group = b.cast(U64, group);
-            element = match ld.filter(|_| axis != along) {
-                Some(ld) => b.mad(group, ld, element),
-                None => b.add(group, element),
-            };
+        if let Source::Host(value) = self.source {
+            return value;
         }
-        let bytes = if dtype.bits() < 8 { b.shr(element, 1) } else { b.mul(element, dtype.bytes()) };
-        let (offsets, stored) = (b.cast(S64, bytes), if dtype.bytes() == 1 { U8 } else { dtype });
-        let loaded =
-            b.load_vector(stored, b[offsets].length, Address::global(buffer).at(offsets).aligned(dtype.bytes()));
-        if stored != U8 {
+        let inside = Axis::BOTH.map(|axis| {
+            let last = self.values.varies_along(axis).then(|| b.sub(self.shape[axis], 1));
+            last.map_or(at[axis], |last| b.min(at[axis], last))
+        });
+        let (dtype, (address, element)) = (self.values.dtype, self.place(b, inside));
+        let loaded = b.load_vector(if dtype.bytes() == 1 { U8 } else { dtype }, b[element].length, address);
+        if dtype.bytes() > 1 {
             return if dtype.bits() == 16 { b.cast(F32, loaded) } else { loaded };
         }
         let mut bits = b.cast(U32, loaded);
@@ -129,11 +127,37 @@ impl SideValues {
             bits = b.and(moved, 0xf);
         }
         if dtype.is_float() {
-            let value = b.bitcast(dtype, loaded);
-            return b.cast(F32, value);
+            return convert::decode(b, dtype, bits);
         }
         let (value, spare) = (b.cast(S32, bits), if dtype.is_signed_int() { 32 - dtype.bits() } else { 0 });
         let raised = b.shl(value, spare);
         b.shr(raised, spare)
+    }
+
+    /// Writes the values, of the side's own type, that go with the elements at these rows and columns. Those past the
+    /// edge are dropped. The type has at least 8 bits.
+    pub fn scatter(&self, b: &mut Builder, at: [Value; 2], values: Value) {
+        let at = at.map(|at| b.broadcast(at, b[values].length));
+        let [has_row, has_col] = Axis::BOTH.map(|axis| b.lt(at[axis], self.shape[axis]));
+        let (is_inside, (address, _)) = (b.and(has_row, has_col), self.place(b, at));
+        b.store_vector(values, address.masked(is_inside));
+    }
+
+    /// The address of the value that goes with each element, and its number, whose last bit tells a byte's halves apart.
+    fn place(&self, b: &mut Builder, at: [Value; 2]) -> (Address, Value) {
+        let Source::Memory { buffer, first, ld } = self.source else { unreachable!("a host scalar has no address") };
+        let (dtype, along) = (self.values.dtype, self.values.contiguous());
+        let (base, mut element) =
+            if dtype.bits() < 8 { (buffer, first) } else { (self.address(b), b.constant(U64, 0)) };
+        for axis in Axis::BOTH.into_iter().filter(|&axis| self.values.varies_along(axis)) {
+            let group = b.div_index(at[axis], self.values.group[axis]);
+            let group = b.cast(U64, group);
+            element = match ld.filter(|_| axis != along) {
+                Some(ld) => b.mad(group, ld, element),
+                None => b.add(group, element),
+            };
+        }
+        let bytes = if dtype.bits() < 8 { b.shr(element, 1) } else { b.mul(element, dtype.bytes()) };
+        (Address::global(base).at(b.cast(S64, bytes)).aligned(dtype.bytes()), element)
     }
 }

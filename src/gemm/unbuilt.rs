@@ -1,11 +1,11 @@
 //! What a [`Problem`] can describe, but the generator cannot yet make.
 
-use super::{Problem, Scalar};
+use super::Problem;
 use crate::error::{Result, first_broken, unsupported};
 use crate::types::DataType::*;
 
 pub(super) fn check(problem: &Problem) -> Result<()> {
-    let Problem { a, b, c, .. } = problem;
+    let Problem { a, b, .. } = problem;
     let k_groups = [a.scales.map(|scales| scales.group[1]), b.scales.map(|scales| scales.group[0])];
     let rules = [
         // The main loop.
@@ -16,14 +16,6 @@ pub(super) fn check(problem: &Problem) -> Result<()> {
         (a.zero_points.or(b.zero_points).or(a.group_sums).or(b.group_sums).is_none(), "a zero point of A or B"),
         (k_groups.iter().flatten().all(|&group| group == 0), "a scale that varies along k"),
         (problem.row_sums.or(problem.column_sums).is_none(), "a row or column sum"),
-        //
-        // The epilogue.
-        //
-        (matches!(c.dtype, F32 | F16 | Bf16 | S32 | S8 | U8), "this type for C"),
-        (a.scales.or(b.scales).is_none(), "a scale of A or B"),
-        (c.scales.or(c.zero_points).or(problem.bias).is_none(), "a bias, or a scale or zero point of C"),
-        (![problem.alpha, problem.beta].contains(&Scalar::Pointer), "alpha or beta by pointer"),
-        (!problem.rounds_stochastically, "stochastic rounding"),
     ];
     match first_broken(&rules) {
         Some(what) => unsupported!("{what} is not supported"),

@@ -103,8 +103,17 @@ impl Eltwise {
         Ok(self.build(b, x, backward::backward))
     }
 
+    /// `x` may also be `f64`. The functions that are only sums and products then keep its precision.
     pub(super) fn checked_forward(&self, b: &mut Builder, x: Value) -> Value {
-        self.build(b, x, forward::forward)
+        use Function::*;
+        let is_exact = matches!(
+            self.function,
+            Abs | Clip | ClipV2 | ClipV2Dst | HardSigmoid | HardSwish | Linear | Relu | ReluDst | Square
+        );
+        let dtype = b[x].dtype;
+        let x = if is_exact { x } else { b.saturate(DataType::F32, x) };
+        let result = self.build(b, x, forward::forward);
+        b.saturate(dtype, result)
     }
 
     fn build(&self, b: &mut Builder, x: Value, formula: fn(Function, real::Real, f32, f32) -> real::Real) -> Value {

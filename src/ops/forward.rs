@@ -1,4 +1,5 @@
-//! The element-wise functions. At an infinity each gives its limit, and NaN stays NaN.
+//! The element-wise functions. At an infinity each gives its limit, and NaN stays NaN, but that `clip` makes it
+//! the lower bound, as oneDNN does.
 
 use super::Function;
 use super::elementary::{exp, exp_minus_one, falling_sigmoid, log, log_one_plus, logistic, quick_exp, sqrt, tanh};
@@ -28,7 +29,7 @@ pub(super) fn forward(function: Function, x: Real, alpha: f32, beta: f32) -> Rea
     use Function::*;
     match function {
         Abs => x.abs(),
-        Clip | ClipV2 | ClipV2Dst => x.clamp(alpha, beta),
+        Clip | ClipV2 | ClipV2Dst => x.bounded(alpha, beta),
         Elu | EluDst => x.gt(0.0).select(x, exp_minus_one(x).scaled(alpha)),
         Exp | ExpDst => exp(x),
         GeluErf => {

@@ -2,7 +2,7 @@
 
 use super::{Eltwise, Function, identified_by};
 use crate::error::{Result, invalid, unsupported};
-use crate::ir::{BinaryOp, Builder, Compare, Value, named};
+use crate::ir::{BinaryOp, Builder, Compare, Operand, Value, named};
 use crate::types::DataType;
 use std::{fmt, ops::Deref};
 
@@ -50,7 +50,7 @@ pub enum Broadcast {
 pub struct PostOperand {
     pub dtype: DataType,
     pub broadcast: Broadcast,
-    /// A promise that allows faster loads of a matrix: its first element is at a multiple of 64 bytes, and its leading
+    /// A promise that allows faster loads: its first element is at a multiple of 64 bytes, and a matrix's leading
     /// dimension is a multiple of 16 bytes, up to 2²⁴.
     pub is_aligned: bool,
 }
@@ -128,7 +128,6 @@ impl PostOp {
     }
 
     pub fn check(&self) -> Result<()> {
-        use DataType::*;
         let old_type = match self {
             Self::Eltwise(eltwise) => return eltwise.check(),
             Self::Sum(Sum { scale, .. }) if !scale.is_finite() => {
@@ -138,8 +137,8 @@ impl PostOp {
             _ => None,
         };
         let mut types = self.operands().iter().map(|operand| operand.dtype).chain(old_type);
-        match types.find(|dtype| !matches!(dtype, F32 | F16 | Bf16 | S32 | S8 | U8)) {
-            Some(dtype) => unsupported!("{} reads {dtype}, but it must be f32, f16, bf16, s32, s8 or u8", self.name()),
+        match types.find(|dtype| !DataType::TENSORS.contains(dtype)) {
+            Some(dtype) => unsupported!("{} reads {dtype}, which no tensor has", self.name()),
             None => Ok(()),
         }
     }
@@ -154,9 +153,10 @@ impl PostOp {
         Ok(self.checked_apply(b, x, inputs))
     }
 
-    /// For a step of a [`PostOps`], which has been checked.
+    /// For a step of a [`PostOps`], which has been checked. `x` may also be `f64`.
     pub(crate) fn checked_apply(&self, b: &mut Builder, x: Value, inputs: &[Value]) -> Value {
-        let mut input = |index: usize| b.cast(DataType::F32, inputs[index]);
+        let dtype = b[x].dtype;
+        let mut input = |index: usize| b.cast(dtype, inputs[index]);
         match *self {
             Self::Eltwise(eltwise) => eltwise.checked_forward(b, x),
             // As with a beta of 0, the old result may then hold anything.
@@ -180,7 +180,7 @@ impl PostOp {
 }
 
 impl Binary {
-    /// On `f32`.
+    /// On `f32` or `f64`.
     pub fn apply(self, b: &mut Builder, x: Value, y: Value) -> Value {
         let compare = match self {
             Self::Add => return b.binary(BinaryOp::Add, x, y),
@@ -200,7 +200,8 @@ impl Binary {
             Self::Gt => Compare::Gt,
             Self::Ge => Compare::Ge,
         };
-        let (holds, one) = (b.test(x, compare, y), b.f32(1.0));
+        let dtype = b[x].dtype;
+        let (holds, one) = (b.test(x, compare, y), 1.0.value(b, dtype));
         b.select(holds, one, 0.0)
     }
 }

@@ -1,4 +1,4 @@
-//! An `f32` value together with its builder, so that formulas can be written with operators.
+//! A float together with its builder, so that formulas can be written with operators.
 
 use crate::ir::{BinaryOp, Builder, Compare, Operand, UnaryOp, Value};
 use crate::types::DataType;
@@ -9,6 +9,8 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 pub(super) struct Real<'a> {
     builder: &'a RefCell<&'a mut Builder>,
     value: Value,
+    /// Of the formula's numbers.
+    dtype: DataType,
 }
 
 /// The outcome of a comparison.
@@ -17,8 +19,8 @@ pub(super) struct Mask<'a>(Real<'a>);
 
 /// Builds `formula` of `x`.
 pub(super) fn apply(b: &mut Builder, x: Value, formula: impl for<'a> FnOnce(Real<'a>) -> Real<'a>) -> Value {
-    let builder = RefCell::new(b);
-    formula(Real { builder: &builder, value: x }).value
+    let (dtype, builder) = (b[x].dtype, RefCell::new(b));
+    formula(Real { builder: &builder, value: x, dtype }).value
 }
 
 impl Operand for Real<'_> {
@@ -49,7 +51,7 @@ impl<'a> Real<'a> {
     }
 
     pub fn constant(self, number: f32) -> Self {
-        self.then(|b, _| b.f32(number))
+        self.then(|b, _| number.value(b, self.dtype))
     }
 
     /// `self * factor + addend`, rounded once.
@@ -90,7 +92,7 @@ impl<'a> Real<'a> {
 impl<'a> Mask<'a> {
     pub fn select(self, if_true: impl Operand, if_false: impl Operand) -> Real<'a> {
         self.0.then(|b, mask| {
-            let if_true = if_true.value(b, DataType::F32);
+            let if_true = if_true.value(b, self.0.dtype);
             b.select(mask, if_true, if_false)
         })
     }

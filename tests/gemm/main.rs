@@ -28,6 +28,11 @@ macro_rules! products {
             }
 
             #[test]
+            fn epilogues_of_every_kind_are_right() {
+                general::epilogue::all(&crate::case::simulator(NAME), if matches!(NAME, "pvc" | "bmg" | "dg2") { 30 } else { 10 });
+            }
+
+            #[test]
             fn results_of_a_large_problems_kernel_are_right_at_other_sizes() {
                 results::other_sizes(NAME);
             }

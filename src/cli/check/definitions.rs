@@ -25,7 +25,7 @@ pub fn eltwise(function: Function, x: f64, alpha: f64, beta: f64) -> f64 {
     use Function::*;
     match function {
         Abs => x.abs(),
-        Clip | ClipV2 | ClipV2Dst => x.clamp(alpha, beta),
+        Clip | ClipV2 | ClipV2Dst => x.max(alpha).min(beta),
         Elu | EluDst | Relu | ReluDst if x > 0.0 => x,
         Elu | EluDst => alpha * x.exp_m1(),
         Relu | ReluDst => gated(x, alpha),

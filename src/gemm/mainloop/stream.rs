@@ -31,7 +31,7 @@ pub(super) fn emit(b: &mut Builder, gemm: &Gemm) {
         Stream { gemm, layouts, origin }.sum(b, acc, depth);
         split::gather_slices(b, gemm, [slice, peer], &[acc], |b, sums, _| {
             let parts = [(sums[0], Place::new(gemm.c, origin))];
-            split::gather_groups(b, gemm, job.share, id, sums, |b| epilogue::emit(b, gemm, &parts, Builder::store));
+            split::gather_groups(b, gemm, job.share, id, sums, |b| epilogue::finish(b, gemm, &parts));
         });
     });
 }

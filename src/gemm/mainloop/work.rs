@@ -90,7 +90,7 @@ impl Work<'_> {
             let place = Place::new(gemm.c, origin).moved([0, col]);
             parts.extend(corners(shape, part_shape).map(|at| (b.part(acc, at, part_shape), place.moved(at))));
         }
-        epilogue::emit(b, gemm, &parts, Builder::store);
+        epilogue::finish(b, gemm, &parts);
     }
 
     /// The first column of each strip.

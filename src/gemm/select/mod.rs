@@ -5,6 +5,7 @@ mod hopper;
 mod stream;
 mod xe;
 
+use super::epilogue::Demands;
 use super::{Desc, MAX_EXTENT, MainLoop, Problem, Sizes, Strategy, mainloop};
 use crate::error::{Error, Result};
 use crate::target::Target;
@@ -29,13 +30,16 @@ pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<E
     let swapped = problem.is_swapped();
     let (problem, sizes) = if swapped { (problem.transposed(), sizes.transposed()) } else { (*problem, *sizes) };
 
-    let (mut entries, smallest) = match xe::Space::new(target, &problem) {
+    let (mut entries, mut smallest) = match xe::Space::new(target, &problem) {
         Some(space) => space.candidates(&sizes),
         None => hopper::candidates(target, &problem, &sizes),
     };
     if target.xe().is_none() {
         entries.extend(stream::candidates(target, &problem, &sizes));
     }
+    let demands = Demands::of(target, &problem);
+    entries.retain(|entry| demands.broken_rule(&entry.strategy).is_none());
+    smallest.strategy.tile.iter_mut().zip(demands.least_tile).for_each(|(size, least)| *size = least.max(*size));
     entries.sort_by(|a, b| a.modelled_cycles.total_cmp(&b.modelled_cycles));
     entries.truncate(MAX_ENTRIES);
     if entries.iter().all(|entry| entry.strategy != smallest.strategy) {
@@ -73,6 +77,7 @@ pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> 
         None if seen.main_loop == MainLoop::Stream => stream::broken_rule(&problem, &seen),
         None => hopper::broken_rule(&problem, &seen),
     };
+    let broken = broken.or_else(|| Demands::of(target, &problem).broken_rule(&seen));
     // The last piece of k may reach this far past its end.
     let overhang = i64::from(seen.split * seen.slices) * i64::from(mainloop::granule(&problem, &seen));
     let is_too_fine = MAX_EXTENT + 2 * overhang > i32::MAX.into();

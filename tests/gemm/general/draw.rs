@@ -18,6 +18,8 @@ pub enum Way {
     /// Which of the selector's entries, modulo their number.
     Entry(usize),
     UnknownSizes,
+    /// The first choice for a much larger problem.
+    Large,
 }
 
 pub struct Case {
@@ -191,13 +193,19 @@ fn group_sums(stored: &Tensor, sums: &Tensor, k_axis: Axis) -> Vec<f64> {
 
 impl Case {
     pub fn draw(number: u64) -> Self {
+        Self::draw_changed(number, |_, _, _| {})
+    }
+
+    /// `change` gets the problem before it has tensors, and the numbers that are to divide m, n and k.
+    pub fn draw_changed(number: u64, change: impl FnOnce(&mut Rng, &mut Problem, &mut [i64; 3])) -> Self {
         let dice = &mut Dice(Rng::with_seed(number));
-        let units = [
+        let mut units = [
             dice.pick(&[1, 1, 1, 1, 1, 4, 32]),
             dice.pick(&[1, 1, 1, 1, 3, 16, 32]),
             dice.pick(&[1, 1, 2, 7, 16, 32, 32, 64, 96, 127, 128, 128]),
         ];
-        let problem = dice.problem(units);
+        let mut problem = dice.problem(units);
+        change(&mut dice.0, &mut problem, &mut units);
         let batch =
             std::array::from_fn(|dim| if dim < problem.batch_dims.into() { dice.pick(&[1, 2, 2, 3]) } else { 1 });
         let [m, n, k] = units.map(|unit| dice.extent(unit));

@@ -1,6 +1,7 @@
 //! Seeded problems of every kind: all types, groups, batches, sums and modes. `NGENRS_TEST_ONLY=N` runs one of them.
 
 mod draw;
+pub mod epilogue;
 mod numbers;
 mod reference;
 mod tensor;
@@ -18,6 +19,12 @@ impl Case {
         let problem = problem.with_side_placements(&self.sizes, &arguments.side_placements());
         let entries = gemm::select(device.target(), &problem, &sizes)?;
         Kernel::new(device, &Desc::new(*device.target(), problem, entries[entry % entries.len()].strategy)?)
+    }
+
+    /// As aligned as the case, and large enough for the largest tiles.
+    fn enlarged(&self) -> Sizes {
+        let Sizes { m, n, k, lda, ldb, ldc, .. } = self.sizes;
+        Sizes::new([m, n, k].map(|extent| 129 * extent), [lda, ldb, ldc].map(|ld| 129 * ld))
     }
 
     /// The buffers' bytes after a launch.
@@ -48,6 +55,7 @@ impl Case {
         let kernel = match self.way {
             Way::Cache => None,
             Way::Entry(entry) => Some(self.kernel(device, &arguments, entry, self.sizes)?),
+            Way::Large => Some(self.kernel(device, &arguments, 0, self.enlarged())?),
             Way::UnknownSizes => Some(self.kernel(device, &arguments, 0, unknown)?),
         };
         match kernel {
@@ -82,6 +90,13 @@ impl Case {
 }
 
 pub fn match_the_reference(device: &Device, count: u32) {
+    run_cases(device, count, Case::draw, Case::check);
+}
+
+/// Says what is wrong with a case, and gives the strategy that ran it.
+type Check = fn(&Case, &Device, &mut String) -> std::result::Result<(), String>;
+
+fn run_cases(device: &Device, count: u32, draw: impl Fn(u64) -> Case, check: Check) {
     let config = config(count);
     let RngSeed::Fixed(seed) = config.rng_seed else { unreachable!("tests are seeded") };
     // Each target gets cases of its own.
@@ -89,8 +104,8 @@ pub fn match_the_reference(device: &Device, count: u32) {
     let only = std::env::var("NGENRS_TEST_ONLY").ok().map(|text| text.parse::<u64>().unwrap());
     let mut failures = 0;
     for number in only.map_or(first..first + u64::from(config.cases), |number| number..number + 1) {
-        let (case, mut strategy) = (Case::draw(number), String::new());
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| case.check(device, &mut strategy)));
+        let (case, mut strategy) = (draw(number), String::new());
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(&case, device, &mut strategy)));
         if let Err(fault) = outcome.unwrap_or_else(|_| Err("it panicked".into())) {
             eprintln!("case {number} on {device}: {fault}\n    {case}\n    {strategy}");
             failures += 1;
@@ -107,5 +122,7 @@ pub fn on_the_simulator(product: &str) {
 #[test]
 fn problems_of_every_kind_are_right_on_the_chosen_device() {
     let chosen = std::env::var("NGENRS_TEST_GPU").map(|index| Device::opencl(index.parse().unwrap()).unwrap());
-    match_the_reference(&chosen.unwrap_or_else(|_| simulator("lnl")), 60);
+    let device = chosen.unwrap_or_else(|_| simulator("lnl"));
+    match_the_reference(&device, 60);
+    epilogue::all(&device, 10);
 }

@@ -15,7 +15,7 @@ pub fn batches(batch: [i64; 4]) -> impl Iterator<Item = [i64; 4]> {
 }
 
 impl Case {
-    fn index(&self, side: Side) -> Option<usize> {
+    pub fn index(&self, side: Side) -> Option<usize> {
         self.problem.sides().position(|(known, _)| known == side).map(|index| 3 + index)
     }
 
@@ -37,7 +37,8 @@ impl Case {
         (0..self.sizes.shape(role)[k_axis.other()]).map(line).collect()
     }
 
-    fn results(&self, batch: [i64; 4]) -> Vec<Estimate> {
+    /// Before any scales that the kernel computes.
+    pub fn results(&self, batch: [i64; 4]) -> Vec<Estimate> {
         let (problem, [a, b]) = (&self.problem, [Role::A, Role::B].map(|role| self.lines(role, batch)));
         let [alpha, beta] = [(problem.alpha, Side::Alpha, self.alpha), (problem.beta, Side::Beta, self.beta)].map(
             |(kind, side, passed)| {
@@ -46,6 +47,7 @@ impl Case {
         );
         let [bias, scales, zero_points] =
             [Side::Bias, Side::Scales(Role::C), Side::ZeroPoints(Role::C)].map(|side| self.side(side));
+        let scales = scales.filter(|_| problem.computed_scales.is_none());
         let operands: Vec<_> = (0..).map_while(|index| self.side(Side::Post(index))).collect();
         let precision =
             if problem.a.dtype == F64 && problem.post_ops.is_empty() { F32_ERROR * F32_ERROR } else { F32_ERROR };

@@ -60,7 +60,7 @@ impl Tensor {
         }
     }
 
-    fn read(&self, memory: &[u8], index: usize) -> u64 {
+    pub fn read(&self, memory: &[u8], index: usize) -> u64 {
         let (at, dtype) = (self.first_bit(index), self.form.dtype);
         let bytes = memory[at / 8..][..dtype.bytes() as usize].iter().rev();
         bytes.fold(0, |bits, &byte| bits << 8 | u64::from(byte)) >> (at % 8) & u64::MAX >> (64 - dtype.bits())

@@ -58,7 +58,7 @@ impl Group<'_> {
         let columns = (0..self.gemm.strategy.tile[1]).step_by(panels.shape[1] as usize);
         let parts: Vec<_> = columns.map(|col| (b.part(acc, [0, col], panels.shape), place.moved([0, col]))).collect();
         if !self.has_map(2) {
-            return epilogue::emit(b, self.gemm, &parts, Builder::store);
+            return epilogue::finish(b, self.gemm, &parts);
         }
         let first = b.add(self.shared, self.plan.c_offset());
         let own = b.mad(self.subgroup, buffers * panels.bytes(), first);

@@ -113,7 +113,8 @@ impl Cursor {
 
 impl Group<'_> {
     fn has_map(&self, operand: usize) -> bool {
-        self.gemm.strategy.access[operand] == Access::Block
+        // The epilogue stores a 4-bit C itself.
+        self.gemm.strategy.access[operand] == Access::Block && (operand < 2 || self.gemm.problem.c.dtype.bits() >= 8)
     }
 
     /// The lines of each panel that TMA moves. It is slow to fill lines with zeros, and rows of A and columns of B

@@ -4,6 +4,7 @@ mod model;
 
 use super::Entry;
 use crate::error::first_broken;
+use crate::gemm::epilogue::Demands;
 use crate::gemm::mainloop::slm;
 use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access, split};
 use crate::ir::{Access, Multiplier};
@@ -18,6 +19,7 @@ pub(super) struct Space<'a> {
     problem: &'a Problem,
     engine: Engine,
     multiplier: Multiplier,
+    epilogue: Demands,
     /// Of an element of A or B in memory.
     bytes: u32,
 }
@@ -33,6 +35,7 @@ impl<'a> Space<'a> {
             problem,
             engine,
             multiplier: crate::xe::lower::multiplier(target, dtype),
+            epilogue: Demands::of(target, problem),
             bytes: dtype.bytes(),
         })
     }
@@ -48,7 +51,7 @@ impl<'a> Space<'a> {
                 "tile, group and band sizes must be powers of two",
             ),
             (n >= self.engine.lanes(self.target), "the tile is narrower than one instruction on C's contiguous axis"),
-            (k >= self.least_k(), "the tile's k is too short for one product"),
+            (k >= self.least_k(m), "the tile's k is too short for one product"),
             (
                 !is_short || strategy.access[0] == Access::Element,
                 "a tile shorter than 4 bytes on an operand's contiguous axis needs element access",
@@ -75,8 +78,8 @@ impl<'a> Space<'a> {
     }
 
     /// No message has fewer than eight lanes.
-    fn least_k(&self) -> u32 {
-        self.multiplier.depth.max(8)
+    fn least_k(&self, m: u32) -> u32 {
+        self.multiplier.depth.max(if m >= 16 { 4 } else { 8 })
     }
 
     fn threads_per_core(&self, registers: u32) -> u32 {
@@ -129,12 +132,14 @@ impl<'a> Space<'a> {
             u32::from(self.reorders(strategy, index)) * loaded[index]
                 + u32::from(self.bytes != input_bytes) * registers(shares[index], input_bytes)
         });
-        let fixed = 384 / grf_bytes;
+        let fixed = 384 / grf_bytes + self.epilogue.argument_registers;
         let addressing = if self.is_2d(access[0]) && self.is_2d(access[1]) { 10 + stages * (2 + n / 8) } else { 30 };
         let main_loop = match strategy.main_loop {
             MainLoop::Slm => {
                 let factors = registers((m + n) * self.multiplier.depth, input_bytes) + 4;
-                loaded[0] + loaded[1] + factors.max(copies[0].max(copies[1])).max(12) + addressing.min(16)
+                // Elements that are loaded one by one wait in dwords to be packed.
+                let addressing = if access[..2].contains(&Access::Element) { 26 } else { addressing.min(16) };
+                loaded[0] + loaded[1] + factors.max(copies[0].max(copies[1])).max(12) + addressing
             }
             _ => {
                 (loaded[0] + loaded[1]) * stages.max(1)
@@ -144,8 +149,7 @@ impl<'a> Space<'a> {
                     + if addressing == 30 { 12 } else { 0 }
             }
         };
-        let part = registers(m * self.engine.lanes(self.target).max(if m == 1 { n } else { 0 }), 4);
-        let epilogue = part * 3 / 2 + if self.is_2d(access[2]) { 8 + part / 2 } else { 24 };
+        let epilogue = self.epilogue.registers([m, n], access[2]);
         fixed + registers(m * n, 4) + main_loop.max(epilogue)
     }
 
@@ -194,7 +198,8 @@ impl<'a> Space<'a> {
                 }
             }
         }
-        (entries, self.entry(sizes, Strategy { tile: [1, 16, self.least_k()], ..SIMPLEST }))
+        let [m, n] = self.epilogue.least_tile;
+        (entries, self.entry(sizes, Strategy { tile: [m, n.max(16), self.least_k(m)], ..SIMPLEST }))
     }
 
     /// The deepest pipeline that fits the fewest registers around an m × n tile.
@@ -209,7 +214,7 @@ impl<'a> Space<'a> {
         } else {
             1
         };
-        let k = if is_short { lines * 64 / self.multiplier.input.bytes() } else { self.least_k() };
+        let k = if is_short { lines * 64 / self.multiplier.input.bytes() } else { self.least_k(1) };
         let steps = (sizes.k as u32).div_ceil(k);
         let deepest = match self.engine {
             _ if !in_blocks => 0,

@@ -91,7 +91,9 @@ impl Space<'_> {
             _ if strategy.stages + strategy.prefetch == 0 => math + alu + MISS_LATENCY,
             _ => (math + alu).max(MISS_LATENCY / (strategy.stages + strategy.prefetch) as f32),
         };
-        let storing = 16.0 * m * n / grf_bytes + self.moving(strategy, 2, m * n);
+        let storing = 12.0 * m * n / grf_bytes
+            + self.epilogue.cycles([strategy.tile[0], strategy.tile[1]])
+            + self.moving(strategy, 2, m * n);
         Group {
             resident: resident as f32,
             step_cycles: threads as f32 * busiest,
