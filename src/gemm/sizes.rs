@@ -159,6 +159,18 @@ impl Sizes {
         Ok(())
     }
 
+    /// Blocks and dwords need lines of certain lengths. An operand whose lines may have any is chosen for as if it
+    /// were not aligned, which rules out the same accesses.
+    pub(super) fn without_alignment_of_open_lines(&self, mut problem: Problem) -> Problem {
+        for role in Role::ALL {
+            let operand = problem.operand_mut(role);
+            if self.shape(role)[operand.contiguous()] == Self::UNKNOWN {
+                operand.alignment = operand.dtype.bytes();
+            }
+        }
+        problem
+    }
+
     /// With a usual number for each that is [`Self::UNKNOWN`], aligned as little as the problem allows, so that a
     /// kernel which takes it takes any other.
     pub(super) fn guessed(mut self, problem: &Problem) -> Self {

@@ -1,4 +1,4 @@
-//! Logs that oneDNN writes under `ONEDNN_VERBOSE`, from version 1.2 on. Each product becomes benchdnn's flags.
+//! Logs that oneDNN writes under `ONEDNN_VERBOSE`, old and new. Each product becomes benchdnn's flags.
 //!
 //! A line is `onednn_verbose,[v1,][TIME,][primitive,]exec,ENGINE,matmul,IMPL,PROP,TENSORS,ATTRIBUTES,AUX,SHAPES,MS`.
 
@@ -49,8 +49,8 @@ pub fn requests(text: &str, path: &Rc<Path>) -> Vec<Request> {
 fn product<'a>(record: &'a str, operation: &str) -> Option<Vec<&'a str>> {
     let fields: Vec<_> = record.split(',').map(str::trim).collect();
     let at = fields.iter().take(4).position(|field| field.split(':').next() == Some(operation))?;
-    let is_check = fields[at].ends_with(":check") || fields[at].ends_with(":dispatch");
-    let is_product = fields.get(at + 2) == Some(&"matmul") && !fields[..at].contains(&"graph") && !is_check;
+    let is_remark = [":check", ":dispatch", ":start"].iter().any(|ending| fields[at].ends_with(ending));
+    let is_product = fields.get(at + 2) == Some(&"matmul") && !fields[..at].contains(&"graph") && !is_remark;
     is_product.then(|| fields.into_iter().skip(at + 5).collect())
 }
 
@@ -68,7 +68,7 @@ fn translate(fields: &[&str], flags: &mut Flags) -> Result<String> {
     // Without the time that follows them, the shapes may have lost digits.
     let &[tensors, attributes, auxiliary, shapes, _time, ..] = fields else { invalid!("the line is cut short") };
     read_tensors(tensors, flags)?;
-    // Before version 2.3, attributes ended in semicolons, and post-ops stood in quotes.
+    // In old logs, attributes end in semicolons, and post-ops stand in quotes.
     let mut attributes = attributes.to_owned();
     while let Some((before, rest)) = attributes.split_once('\'') {
         let (list, after) = rest.split_once('\'').unwrap_or((rest, ""));
@@ -81,7 +81,7 @@ fn translate(fields: &[&str], flags: &mut Flags) -> Result<String> {
     read_shapes(shapes)
 }
 
-/// Each is `NAME:TYPE:PROPERTIES:KIND:TAG[:STRIDES]:FLAGS`. Before version 3.6 the type followed an underscore.
+/// Each is `NAME:TYPE:PROPERTIES:KIND:TAG[:STRIDES]:FLAGS`. In old logs the type follows an underscore.
 fn read_tensors(text: &str, flags: &mut Flags) -> Result<()> {
     let (mut types, mut all_strides) = ([None; 3], [""; 3]);
     for tensor in text.split_whitespace() {
@@ -129,7 +129,7 @@ fn read_attribute(text: &str, flags: &mut Flags) -> Result<()> {
         "deterministic" => (Key::Deterministic, value.into()),
         "dropout" => unsupported!("dropout is not supported"),
         "runtime-dims-masks" => (Key::RuntimeDims, value.into()),
-        // Version 3.0 replaced the one scale of the product with a scale for each tensor.
+        // Before version 3, one scale stood for those of src and wei.
         "oscale" => (Key::Scales, quantization(&format!("wei:{value}"), SCALE)),
         "scales" => (Key::Scales, each(&|link| quantization(link, SCALE))),
         "zero-points" => (Key::ZeroPoints, each(&|link| quantization(link, ZERO_POINT))),
@@ -159,13 +159,19 @@ fn quantization(link: &str, default: &str) -> String {
 }
 
 fn post_op(link: &str) -> String {
-    match link.strip_prefix("binary_select:") {
-        Some(operand) => format!("select:{}", operand.replace(':', ".")),
-        None => link.replace(":*", ":any"),
+    match link.split_once(':').unwrap_or((link, "")) {
+        ("binary_select", operand) => format!("select:{}", operand.replace(':', ".")),
+        // Version 3 dropped these functions, or gave them parameters.
+        ("eltwise_bounded_relu", bound) => format!("clip:0:{bound}"),
+        ("eltwise_gelu", _) => "gelu_tanh".into(),
+        ("eltwise_logsigmoid", _) => "soft_relu:-1".into(),
+        ("eltwise_soft_relu", "") => "soft_relu:1".into(),
+        ("eltwise_hardswish", "") => "hardswish:0.166667:0.5".into(),
+        _ => link.replace(":*", ":any"),
     }
 }
 
-/// `MxK:KxN[:MxN]`, or before version 2.0 `[bB]mMnNkK`.
+/// `MxK:KxN[:MxN]`, or in the oldest logs `[bB]mMnNkK`.
 fn read_shapes(text: &str) -> Result<String> {
     if text.contains('*') {
         unsupported!("the sizes {text} are given only at launch, and the log has no launches");

@@ -25,7 +25,7 @@ pub struct Entry {
 pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<Entry>> {
     target.check()?;
     problem.check()?;
-    let sizes = &sizes.guessed(problem);
+    let (problem, sizes) = (&sizes.without_alignment_of_open_lines(*problem), &sizes.guessed(problem));
     sizes.spans(problem)?;
     let swapped = problem.is_swapped();
     let (problem, sizes) = if swapped { (problem.transposed(), sizes.transposed()) } else { (*problem, *sizes) };
