@@ -51,7 +51,8 @@ def sample(given: argparse.Namespace) -> list[report.Result]:
 
 
 def compare(given: argparse.Namespace, product: str, problem: str) -> report.Result:
-    theirs, ours = measure.kept_model(given.keep, product, problem), {}
+    theirs = measure.kept_model(given.keep, product, problem)
+    ours: measure.Figures = {}
     if given.only != "model" and theirs.get("implementation") == measure.WHOLLY_GENERATED:
         theirs |= measure.attempt(measure.their_creation, product, problem)
         ours |= measure.attempt(measure.our_creation, product, problem)

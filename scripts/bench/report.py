@@ -47,7 +47,7 @@ def ratios(results: list[Result], metric: str) -> list[float]:
 def by(results: list[Result], key: str) -> dict[str, list[Result]]:
     groups: dict[str, list[Result]] = {}
     for result in results:
-        groups.setdefault(GENERATIONS.get(result[key], result[key]), []).append(result)
+        groups.setdefault(GENERATIONS[result[key]] if key == "product" else result[key], []).append(result)
     return groups
 
 
@@ -64,7 +64,9 @@ def progress(result: Result) -> str:
     ours: Figures = result["ours"]
     missing = ours.get("missing") or result["theirs"].get("missing")
     figures = [f"{metric} {value:.2f}" for metric in CHARTED if (value := ratio(result, metric))]
-    return f"{result['product']} {brief(result['problem'])}: {missing or ', '.join(figures)}  {ours.get('strategy', '')}"
+    return (
+        f"{result['product']} {brief(result['problem'])}: {missing or ', '.join(figures)}  {ours.get('strategy', '')}"
+    )
 
 
 def tables(results: list[Result]) -> None:
@@ -80,8 +82,8 @@ def tables(results: list[Result]) -> None:
         header(f"Of {len(timed)} kernels", "Ours: median", "99th percentile", "oneDNN: median", "99th percentile")
         units = {"warm_us": "µs", "cold_us": "µs", "peak_kib": "KiB", "code_bytes": "bytes"}
         for metric, unit in units.items():
-            sides = (sorted(result[side][metric] for result in timed) for side in ("ours", "theirs"))
-            cells = (f"{values[int(part * len(values))]:,.0f}" for values in sides for part in (0.5, 0.99))
+            columns = (sorted(result[side][metric] for result in timed) for side in ("ours", "theirs"))
+            cells = (f"{values[int(part * len(values))]:,.0f}" for values in columns for part in (0.5, 0.99))
             row(f"{METRICS[metric]}, {unit}", *cells)
 
     if losses := [result for result in results if (ratio(result, "cycles") or 1) < LOSS]:
@@ -104,7 +106,9 @@ def chart(results: list[Result], path: Path) -> None:
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})
     metrics, products = [metric for metric in CHARTED if ratios(results, metric)], by(results, "product")
-    figure, panels = plt.subplots(len(metrics), figsize=(8, 0.8 + 1.7 * len(metrics)), layout="constrained", squeeze=False)
+    figure, panels = plt.subplots(
+        len(metrics), figsize=(8, 0.8 + 1.7 * len(metrics)), layout="constrained", squeeze=False
+    )
     for metric, [panel] in zip(metrics, panels, strict=True):
         for index, (suite, members) in enumerate(by(results, "suite").items()):
             of = by(members, "product")

@@ -1,5 +1,6 @@
 //! The selector. There is no catalog: each target lists its legal strategies, and one cost model ranks them.
 
+mod class;
 mod cost;
 mod hopper;
 mod stream;
@@ -27,7 +28,7 @@ pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<E
     problem.check()?;
     let (problem, sizes) = (&sizes.without_alignment_of_open_lines(*problem), &sizes.guessed(problem));
     sizes.spans(problem)?;
-    let swapped = problem.is_swapped();
+    let (sizes, swapped) = (&sizes.class(problem), problem.is_swapped());
     let (problem, sizes) = if swapped { (problem.transposed(), sizes.transposed()) } else { (*problem, *sizes) };
 
     let (mut entries, mut smallest) = match xe::Space::new(target, &problem) {
