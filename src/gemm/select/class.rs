@@ -77,7 +77,11 @@ mod tests {
 
     #[test]
     fn every_length_of_a_prompt_falls_in_few_classes() {
-        let problem = Problem::new(Operand::new(F16, Order::RowMajor), Operand::new(F16, Order::ColMajor), Operand::new(F16, Order::RowMajor));
+        let problem = Problem::new(
+            Operand::new(F16, Order::RowMajor),
+            Operand::new(F16, Order::ColMajor),
+            Operand::new(F16, Order::RowMajor),
+        );
         let classes: HashSet<_> = (1..=4096).map(|m| Sizes::dense(&problem, m, 11008, 4096).class(&problem)).collect();
         assert_eq!(classes.len(), 32 + 7 * 16);
         assert!(classes.iter().all(|class| (class.n, class.k) == (11008, 4096)));

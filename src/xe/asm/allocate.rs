@@ -13,6 +13,8 @@ use crate::xe::isa::{File, Inst, Opcode};
 
 /// `sendgx` keeps the numbers of the last two of 512 registers for other files.
 const MOST_FOR_PAYLOADS: u32 = 510;
+/// A scalar that takes another's place cannot be computed before that one's last use.
+const ROOMY_SCALAR_DWORDS: u32 = 64;
 
 /// What a kernel's own allocator held while the virtual registers from `first_virtual` on were made.
 pub(super) struct Spared {
@@ -47,6 +49,7 @@ pub(super) fn peak(code: &[Inst], virtual_bytes: &[u32], labels: u32, grf_bytes:
     (live.max().unwrap_or(0) as u32).div_ceil(grf_bytes)
 }
 
+/// Returns the registers before the first vector: those of the payload and the scalars.
 pub(super) fn allocate(
     code: &mut [Inst],
     virtual_bytes: &[u32],
@@ -55,16 +58,18 @@ pub(super) fn allocate(
     grf_bytes: u32,
     file: RegisterFile,
     sources: &Sources,
-) -> Result<()> {
+) -> Result<u32> {
     let file = RegisterFile { total: file.total.min(MOST_FOR_PAYLOADS), ..file };
     let mut lives = lives(code, virtual_bytes.len(), labels);
     lives
         .iter_mut()
         .for_each(|life| life.size = (virtual_bytes[life.number as usize].saturating_sub(1) >> grf_bytes.ilog2()) + 1);
     let mut offsets = vec![0; virtual_bytes.len()];
+    let mut first_vector = file.reserved;
     if spared.is_empty() {
         let too_few = || Error::OutOfRegisters(format!("the kernel needs more than {} registers", file.total));
-        place_all(&lives, virtual_bytes, grf_bytes, file, &mut offsets).ok_or_else(too_few)?;
+        let mut place = |scalar_dwords| place_all(&lives, virtual_bytes, grf_bytes, file, scalar_dwords, &mut offsets);
+        first_vector = place(ROOMY_SCALAR_DWORDS).or_else(|| place(0)).ok_or_else(too_few)?;
     } else {
         let too_few = |position: u32| {
             let inst = &code[position as usize];
@@ -87,16 +92,18 @@ pub(super) fn allocate(
             }
         }
     }
-    Ok(())
+    Ok(first_vector)
 }
 
+/// Scalars rotate through at least `scalar_dwords`, if there are so many. Returns the first register after them.
 fn place_all(
     lives: &[Life],
     virtual_bytes: &[u32],
     grf_bytes: u32,
     file: RegisterFile,
+    scalar_dwords: u32,
     offsets: &mut [u32],
-) -> Option<()> {
+) -> Option<u32> {
     let (mut scalars, mut residents, mut temporaries) = (Vec::new(), Vec::new(), Vec::with_capacity(lives.len()));
     for &life in lives {
         match virtual_bytes[life.number as usize] {
@@ -106,7 +113,8 @@ fn place_all(
         }
     }
     // A scalar goes after the last one if there is room below the highest yet, which keeps the search short.
-    let (mut dwords, mut cursor, mut scalar_dwords) = (Occupancy::new(), 0, 0);
+    let (mut dwords, mut cursor) = (Occupancy::new(), 0);
+    let mut scalar_dwords = scalar_dwords.min(scalars.len() as u32);
     for life in &scalars {
         let below = (cursor..scalar_dwords).filter(|dword| dword + life.size <= scalar_dwords);
         let aligned = below.chain(0..RegisterSet::CAPACITY).filter(|dword| dword & (life.size - 1) == 0);
@@ -151,7 +159,7 @@ fn place_all(
         }
         Some(())
     };
-    place_temporaries(true).or_else(|| place_temporaries(false))
+    place_temporaries(true).or_else(|| place_temporaries(false)).map(|()| lowest)
 }
 
 /// Takes registers that the code never names. Failing that, it takes those that the kernel's allocator has given out at

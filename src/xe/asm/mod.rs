@@ -4,6 +4,7 @@ mod allocate;
 mod emulate;
 mod generator;
 mod interface;
+mod order;
 mod package;
 mod register_set;
 mod registers;
@@ -50,6 +51,8 @@ pub struct Assembler {
     pub always_emulates_int64: bool,
     /// For debugging: each instruction waits for all before it.
     pub stalls_everywhere: bool,
+    /// Lets instructions pass one another, which code that was ordered by hand does not want.
+    pub reorders: bool,
     deferred_error: Option<crate::Error>,
     spared: Vec<allocate::Spared>,
 }
@@ -67,6 +70,7 @@ impl Assembler {
             entry_with_local_ids: None,
             always_emulates_int64: false,
             stalls_everywhere: false,
+            reorders: false,
             deferred_error: None,
             spared: Vec::new(),
         }
@@ -179,7 +183,7 @@ impl Assembler {
     pub fn finish(mut self, registers: RegisterFile, sources: &Sources) -> Result<Vec<Inst>> {
         self.deferred_error.take().map_or(Ok(()), Err)?;
         if !self.virtual_bytes.is_empty() {
-            allocate::allocate(
+            let first_vector = allocate::allocate(
                 &mut self.code,
                 &self.virtual_bytes,
                 &self.spared,
@@ -188,6 +192,12 @@ impl Assembler {
                 registers,
                 sources,
             )?;
+            if self.reorders {
+                let grf_bytes = self.generation.grf_bytes;
+                let [payload_end, scalars_end, end] =
+                    [registers.reserved, first_vector, registers.total].map(|count| count * grf_bytes);
+                order::reorder(&mut self.code, &order::Areas { grf_bytes, payload_end, scalars_end, end });
+            }
         }
         let Self { target, generation, labels, stalls_everywhere, mut code, .. } = self;
         let settings =

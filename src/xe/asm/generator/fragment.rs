@@ -13,7 +13,7 @@ impl Assembler {
         self.deferred_error.take().map_or(Ok(()), Err)?;
         let file = RegisterFile { reserved: registers.start, total: registers.end };
         let grf_bytes = self.generation.grf_bytes;
-        allocate(&mut self.code, &self.virtual_bytes, &[], self.labels, grf_bytes, file, &Sources::default())
+        allocate(&mut self.code, &self.virtual_bytes, &[], self.labels, grf_bytes, file, &Sources::default()).map(drop)
     }
 }
 
