@@ -1,128 +1,116 @@
-"""Times ngenrs against cuBLAS (through torch) on a Hopper GPU, in turns, on the same random data.
+"""Times ngenrs, through its C API, beside cuBLAS, torch and CLBlast on a Hopper GPU, and checks every result.
 
-A case is TYPE:ORDERS:MxNxK, where ORDERS is `r` or `c` for each of A and B; C is row-major. Each figure is the median
-over rounds of back-to-back launches, by the host's clock. Every result is checked against an f32 product.
+With --layers it runs every row of the table in docs/performance.md. Cases may also be named: KIND:ORDERS:[BATCHx]MxNxK.
 """
 
 import argparse
-import ctypes
+import json
+import multiprocessing
+import os
 import statistics
+import subprocess
 import time
-from collections.abc import Callable
-from functools import partial
+import timeit
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
 
-import torch  # type: ignore[import-not-found, unused-ignore]
-
-from binding import COL_MAJOR, ROW_MAJOR, TYPES, Gpu, Matrix, describe
-
-CASES = [
-    "bf16:rc:4096x4096x4096",
-    "bf16:rc:8192x8192x8192",
-    "bf16:rr:4096x4096x4096",
-    "bf16:rr:8192x8192x8192",
-    "bf16:cr:4096x4096x4096",
-    "bf16:cc:4096x4096x4096",
-    "f16:rc:4096x4096x4096",
-    "f16:rc:8192x8192x8192",
-    "bf16:rc:2048x2048x2048",
-    "bf16:rc:1024x1024x1024",
-    "f16:rr:512x4096x4096",
-    "bf16:rc:2048x14336x4096",
-    "bf16:rc:2048x4096x14336",
-    "bf16:rc:1x14336x4096",
-    "bf16:rc:16x14336x4096",
-    "bf16:rc:16x4096x14336",
-    "bf16:rc:128x14336x4096",
-    "bf16:rc:2048x50257x768",
-    "bf16:rc:4095x4095x4095",
-    "bf16:rc:4094x4094x4094",
-    "s8:rc:4096x4096x4096",
-    "s8:rr:4096x4096x4096",
-    "f32:rr:4096x4096x4096",
-]
-# Of the error's norm to the result's: twice what rounding to C's type gives.
-TOLERANCES = {"bf16": 4e-3, "f16": 5e-4, "f32": 1e-5, "s32": 1e-6}
-
-Side = tuple[Callable[[], object], Callable[[], object]]
+import report
+from binding import Library, call_of
+from cases import Case, table
+from opencl import Queue
 
 
-def random_matrix(type_name: str, order: str, rows: int, cols: int) -> Matrix:
-    dtype = TYPES[type_name][1]
-    values = torch.randn(rows * cols, device="cuda")
-    storage = (values if dtype.is_floating_point else (32 * values).clamp(-128, 127)).to(dtype).cpu()
-    return Matrix(
-        type_name, *((ROW_MAJOR, (rows, cols), cols) if order == "r" else (COL_MAJOR, (rows, cols), rows)), 0, storage
-    )
+@cache
+def attached(path: str) -> tuple[Library, Queue]:
+    library, queue = Library(path), Queue()
+    library.attach(queue.context, queue.device, queue.queue)
+    return library, queue
 
 
-def seconds_per_launch(side: Side, launches: int) -> float:
-    launch, finish = side
-    # The GPU changes context here, outside the timed part.
-    launch()
-    finish()
-    start = time.perf_counter()
-    for _ in range(launches):
-        launch()
-    finish()
-    return (time.perf_counter() - start) / launches
+def compile_seconds(path: str, kernel: tuple[Case, str]) -> float:
+    library, began = attached(path)[0], time.perf_counter()
+    library.kernel(*kernel)
+    return time.perf_counter() - began
 
 
-def race(sides: list[Side], rounds: int, round_seconds: float) -> list[float]:
-    """Each side's median time. The order changes from round to round, because the GPU slows as it warms."""
-    counts = [max(1, int(round_seconds / seconds_per_launch(side, 2))) for side in sides]
-    times: list[list[float]] = [[] for _ in sides]
-    for index in range(rounds):
-        for side in list(range(len(sides)))[:: -1 if index % 2 else 1]:
-            times[side].append(seconds_per_launch(sides[side], counts[side]))
-    return [statistics.median(side) for side in times]
+def precompile(path: str, strategies: dict[Case, list[str]]) -> list[float]:
+    """Has other processes fill the driver's disk cache, and gives the time that each kernel took."""
+    kernels = {
+        (case.kind, case.orders, case.batch > 1, strategy): (case, strategy)
+        for case, texts in strategies.items()
+        for strategy in texts
+    }
+    with multiprocessing.get_context("spawn").Pool(min(8, os.cpu_count() or 1)) as pool:
+        return pool.map(partial(compile_seconds, path), kernels.values(), chunksize=1)
 
 
-def run_case(gpu: Gpu, case: str, options: argparse.Namespace) -> None:
-    type_name, orders, sizes = case.split(":")
-    m, n, k = map(int, sizes.split("x"))
-    a, b = random_matrix(type_name, orders[0], m, k), random_matrix(type_name, orders[1], k, n)
-    c = random_matrix("s32" if type_name == "s8" else type_name, "r", m, n)
-    problem, call = describe([a, b, c], 1.0, 0.0)
-    buffers = [gpu.upload(matrix.storage) for matrix in (a, b, c)]
-    x, y, z = (matrix.view().cuda() for matrix in (a, b, c))
-    reference = x.float() @ y.float()
+def measure(options: argparse.Namespace) -> dict[str, Any]:
+    # Imported here, so that neither a report nor the processes that compile need torch.
+    import torch
 
-    selected = gpu.strategies(problem, call)
-    strategies = selected[: options.entries] + [f"{selected[0]} {change}" for change in options.change]
-    sides: list[Side] = [
-        (partial(torch._int_mm if type_name == "s8" else torch.mm, x, y, out=z), torch.cuda.synchronize)
-    ]
-    for strategy in strategies:
-        launch = partial(gpu.call, "kernel_launch", gpu.kernel(problem, strategy), ctypes.byref(call), *buffers)
-        gpu.copy("write", buffers[2], c.storage.zero_())
-        launch()
-        gpu.copy("read", buffers[2], c.storage)
-        error = float((c.view().cuda().float() - reference).norm() / reference.norm())
-        if not error <= TOLERANCES[c.type_name]:
-            raise SystemExit(f"{case}: '{strategy}' has a relative error of {error}")
-        sides.append((launch, partial(gpu.call, "device_finish", gpu.device)))
+    from race import Race
 
-    theirs, *ours = race(sides, options.rounds, options.round_ms / 1000)
-    for strategy, seconds in zip(strategies, ours, strict=True):
-        figures = [f"{each * 1e6:8.1f} us {2e-12 * m * n * k / each:6.1f} TFLOP/s" for each in (seconds, theirs)]
-        print(f"{case:24} {figures[0]} | cuBLAS {figures[1]} | {theirs / seconds:.2f}x | {strategy}", flush=True)
-    gpu.destroy("buffer", *buffers)
+    rows = table(options.layers, options.seed, options.count) if options.layers else {}
+    rows = {name: cases for name, cases in (rows | {"named": options.cases}).items() if options.row in name}
+    library, queue = attached(options.library)
+    strategies = {}
+    for case in (case for cases in rows.values() for case in cases):
+        selected = library.strategies(case)
+        strategies[case] = selected[: options.entries] + [f"{selected[0]} {change}" for change in options.change]
+    compiles, race = precompile(options.library, strategies), Race(library, queue, options.clblast)
+    torch.manual_seed(options.seed)
+    query = ["nvidia-smi", "--query-gpu=name,power.limit,driver_version", "--format=csv,noheader"]
+    results: dict[str, Any] = {
+        "machine": f"{subprocess.check_output(query, text=True).strip()}, torch {torch.__version__}",
+        "seed": options.seed,
+        "copy_bandwidth": race.copy_bandwidth(),
+        "compile_seconds": compiles,
+        "cases": [],
+    }
+    for row, case in ((row, case) for row, cases in rows.items() for case in cases):
+        seconds, size = race.run(case, strategies[case], options.rounds)
+        generate = partial(library.generate, library.problem(case), call_of(case))
+        results["cases"].append(
+            {
+                "row": row,
+                "case": str(case),
+                "bytes": size,
+                "strategy": strategies[case][0],
+                "seconds": seconds,
+                "ptx_seconds": statistics.median(timeit.repeat(generate, number=1, repeat=5)),
+            }
+        )
+        for name in strategies[case]:
+            ours, theirs = seconds[name], seconds["torch"]
+            print(f"{case!s:28} {ours * 1e6:8.1f} us, torch {theirs * 1e6:8.1f} us, {theirs / ours:.2f}x {name}", flush=True)
+    return results
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", help="the path of libngenrs.so")
-    parser.add_argument("cases", nargs="*", default=CASES)
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("--round-ms", type=float, default=10)
+    parser.add_argument("cases", nargs="*", type=Case.parse)
+    parser.add_argument("--library", default="target/release/libngenrs.so")
+    parser.add_argument("--clblast", default="libclblast.so.1")
+    parser.add_argument("--layers", type=Path, help="benchdnn's option_set_fwks_llm_gpu, from oneDNN's sources")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--count", type=int, default=90, help="how many dense layers to sample")
+    parser.add_argument("--row", default="", help="run only the rows that have this in their name")
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--entries", type=int, default=1, help="how many of the selector's entries to time")
     parser.add_argument("--change", action="append", default=[], help="also time the best entry with these fields")
+    parser.add_argument("--save", type=Path, help="write all figures to this JSON file")
+    parser.add_argument("--load", type=Path, help="measure nothing, and report on what --save wrote")
+    parser.add_argument("--chart", type=Path, help="draw every case's ratio in this SVG file; it needs matplotlib")
     options = parser.parse_intermixed_args()
-    gpu = Gpu(options.library)
-    torch.manual_seed(0)
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
-    for case in options.cases:
-        run_case(gpu, case, options)
+    if not (options.cases or options.layers or options.load):
+        parser.error("name cases, or give --layers or --load")
+    results = json.loads(options.load.read_text()) if options.load else measure(options)
+    if options.save:
+        options.save.write_text(json.dumps(results, indent=1))
+    print(report.table(results))
+    if options.chart:
+        report.chart(results, options.chart)
 
 
 if __name__ == "__main__":

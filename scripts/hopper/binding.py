@@ -1,51 +1,71 @@
-"""The part of the C API that the GPU scripts use, over ctypes and torch tensors."""
+"""The part of the C API that the benchmark uses, over ctypes."""
 
 import ctypes as c
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import torch  # type: ignore[import-not-found, unused-ignore]
+from cases import GROUP, KINDS, Case
 
-TYPES = {
-    "f32": (1, torch.float32),
-    "f16": (2, torch.float16),
-    "bf16": (3, torch.bfloat16),
-    "s32": (4, torch.int32),
-    "s8": (5, torch.int8),
-    "u8": (6, torch.uint8),
-}
-ROW_MAJOR, COL_MAJOR = 101, 102
-SCALAR_KINDS = {0.0: 1, 1.0: 2}
+TYPES = {"f32": 1, "f16": 2, "bf16": 3, "s32": 4, "s8": 5, "u8": 6, "f64": 7, "f8_e4m3": 9, "u4": 14}
+ORDERS = {"r": 101, "c": 102}
+A_SCALES, B_SCALES, B_ZERO_POINTS, BIAS, POST_OPERAND = 1, 2, 5, 9, 32
+SCALAR_ZERO, SCALAR_ONE, MODE_TF32, BROADCAST_ROW_MAJOR = 1, 2, 1, 4
+# The function and the binary operation of each fused kind.
+FUSIONS = {"swish": (20, 103), "gelu": (6, 101)}
+
+Operand = c.c_uint32 * 4
+Grouped = c.c_uint32 * 6
 
 
 class Sized(c.Structure):
     _fields_: ClassVar[Any] = (("struct_size", c.c_size_t),)
 
-    def __init__(self, *fields: object) -> None:
-        super().__init__(c.sizeof(self), *fields)
+    def __init__(self, **fields: object) -> None:
+        super().__init__(c.sizeof(self), **fields)
 
 
 class Target(Sized):
     _fields_ = (("words", c.c_uint32 * 6),)
 
 
+class PostOperand(Sized):
+    _fields_ = (("words", c.c_uint32 * 3),)
+
+
 class Problem(Sized):
     _fields_ = (
-        ("operands", c.c_uint32 * 12),
-        ("alpha", c.c_uint32),
-        ("beta", c.c_uint32),
+        ("operands", Operand * 3),
+        ("scalars", c.c_uint32 * 2),
         ("mode", c.c_uint32),
         ("post_ops", c.c_void_p),
+        ("scales", Grouped * 3),
+        ("zero_points", Grouped * 3),
+        ("group_sums", Grouped * 2),
+        ("bias", Grouped),
+        ("outputs", c.c_uint32 * 4),
+        ("batch_dims", c.c_uint64),
+    )
+
+
+class SideArgument(Sized):
+    _fields_ = (
+        ("side", c.c_uint32),
+        ("buffer", c.c_void_p),
+        ("offset", c.c_int64),
+        ("strides", c.c_int64 * 5),
+        ("value", c.c_double),
     )
 
 
 class Call(Sized):
     _fields_ = (
-        ("sizes", c.c_int64 * 9),
-        ("alpha", c.c_float),
-        ("beta", c.c_float),
-        ("post_arguments", c.c_void_p),
-        ("post_argument_count", c.c_size_t),
+        ("sizes", c.c_int64 * 6),
+        ("offsets", c.c_int64 * 3),
+        ("scalars", c.c_float * 2),
+        ("post_arguments", c.c_size_t * 2),
+        ("batch", c.c_int64 * 4),
+        ("batch_strides", c.c_int64 * 4 * 3),
+        ("sides", c.POINTER(SideArgument)),
+        ("side_count", c.c_size_t),
     )
 
 
@@ -53,46 +73,33 @@ class Strategy(Sized):
     _fields_ = (("text", c.c_char_p), ("words", c.c_uint32 * 7), ("modelled_cycles", c.c_float))
 
 
-@dataclass
-class Matrix:
-    """A strided view of a flat tensor on the host."""
-
-    type_name: str
-    order: int
-    shape: tuple[int, int]
-    ld: int
-    offset: int
-    storage: torch.Tensor
-
-    def view(self) -> torch.Tensor:
-        strides = (self.ld, 1) if self.order == ROW_MAJOR else (1, self.ld)
-        return self.storage.as_strided(self.shape, strides, self.offset)
-
-    def words(self) -> list[int]:
-        start = self.offset * self.storage.element_size() | 64
-        return [TYPES[self.type_name][0], self.order, start & -start, 0]
+def call_of(case: Case, offsets: tuple[int, ...] = (0, 0, 0), sides: tuple[SideArgument, ...] = ()) -> Call:
+    """With no padding in any tensor."""
+    lds = [shape[order == "r"] for shape, order in zip(case.shapes(), case.orders + "r", strict=True)]
+    return Call(
+        sizes=(case.m, case.n, case.k, *lds),
+        offsets=offsets,
+        scalars=(1.0, 0.0),
+        batch=(case.batch, 1, 1, 1),
+        batch_strides=tuple((rows * cols * (case.batch > 1), 0, 0, 0) for rows, cols in case.shapes()),
+        sides=(SideArgument * len(sides))(*sides),
+        side_count=len(sides),
+    )
 
 
-def describe(matrices: list[Matrix], alpha: float, beta: float) -> tuple[Problem, Call]:
-    """The problem and the call for A, B and C."""
-    (m, k), (_, n) = matrices[0].shape, matrices[1].shape
-    words = tuple(word for matrix in matrices for word in matrix.words())
-    sizes = (m, n, k, *(matrix.ld for matrix in matrices), *(matrix.offset for matrix in matrices))
-    return Problem(words, SCALAR_KINDS.get(alpha, 0), SCALAR_KINDS.get(beta, 0)), Call(sizes, alpha, beta)
+class Library:
+    """It makes kernels for an H100, or for a device once it has one."""
 
-
-class Gpu:
-    """The library on the first supported GPU."""
-
-    def __init__(self, library: str) -> None:
-        self.library = c.CDLL(library)
+    def __init__(self, path: str) -> None:
+        self.library = c.CDLL(path)
         self.library.ngenrs_last_error.restype = c.c_char_p
-        self.device = self.create("device_create_best")
         self.target = Target()
+        self.call("target_from_name", b"h100", c.byref(self.target))
+
+    def attach(self, context: c.c_void_p, device: c.c_void_p, queue: c.c_void_p) -> None:
+        self.device = self.create("device_from_opencl", context, device, queue)
         self.call("device_target", self.device, c.byref(self.target))
-        if self.target.words[0] != 256:
-            raise SystemExit("there is no Hopper GPU among the OpenCL devices")
-        self.cache = self.create("cache_create", self.device, c.c_size_t(1024))
+        self.cache = self.create("cache_create", self.device, c.c_size_t(4096))
 
     def call(self, name: str, *arguments: Any) -> None:
         if getattr(self.library, f"ngenrs_{name}")(*arguments) != 0:
@@ -107,31 +114,59 @@ class Gpu:
         for handle in handles:
             getattr(self.library, f"ngenrs_{kind}_destroy")(handle)
 
-    def copy(self, direction: str, buffer: c.c_void_p, host: torch.Tensor) -> None:
-        self.call(f"buffer_{direction}", buffer, c.c_size_t(0), c.c_size_t(host.nbytes), c.c_void_p(host.data_ptr()))
+    def problem(self, case: Case) -> Problem:
+        types = [TYPES[name] for name in KINDS[case.kind]]
+        problem = Problem(
+            operands=tuple((dtype, ORDERS[order], 64, 0) for dtype, order in zip(types, case.orders + "r", strict=True)),
+            scalars=(SCALAR_ONE, SCALAR_ZERO),
+            mode=MODE_TF32 * (case.kind == "tf32"),
+            batch_dims=case.batch > 1,
+        )
+        if case.kind == "fp8":
+            problem.scales[0] = problem.scales[1] = Grouped(TYPES["f32"], 0, 0, ORDERS["r"])
+        if case.kind == "int4":
+            is_aligned = case.n % 16 == 0
+            problem.scales[1] = Grouped(TYPES["bf16"], GROUP, 1, ORDERS["r"], 0, is_aligned)
+            problem.zero_points[1] = Grouped(TYPES["u8"], GROUP, 1, ORDERS["r"], 0, is_aligned)
+        if case.kind in FUSIONS:
+            (function, operation), chain = FUSIONS[case.kind], self.create("post_ops_create", None)
+            operand = PostOperand(words=(types[2], BROADCAST_ROW_MAJOR, case.n % 8 == 0))
+            self.call("post_ops_append_eltwise", chain, function, *map(c.c_float, (case.kind == "swish", 0, 1)))
+            self.call("post_ops_append_binary", chain, operation, c.byref(operand))
+            problem.post_ops, problem.bias = chain, Grouped(types[2], 0, 1, ORDERS["r"], 0, 1)
+        return problem
 
-    def upload(self, host: torch.Tensor) -> c.c_void_p:
-        buffer = self.create("buffer_create", self.device, c.c_size_t(host.nbytes))
-        self.copy("write", buffer, host)
-        return buffer
+    def select(self, problem: Problem, call: Call) -> c.c_void_p:
+        return self.create("gemm_select", c.byref(self.target), c.byref(problem), c.byref(call), c.c_int64(1))
 
-    def strategies(self, problem: Problem, call: Call) -> list[str]:
+    def strategies(self, case: Case) -> list[str]:
         """What the selector returns, the best first."""
-        entries = self.create("gemm_select", c.byref(self.target), c.byref(problem), c.byref(call), c.c_int64(1))
-        count, strategy, texts = c.c_size_t(), Strategy(), []
+        entries, count, strategy, texts = self.select(self.problem(case), call_of(case)), c.c_size_t(), Strategy(), []
         self.call("gemm_entries_count", entries, c.byref(count))
         for index in range(count.value):
-            self.call(
-                "gemm_entry_strategy", self.create("gemm_entries_get", entries, c.c_size_t(index)), c.byref(strategy)
-            )
+            entry = self.create("gemm_entries_get", entries, c.c_size_t(index))
+            self.call("gemm_entry_strategy", entry, c.byref(strategy))
             texts.append(strategy.text.decode())
         self.destroy("gemm_entries", entries)
         return texts
 
-    def kernel(self, problem: Problem, strategy: str) -> c.c_void_p:
+    def desc(self, problem: Problem, strategy: str) -> c.c_void_p:
         desc = self.create("gemm_desc_create", c.byref(self.target), c.byref(problem))
         self.call("gemm_desc_set_strategy", desc, strategy.encode())
         self.call("gemm_desc_finalize", desc)
+        return desc
+
+    def generate(self, problem: Problem, call: Call) -> None:
+        """From a problem to the PTX of its best entry."""
+        entries, desc = self.select(problem, call), self.create("gemm_desc_create", c.byref(self.target), c.byref(problem))
+        self.call("gemm_desc_set_entry", desc, self.create("gemm_entries_get", entries, c.c_size_t(0)))
+        self.call("gemm_desc_finalize", desc)
+        self.destroy("binary", self.create("gemm_generate", desc))
+        self.destroy("gemm_desc", desc)
+        self.destroy("gemm_entries", entries)
+
+    def kernel(self, case: Case, strategy: str) -> c.c_void_p:
+        desc = self.desc(self.problem(case), strategy)
         kernel = self.create("make_kernel", self.device, desc, self.cache)
         self.destroy("gemm_desc", desc)
         return kernel

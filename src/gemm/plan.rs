@@ -1,5 +1,6 @@
 //! Checks one call against a kernel, and gives its arguments and ranges to whoever enqueues it.
 
+use super::mainloop::tma;
 use super::{Call, Desc, Footprint, MAX_ALIGNMENT, MAX_EXTENT, Role, Scalar, SidePlacement, Sizes, access, schedule};
 use crate::error::{Result, invalid, unsupported};
 use smallvec::SmallVec;
@@ -120,7 +121,13 @@ impl Desc {
             }
             let (target, main_loop, access) = (self.target(), self.strategy().main_loop, self.strategy().access[index]);
             let broken = access::broken_rule(target, access, footprint, given);
-            if let Some(rule) = broken.or(access::broken_chunk_rule(target, main_loop, index, access, footprint)) {
+            if let Some(rule) = broken.or(access::broken_chunk_rule(
+                target,
+                tma::mover(self.problem(), main_loop, index),
+                index,
+                access,
+                footprint,
+            )) {
                 invalid!("this kernel needs {name} to have {rule}; select a kernel for these sizes");
             }
         }

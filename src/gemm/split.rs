@@ -5,6 +5,8 @@
 //! subgroup leaves its sums there and counts itself in, and the one that completes the count adds them all. The
 //! workspace starts with the counters, one for each cut tile and subgroup. Then come *slots* of a work-group's sums.
 
+mod warps;
+
 use super::interface::Gemm;
 use super::schedule::{Depth, Share};
 use super::{Problem, Strategy, mainloop};
@@ -149,7 +151,7 @@ pub(super) fn gather_groups(
 
     let (arrived, is_shared) = (b.variable(share.pieces), b.compare(share.pieces, Compare::Lt, strategy.split));
     b.when(is_shared, |b| {
-        let count = exchange.arrive(b);
+        let count = if gemm.target.xe().is_some() { exchange.arrive(b) } else { exchange.arrive_in_warp(b, sums) };
         b.assign(arrived, count);
     });
     let count = b.read(arrived);
@@ -211,13 +213,19 @@ impl Exchange<'_> {
 
     /// Adds up what all have left, the subgroup's own part in its turn, and clears the counter for the next launch.
     fn collect(&self, b: &mut Builder, sums: &[Tile]) {
-        b.fence();
+        let is_xe = self.gemm.target.xe().is_some();
+        if is_xe {
+            b.fence();
+        }
         let (counter, zero, split) = (self.counter(b), b.s32(0), self.gemm.strategy.split);
         b.store_vector(zero, counter);
-        sums.iter().for_each(|&sum| b.fill(sum, 0));
         let first_piece = b.mul(self.share.tile, split);
         let last_piece = b.add(first_piece, split - 1);
         let [first, last] = [first_piece, last_piece].map(|piece| b.div_index(piece, self.share.run));
+        if !is_xe {
+            return self.collect_in_warp(b, sums, [first, last]);
+        }
+        sums.iter().for_each(|&sum| b.fill(sum, 0));
         let end = b.add(last, 1);
         // Small sums are fetched from several work-groups at once.
         let in_flight = bytes_in_flight(self.gemm);

@@ -14,6 +14,8 @@ pub enum MainLoop {
     Tma,
     /// A few rows times integer weights, which each subgroup reads once and unpacks in registers. Hopper only.
     Stream,
+    /// As [`Self::Tma`], but fed by asynchronous copies, which need no tensor maps. Hopper only.
+    Async,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -45,8 +47,13 @@ pub struct Strategy {
 /// Each has its own part of the workspace.
 const MAX_SPLIT_GROUPS: u32 = 4096;
 
-const MAIN_LOOPS: [(MainLoop, &str); 4] =
-    [(MainLoop::Direct, "direct"), (MainLoop::Slm, "slm"), (MainLoop::Tma, "tma"), (MainLoop::Stream, "stream")];
+const MAIN_LOOPS: [(MainLoop, &str); 5] = [
+    (MainLoop::Direct, "direct"),
+    (MainLoop::Slm, "slm"),
+    (MainLoop::Tma, "tma"),
+    (MainLoop::Stream, "stream"),
+    (MainLoop::Async, "async"),
+];
 const ACCESSES: [(Access, &str); 3] =
     [(Access::Block, "block"), (Access::Dword, "dword"), (Access::Element, "element")];
 
@@ -134,7 +141,7 @@ impl FromStr for Strategy {
     fn from_str(text: &str) -> Result<Self> {
         let mut words = text.split_whitespace();
         let Some(main_loop) = words.next().and_then(|word| named(&MAIN_LOOPS, word)) else {
-            invalid!("strategy '{text}' must start with 'direct', 'slm', 'tma' or 'stream'");
+            invalid!("strategy '{text}' must start with 'direct', 'slm', 'tma', 'async' or 'stream'");
         };
         let mut strategy = Self::new(main_loop, [0; 3]);
         for word in words {

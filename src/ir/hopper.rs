@@ -5,7 +5,7 @@
 use super::operands::Slot;
 use super::verify::{Verdict, rule};
 use super::weights::WeightedProduct;
-use super::{Access, Builder, Kernel, Op, Place, Tile, Value, View};
+use super::{Builder, Kernel, Op, Place, Tile, Value, View};
 use crate::layout::{Axis, Layout};
 use crate::types::DataType;
 
@@ -54,6 +54,17 @@ impl Panels {
         (panel * self.lines() + line) * self.line_bytes() + along % self.line_elements() * self.dtype.bytes()
     }
 
+    /// PTX ISA, "Swizzling Modes": these bits of an address are XORed with those three places higher.
+    pub fn swizzled_bits(&self) -> u32 {
+        self.line_bytes().saturating_sub(16)
+    }
+
+    /// What an element's offset adds to an address whose own bits are others, and what it XORs that with.
+    pub fn swizzled_offset(&self, at: [u32; 2]) -> [u32; 2] {
+        let offset = self.offset_bytes(at);
+        [offset & !self.swizzled_bits(), (offset ^ offset >> 3) & self.swizzled_bits()]
+    }
+
     /// `address` is a multiple of eight lines.
     pub fn at(self, address: Value) -> SharedMatrix {
         SharedMatrix { panels: self, address, offset: [0, 0] }
@@ -96,11 +107,6 @@ pub struct Map {
     pub shift: Option<Value>,
 }
 
-/// The bytes that each lane copies at a time for [`HopperOp::CopyAsync`].
-pub fn copy_bytes(access: Access) -> u32 {
-    if access == Access::Block { 16 } else { 4 }
-}
-
 /// The accumulators that one subgroup holds of a wgmma that is `n` wide (PTX ISA, "Register Fragments").
 pub fn wgmma_layout(n: u32) -> Layout {
     Layout::new(&[(8, 4), (2, 64)], &[(2, 32), (4, 1), (n / 8, 128)])
@@ -123,8 +129,12 @@ pub enum HopperOp {
     /// Waits for the end of the phase with this parity. A new barrier has just ended one of parity 1.
     Wait { barrier: Value, parity: Value },
 
-    /// Writes a tensor map to the global address `map`, through `scratch` in shared memory. After [`Op::Barrier`],
-    /// the whole work-group may use it. Copies by it move only the first `lines` of each panel.
+    /// Adds to the `s32` at a global address, and gives what it was. The device sees the subgroup's earlier accesses
+    /// before this, and its later ones see what those who counted before it had stored.
+    CountIn { dst: Value, counter: Value, by: Value },
+
+    /// Writes a tensor map to the global address `map`, through `scratch` in shared memory. Whoever has
+    /// since met this subgroup at a barrier may use it. Copies by it move only the first `lines` of each panel.
     MakeMap { map: Value, scratch: Value, view: View, panels: Panels, lines: Value, is_shifted: bool },
     /// Starts a copy, which ends on `barrier`. Elements outside the view read as zero.
     TmaLoad { dst: SharedMatrix, map: Map, from: Place, barrier: Value },
@@ -132,8 +142,8 @@ pub enum HopperOp {
     TmaStore { src: SharedMatrix, map: Map, to: Place },
     /// Waits until all but the last `pending` of this subgroup's TMA stores have read their source.
     WaitStores { pending: u32 },
-    /// Starts a copy by the lanes, which needs no map. Elements outside the view read as zero.
-    CopyAsync { dst: SharedMatrix, from: Place, shape: [u32; 2] },
+    /// Each lane starts a copy of `bytes`, or where `mask` is false, of zeros. The displacements add to `to` and `from`.
+    CopyAsync { to: Value, from: Value, mask: Value, bytes: u32, displacements: [u32; 2] },
     StoreShared { src: Tile, to: SharedMatrix },
     LoadShared { dst: Tile, from: SharedMatrix },
     /// Orders the lanes' earlier accesses to shared memory before their later ones.
@@ -156,6 +166,10 @@ impl Builder {
         self.define(DataType::S32, |dst| Op::Hopper(HopperOp::SharedMemory { dst, bytes }))
     }
 
+    pub fn count_in(&mut self, counter: Value, by: Value) -> Value {
+        self.define(DataType::S32, |dst| Op::Hopper(HopperOp::CountIn { dst, counter, by }))
+    }
+
     pub fn hopper(&mut self, op: HopperOp) {
         self.push(Op::Hopper(op));
     }
@@ -170,6 +184,7 @@ impl HopperOp {
             Self::Arrive { .. } => "arrive",
             Self::ArriveAfterCopies { .. } => "arrive_after_copies",
             Self::Wait { .. } => "wait",
+            Self::CountIn { .. } => "count_in",
             Self::MakeMap { .. } => "make_map",
             Self::TmaLoad { .. } => "tma_load",
             Self::TmaStore { .. } => "tma_store",
@@ -188,13 +203,15 @@ impl HopperOp {
 
     fn check_operands(&self, kernel: &Kernel) -> Verdict {
         let (wide, panels) = match *self {
+            Self::CountIn { counter, .. } => ([Some(counter), None], [None; 2]),
             Self::MakeMap { map, panels, .. } => ([Some(map), None], [Some(panels), None]),
             Self::TmaLoad { map, dst: shared, .. } | Self::TmaStore { map, src: shared, .. } => {
                 ([Some(map.address), map.shift], [Some(shared.panels), None])
             }
-            Self::StoreShared { to: shared, .. }
-            | Self::LoadShared { from: shared, .. }
-            | Self::CopyAsync { dst: shared, .. } => ([None; 2], [Some(shared.panels), None]),
+            Self::StoreShared { to: shared, .. } | Self::LoadShared { from: shared, .. } => {
+                ([None; 2], [Some(shared.panels), None])
+            }
+            Self::CopyAsync { .. } => return Ok(()),
             Self::Wgmma { a, b, .. } => ([None; 2], [Some(a.panels), Some(b.panels)]),
             _ => ([None; 2], [None; 2]),
         };
@@ -205,7 +222,7 @@ impl HopperOp {
                 are_typed &= kernel.is_scalar(*value, dtype);
             }
         });
-        rule(are_typed, "a map and its shift are u64 scalars, and its other operands are s32 scalars")?;
+        rule(are_typed, "a global address and a shift are u64 scalars, and its other operands are s32 scalars")?;
         let fits = |panels: &Panels| panels.shape.iter().all(|extent| (1..=MAX_PANEL_EXTENT).contains(extent));
         rule(panels.iter().flatten().all(fits), "a shared matrix has 1 to 4096 rows and columns")
     }
@@ -213,7 +230,7 @@ impl HopperOp {
     /// Where it reads or writes global memory.
     pub(super) fn place(&self) -> Option<Place> {
         match *self {
-            Self::TmaLoad { from, .. } | Self::CopyAsync { from, .. } => Some(from),
+            Self::TmaLoad { from, .. } => Some(from),
             Self::TmaStore { to, .. } => Some(to),
             _ => None,
         }
@@ -234,12 +251,12 @@ impl HopperOp {
             Self::TmaLoad { from: place, dst: shared, .. } | Self::TmaStore { to: place, src: shared, .. } => {
                 (are_alike(place.view, shared.panels) && shared.panels.suit_tma() && shared.offset == [0, 0], TMA)
             }
-            Self::CopyAsync { dst, from, shape } => {
-                let (access, panels) = (kernel[from.view].access, dst.panels);
-                let is_long = || shape[panels.contiguous] * panels.dtype.bytes() >= copy_bytes(access);
+            Self::CopyAsync { to, from, mask, bytes, .. } => {
+                let is = |value: Value, dtype| (kernel[value].dtype, kernel[value].length) == (dtype, 32);
+                let are_typed = is(to, DataType::S32) && is(from, DataType::U64) && is(mask, DataType::Bool);
                 (
-                    are_alike(from.view, panels) && dst.has_part(shape) && access != Access::Element && is_long(),
-                    "it needs a view of whole dwords, and a part, in powers of two, of panels of that type and order",
+                    are_typed && matches!(bytes, 4 | 8 | 16),
+                    "it copies 4, 8 or 16 bytes by vectors of 32 s32, u64 and bools",
                 )
             }
             Self::StoreShared { src: tile, to: shared } | Self::LoadShared { dst: tile, from: shared } => (

@@ -62,12 +62,13 @@ impl<F: FnMut(Slot)> Visitor<F> {
             Arrive { barrier, bytes } => self.read([barrier]).read(bytes),
             Wait { barrier, parity } => self.read([barrier, parity]),
             MakeMap { map, scratch, view, lines, .. } => self.read([map, scratch, lines]).slot(Slot::View(view)),
+            CountIn { dst, counter, by } => self.read([counter, by]).write(dst),
             ArriveAfterCopies { barrier } => self.read([barrier]),
             TmaLoad { dst, map, from, barrier } => {
                 self.read([&mut dst.address, &mut map.address, barrier]).read(&mut map.shift).place(from)
             }
             TmaStore { src, map, to } => self.read([&mut src.address, &mut map.address]).read(&mut map.shift).place(to),
-            CopyAsync { dst, from, .. } => self.read([&mut dst.address]).place(from),
+            CopyAsync { to, from, mask, .. } => self.read([to, from, mask]),
             LoadShared { dst, from } => self.read([&mut from.address]).write_tile(dst),
             Fma { acc, a, b } => self.read_tile(a).read_tile(b).read_tile(acc).write_tile(acc),
             MmaWeights(WeightedProduct { acc, a, b, scales, zero_points, .. }) => {

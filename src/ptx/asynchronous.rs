@@ -84,7 +84,22 @@ impl Writer<'_> {
             }
             HopperOp::StoreShared { src, to } => self.store_panels(src, to)?,
             HopperOp::LoadShared { dst, from } => self.load_panels(dst, from)?,
-            HopperOp::CopyAsync { dst, from, shape } => self.copy_async(dst, from, shape),
+            HopperOp::CopyAsync { to, from, mask, bytes, displacements: [to_offset, from_offset] } => {
+                // PTX ISA, cp.async: only 16 bytes can pass the L1 cache by, and a source that is ignored gives zeros.
+                let ([to, from, mask], cache) =
+                    ([to, from, mask].map(|value| self.value(value)), if bytes == 16 { "cg" } else { "ca" });
+                let is_ignored = define!(self, predicate, "not.pred", "{mask}");
+                let opcode = format_args!("cp.async.{cache}.shared.global.L2::128B");
+                emit!(self, "{opcode} [{to}+{to_offset}], [{from}+{from_offset}], {bytes}, {is_ignored}");
+            }
+            HopperOp::CountIn { dst, counter, by } => {
+                let ([dst, counter, by], before) = ([dst, counter, by].map(|value| self.value(value)), self.word());
+                let is_first = define!(self, predicate, "setp.eq.u32", "{LANE}, 0");
+                self.sync_lanes();
+                emit!(self, "@{is_first} atom.acq_rel.gpu.global.add.u32 {before}, [{counter}], {by}");
+                emit!(self, "shfl.sync.idx.b32 {dst}, {before}, 0, 31, -1");
+                self.sync_lanes();
+            }
             HopperOp::SyncLanes => self.sync_lanes(),
             HopperOp::Fma { acc, a, b } => self.fma_tiles(acc, a, b)?,
             HopperOp::MmaWeights(product) => self.mma_weights(product)?,

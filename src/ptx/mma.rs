@@ -48,6 +48,20 @@ pub fn mma_layouts(dtype: DataType, shape: [u32; 3]) -> Result<MmaLayouts> {
     })
 }
 
+/// For [`crate::ir::hopper::HopperOp::Fma`] on m × n sums and four of k, with operands that come from swizzled panels
+/// whose lines do or do not run along k. Lanes read neighbouring lines or neighbouring vectors, so no banks conflict.
+/// Shared memory serves two lanes at once if they read one address and differ in just one of their two lowest bits.
+pub fn fma_layouts([m, n]: [u32; 2], along_k: [bool; 2]) -> MmaLayouts {
+    let [rows_run, cols_run] = along_k.map(|along_k| if along_k { 1 } else { 4 });
+    let rows = [Local(rows_run), Lane(2, 1), Lane(2, 16), Local(m / 4 / rows_run)];
+    let (cols, depth) = ([Local(cols_run), Lane(8, 2), Local(n / 8 / cols_run)], [Local(4)]);
+    MmaLayouts {
+        a: arrange([&rows, &depth], Axis::Col),
+        b: arrange([&depth, &cols], Axis::Col),
+        acc: arrange([&rows, &cols], Axis::Col),
+    }
+}
+
 impl Writer<'_> {
     pub fn fma_tiles(&mut self, acc: Tile, a: Tile, b: Tile) -> Result<()> {
         let (acc, a, b) = (self.fragment(acc)?, self.fragment(a)?, self.fragment(b)?);

@@ -14,7 +14,7 @@ mod weights;
 mod writer;
 
 pub use lanes::{LANES, load_layout};
-pub use mma::{mma_layouts, multiplier};
+pub use mma::{fma_layouts, mma_layouts, multiplier};
 
 use crate::binary::{Binary, Format, Slot};
 use crate::error::{Result, invalid, unsupported};

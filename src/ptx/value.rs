@@ -113,6 +113,7 @@ impl Writer<'_> {
         self.zero_bits[dst.index()] = match op {
             _ if self.kernel[dst].is_variable => 0,
             BinaryOp::Add | BinaryOp::Sub | BinaryOp::Min | BinaryOp::Max => left.min(right),
+            BinaryOp::And => left.max(right),
             BinaryOp::Mul => (left + right).min(64),
             BinaryOp::Shl => (left + self.kernel[b].constant.map_or(0, |bits| bits as u32 % 32)).min(64),
             _ => 0,

@@ -13,8 +13,10 @@ use crate::ir::{Builder, hopper::WARPGROUP};
 
 /// Subgroups in a work-group.
 pub(super) fn subgroups(strategy: &Strategy) -> u32 {
-    let producers = if strategy.main_loop == MainLoop::Tma { WARPGROUP } else { 0 };
-    strategy.computing_subgroups() + producers
+    match strategy.main_loop {
+        MainLoop::Tma | MainLoop::Async => strategy.computing_subgroups().next_multiple_of(WARPGROUP) + WARPGROUP,
+        _ => strategy.computing_subgroups(),
+    }
 }
 
 /// A loop's range of k starts at a multiple of this, and ends at one unless it reaches k. So it is a multiple of all
@@ -34,7 +36,7 @@ pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
     match gemm.strategy.main_loop {
         MainLoop::Direct => direct::emit(b, gemm)?,
         MainLoop::Slm => slm::emit(b, gemm)?,
-        MainLoop::Tma => tma::emit(b, gemm),
+        MainLoop::Tma | MainLoop::Async => tma::emit(b, gemm)?,
         MainLoop::Stream => stream::emit(b, gemm),
     }
     Ok(())

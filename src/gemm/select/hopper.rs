@@ -1,88 +1,34 @@
-//! The strategies of Hopper, and what each costs a multiprocessor.
+//! Hopper's strategies, and those of its direct loop in particular: what each costs a multiprocessor.
 
-use super::Entry;
 use super::cost::{self, Group, Machine};
+use super::{Entry, ring};
 use crate::error::first_broken;
-use crate::gemm::mainloop::tma::{self, SharedPlan};
+use crate::gemm::mainloop::tma::REGISTER_FILE;
 use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access, split};
 use crate::ir::Access;
-use crate::ir::hopper::{MAX_LINE_BYTES, WARPGROUP, WGMMA_ROWS};
 use crate::layout::Axis;
 use crate::ptx::{self, LANES};
 use crate::target::Target;
 use crate::types::DataType;
 
 // CUDA programming guide, compute capability 9.0. A quarter of the register file serves each fourth warp.
-const REGISTER_FILE: u32 = 64 << 10;
 const MAX_REGISTERS: u32 = 255;
 const MAX_STATIC_SHARED_BYTES: u32 = 48 << 10;
 const SCHEDULERS: u32 = 4;
-/// Of 16-bit operands.
-const WGMMA_FLOPS_PER_CLOCK: f32 = 4096.0;
-const SHARED_BYTES_PER_CLOCK: f32 = 128.0;
 const MISS_LATENCY: f32 = 900.0;
-/// For one load of a producer that copies, with its mask and its store.
-const COPY_CYCLES: f32 = 18.0;
-/// Each holds a register until it is stored.
-const MAX_COPYING_LOADS: u32 = 128;
 /// The direct loop launches a work-group for each tile, up to this many.
 const DIRECT_GROUPS: u32 = 1 << 16;
 
 /// For a row-major C.
 pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
-    let common = [
-        // Only a grid's first dimension may be longer than 65535.
-        (strategy.persistent > 0, "persistent must give the most work-groups to launch"),
-        (strategy.prefetch == 0, "prefetch must be 0"),
-    ];
-    first_broken(&common).or_else(|| match strategy.main_loop {
+    match strategy.main_loop {
         MainLoop::Slm | MainLoop::Stream => Some("the slm loop runs only on Xe"),
-        MainLoop::Tma => broken_tma_rule(problem, strategy),
+        // Only a grid's first dimension may be longer than 65535.
+        _ if strategy.persistent == 0 => Some("persistent must give the most work-groups to launch"),
+        MainLoop::Tma | MainLoop::Async => ring::broken_rule(problem, strategy),
+        MainLoop::Direct if strategy.prefetch > 0 => Some("prefetch must be 0"),
         MainLoop::Direct => broken_direct_rule(problem, strategy),
-    })
-}
-
-fn broken_tma_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
-    let Strategy { tile: [m, n, k], group, stages, registers, .. } = *strategy;
-    let bytes = problem.a.dtype.bytes();
-    let along_k = (problem.a.contiguous(), problem.b.contiguous()) == (Axis::Col, Axis::Row);
-    first_broken(&[
-        (bytes == 2 || bytes == 1 && along_k, "the tma loop takes f16 and bf16, and bytes if A and B both run along k"),
-        (
-            m == WGMMA_ROWS && n.is_multiple_of(16) && k * bytes == MAX_LINE_BYTES,
-            "the tile must be a multiple of 16 on C's contiguous axis, 16 on the other, and 128 bytes along k",
-        ),
-        (
-            !tma::copies(strategy) || matches!(n, 32 | 64 | 128),
-            "without block access to A and B, the tile must be 32, 64 or 128 on C's contiguous axis",
-        ),
-        (
-            group == [WARPGROUP, 1] || group == [2 * WARPGROUP, 1],
-            "the group must be 1 on C's contiguous axis, and 4 or 8 on the other",
-        ),
-        (
-            copying_loads(problem, strategy) <= MAX_COPYING_LOADS,
-            "with element access, the group's tile needs more registers than a producer has",
-        ),
-        (strategy.slices == 1, "the tma loop has one slice"),
-        (stages >= 2, "the tma loop needs at least 2 stages"),
-        (registers == tma::LAUNCH_REGISTERS, "the tma loop needs registers=168"),
-    ])
-    .or_else(|| {
-        let fits = SharedPlan::new(problem, strategy).bytes() <= tma::SHARED_BYTES;
-        (!fits).then_some("the stages need more than 227 KiB of shared memory")
-    })
-}
-
-/// The loads that a producer of the tma loop makes in a step: one or more for each 128 bytes that TMA cannot read.
-fn copying_loads(problem: &Problem, strategy: &Strategy) -> u32 {
-    let per_line = |access| match access {
-        Access::Block => 0,
-        Access::Dword => 1,
-        Access::Element => 4 / problem.a.dtype.bytes(),
-    };
-    let [height, width] = strategy.group_tile();
-    (height * per_line(strategy.access[0]) + width * per_line(strategy.access[1])) / WARPGROUP
+    }
 }
 
 fn broken_direct_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
@@ -133,7 +79,7 @@ pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> (
         };
         access::best(target, choices, &footprints[index], problem.operands()[index].alignment)
     };
-    let [tma_access, direct_access] = [MainLoop::Tma, MainLoop::Direct].map(|kind| [0, 1, 2].map(|i| best(kind, i)));
+    let direct_access = [0, 1, 2].map(|index| best(MainLoop::Direct, index));
     let search = Search { target, problem, sizes };
 
     // No tile needs to be twice as large as C.
@@ -141,9 +87,7 @@ pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> (
         let ([height, width], [m, n]) = (strategy.group_tile(), [sizes.m, sizes.n].map(|extent| 2 * extent));
         (height <= least[0] || i64::from(height) < m) && (width <= least[1] || i64::from(width) < n)
     };
-    let tma = [1, 2].into_iter().flat_map(|warpgroups| [16, 32, 64, 128, 192, 256].map(|n| (warpgroups, n)));
-    let tma = tma.filter_map(|(warpgroups, n)| search.tma(warpgroups, n, tma_access));
-    let mut entries: Vec<_> = tma.filter(|s| suits(s, [64, 16])).map(|s| search.entry(s)).collect();
+    let mut entries = ring::candidates(target, problem, sizes);
 
     let shapes = [([16, 8], [1, 1]), ([16, 32], [1, 1]), ([32, 32], [2, 2]), ([32, 64], [4, 2])];
     // For each mma.sync the assembler copies A's registers into order, and around the largest tile that spills.
@@ -160,25 +104,6 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// With as many stages as fit.
-    fn tma(&self, warpgroups: u32, n: u32, access: [Access; 3]) -> Option<Strategy> {
-        let height = warpgroups * WARPGROUP * WGMMA_ROWS;
-        let strategy = |stages| Strategy {
-            group: [warpgroups * WARPGROUP, 1],
-            stages,
-            registers: tma::LAUNCH_REGISTERS,
-            // The tiles that run together make a square.
-            band: (self.target.eu_count * n / height).isqrt().clamp(1, 64),
-            persistent: self.target.eu_count,
-            access,
-            ..Strategy::new(MainLoop::Tma, [WGMMA_ROWS, n, MAX_LINE_BYTES / self.problem.a.dtype.bytes()])
-        };
-        // Copies gain nothing from a deep ring, and need the L1 cache, which is what shared memory leaves.
-        let deepest = if tma::copies(&strategy(0)) { 3 } else { 16 };
-        let most = (tma::SHARED_BYTES / ((height + n) * MAX_LINE_BYTES)).min(deepest);
-        (2..=most).rev().take(3).map(strategy).find(|strategy| broken_tma_rule(self.problem, strategy).is_none())
-    }
-
     fn direct(&self, [m, n]: [u32; 2], group: [u32; 2], access: [Access; 3]) -> Strategy {
         let bytes = self.problem.a.dtype.bytes();
         // Narrow elements that come one by one are packed at once, so loading them ahead hides nothing.
@@ -204,10 +129,7 @@ impl Search<'_> {
         let cores = self.target.eu_count as f32;
         let machine =
             Machine { cores, launch_cycles: 5000.0, cache_bytes_per_clock: 52.0, memory_bytes_per_clock: 13.0 * cores };
-        let group = match strategy.main_loop {
-            MainLoop::Tma => self.tma_group(&strategy),
-            _ => self.direct_group(&strategy),
-        };
+        let group = self.direct_group(&strategy);
         Entry { strategy, modelled_cycles: cost::cycles(&machine, &group, self.problem, self.sizes, &strategy) }
     }
 
@@ -216,23 +138,6 @@ impl Search<'_> {
         let [height, width] = strategy.group_tile();
         let bytes_per_clock = if strategy.access[2] == Access::Block { 48.0 } else { 12.0 };
         (height * width * self.problem.c.dtype.bytes()) as f32 / bytes_per_clock
-    }
-
-    fn tma_group(&self, strategy: &Strategy) -> Group {
-        let ([height, width], line) = (strategy.group_tile().map(|size| size as f32), MAX_LINE_BYTES as f32);
-        let math = height * width * line / WGMMA_FLOPS_PER_CLOCK;
-        // Each warpgroup reads its own rows of A and all of B.
-        let reading = (height + height / 64.0 * width) * line / SHARED_BYTES_PER_CLOCK;
-        let waiting = match copying_loads(self.problem, strategy) {
-            0 => MISS_LATENCY / (strategy.stages - 1) as f32,
-            loads => MISS_LATENCY + loads as f32 * COPY_CYCLES,
-        };
-        Group {
-            resident: 1.0,
-            step_cycles: math.max(reading),
-            step_latency: waiting.max(160.0),
-            fix_up_cycles: 400.0 + self.store_cycles(strategy),
-        }
     }
 
     fn direct_group(&self, strategy: &Strategy) -> Group {

@@ -3,6 +3,8 @@
 mod class;
 mod cost;
 mod hopper;
+mod ring;
+mod ring_model;
 mod stream;
 mod xe;
 

@@ -146,8 +146,11 @@ trait Words {
             TmaLoad { dst, map, from, barrier } => self.shared(dst).map(map).place(from).value(barrier),
             TmaStore { src, map, to } => self.shared(src).map(map).place(to),
             StoreShared { src, to } => self.tile(src).shared(to),
+            CountIn { counter, by, .. } => self.value(counter).value(by),
             ArriveAfterCopies { barrier } => self.value(barrier),
-            CopyAsync { dst, from, shape } => self.pair(shape).shared(dst).place(from),
+            CopyAsync { to, from, mask, bytes, displacements } => {
+                self.number(bytes).value(to).value(from).value(mask).pair(displacements)
+            }
             LoadShared { dst, from } => self.tile(dst).shared(from),
             SyncLanes | Publish => self,
             Wgmma { acc, a, b, depth, overwrites } => {
@@ -194,10 +197,10 @@ fn blanks() -> impl Iterator<Item = Op> {
         Arrive { barrier: a, bytes: None }, Wait { barrier: a, parity: b },
         MakeMap { map: a, scratch: b, view, panels, lines: c, is_shifted: false }, ArriveAfterCopies { barrier: a },
         TmaLoad { dst: shared, map, from: place, barrier: b }, TmaStore { src: shared, map, to: place },
-        WaitStores { pending: 0 }, CopyAsync { dst: shared, from: place, shape: [0, 0] },
+        WaitStores { pending: 0 }, CopyAsync { to: a, from: b, mask: c, bytes: 0, displacements: [0, 0] },
         HopperOp::StoreShared { src: tile, to: shared }, HopperOp::LoadShared { dst: tile, from: shared }, SyncLanes,
         Publish, Wgmma { acc: tile, a: shared, b: shared, depth: 0, overwrites: false }, WaitWgmma { pending: 0 },
-        HopperOp::Fma { acc: tile, a: tile, b: tile },
+        HopperOp::Fma { acc: tile, a: tile, b: tile }, CountIn { dst, counter: a, by: b },
         MmaWeights(WeightedProduct {
             acc: tile, a: tile, b: tile, stored: DataType::U8, scales: tile, zero_points: tile, zero_type: DataType::U8,
         }),

@@ -20,6 +20,8 @@ pub enum Way {
     UnknownSizes,
     /// The first choice for a much larger problem.
     Large,
+    /// On Hopper, a random strategy with this seed.
+    Ring(u64),
 }
 
 pub struct Case {

@@ -2,6 +2,7 @@
 
 mod draw;
 pub mod epilogue;
+mod hopper;
 mod numbers;
 mod reference;
 mod tensor;
@@ -14,11 +15,13 @@ use ngenrs::{Error, Result};
 use proptest::test_runner::RngSeed;
 
 impl Case {
-    fn kernel(&self, device: &Device, arguments: &Arguments, entry: usize, sizes: Sizes) -> Result<Kernel> {
-        let problem = arguments.call().specialize(self.problem);
+    fn desc(&self, device: &Device, arguments: &Arguments, entry: usize, sizes: Sizes) -> Result<Desc> {
+        let (target, problem) = (hopper::target_of(device), arguments.call().specialize(self.problem));
         let problem = problem.with_side_placements(&self.sizes, &arguments.side_placements());
-        let entries = gemm::select(device.target(), &problem, &sizes)?;
-        Kernel::new(device, &Desc::new(*device.target(), problem, entries[entry % entries.len()].strategy)?)
+        let selected: Vec<_> = gemm::select(&target, &problem, &sizes)?.iter().map(|entry| entry.strategy).collect();
+        let ring =
+            if let Way::Ring(seed) = self.way { hopper::any_ring(&target, &problem, &selected, seed) } else { None };
+        Desc::new(target, problem, ring.unwrap_or(selected[entry % selected.len()]))
     }
 
     /// As aligned as the case, and large enough for the largest tiles.
@@ -52,16 +55,24 @@ impl Case {
             batch_strides: [[Sizes::UNKNOWN; 4]; 3],
             ..Sizes::new([Sizes::UNKNOWN; 3], [Sizes::UNKNOWN; 3])
         };
-        let kernel = match self.way {
-            Way::Cache => None,
-            Way::Entry(entry) => Some(self.kernel(device, &arguments, entry, self.sizes)?),
-            Way::Large => Some(self.kernel(device, &arguments, 0, self.enlarged())?),
-            Way::UnknownSizes => Some(self.kernel(device, &arguments, 0, unknown)?),
+        let desc = match self.way {
+            Way::Cache if !hopper::is_interpreted(device) => None,
+            Way::Cache | Way::Ring(_) => Some(self.desc(device, &arguments, 0, self.sizes)?),
+            Way::Entry(entry) => Some(self.desc(device, &arguments, entry, self.sizes)?),
+            Way::Large => Some(self.desc(device, &arguments, 0, self.enlarged())?),
+            Way::UnknownSizes => Some(self.desc(device, &arguments, 0, unknown)?),
         };
-        match kernel {
-            Some(kernel) => {
-                *strategy = kernel.desc().strategy().to_string();
-                kernel.launch(&arguments)?
+        match desc {
+            Some(desc) => {
+                *strategy = desc.strategy().to_string();
+                if hopper::is_interpreted(device) {
+                    return hopper::interpret(
+                        &desc,
+                        &arguments,
+                        self.tensors.iter().map(tensor::Tensor::memory).collect(),
+                    );
+                }
+                Kernel::new(device, &desc)?.launch(&arguments)?
             }
             None => Cache::new(device, 16)?.gemm(&self.problem, &arguments)?,
         };

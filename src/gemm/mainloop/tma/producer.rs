@@ -1,77 +1,112 @@
-//! Fills the stages. The first producer starts TMA; what TMA cannot read, all four copy through their registers.
+//! Fills the stages. The first producer starts TMA, and all four share what lanes have to move.
 
-use super::{Cursor, Group, Stage, copies};
-use crate::gemm::schedule;
-use crate::ir::hopper::HopperOp::{Arrive, Publish, StoreShared, TmaLoad, Wait};
-use crate::ir::hopper::{Map, Panels, SharedMatrix, WARPGROUP};
-use crate::ir::{Builder, Place, Tile};
+use super::copies::Copier;
+use super::plan::StagedSide;
+use super::registers::Share;
+use super::{Cursor, Feed, Group, K_AXES, Step, place};
+use crate::gemm::schedule::{self, Job};
+use crate::ir::hopper::HopperOp::{Arrive, ArriveAfterCopies, StoreShared, SyncLanes, TmaLoad, Wait};
+use crate::ir::hopper::WARPGROUP;
+use crate::ir::{Access, Builder, Tile, Value};
 use crate::layout::Layout;
 use crate::ptx::LANES;
 
 impl Group<'_> {
     pub(super) fn produce(&self, b: &mut Builder) {
-        if copies(&self.gemm.strategy) { self.fill_stages(b) } else { self.as_producer(b, 0, |b| self.fill_stages(b)) }
+        if self.has_lane_writes() { self.fill_stages(b) } else { self.as_producer(b, 0, |b| self.fill_stages(b)) }
+    }
+
+    fn fed_by(&self, feed: Feed) -> impl Iterator<Item = usize> {
+        (0..2).filter(move |&operand| self.plan.feeds[operand] == feed)
     }
 
     fn fill_stages(&self, b: &mut Builder) {
-        let (mapped, copied): (Vec<usize>, Vec<usize>) = (0..2).partition(|&operand| self.has_map(operand));
-        let mapped_bytes = mapped.iter().fold(b.s32(0), |sum, &operand| {
-            let (panels, lines) = (self.plan.panels[operand], self.moved_lines(b, operand));
-            b.mad(lines, panels.bytes() / panels.lines(), sum)
-        });
+        let producer = b.sub(self.subgroup, self.plan.consumers);
+        let shares: Vec<_> = self.fed_by(Feed::Registers).map(|operand| Share::new(self, operand, producer)).collect();
+        // Elements that come one by one are packed at once, so loading them a step ahead would hide nothing.
+        let (ahead, in_step): (Vec<_>, Vec<_>) =
+            shares.iter().partition(|share| self.gemm.strategy.access[share.operand] != Access::Element);
+        let copiers: Vec<_> = self.fed_by(Feed::Async).map(|operand| Copier::new(b, self, operand, producer)).collect();
         // Every stage starts free.
         let cursor = Cursor::new(b, 1);
         schedule::for_each_job(b, self.gemm, |b, job| {
-            let [row, col] = job.origin;
-            self.for_each_step(b, cursor, job.depth, |b, k, stage| {
-                let places = [Place::new(self.gemm.a, [row, k]), Place::new(self.gemm.b, [k, col])];
-                let start_tma = |b: &mut Builder| {
-                    b.hopper(Arrive { barrier: stage.full, bytes: Some(mapped_bytes) });
-                    for &operand in &mapped {
-                        let dst = self.plan.panels[operand].at(stage.operands[operand]);
-                        b.hopper(TmaLoad {
-                            dst,
-                            map: Map { address: self.maps[operand], shift: None },
-                            from: places[operand],
-                            barrier: stage.full,
-                        });
+            let fetch = |b: &mut Builder, k| -> Vec<Vec<Tile>> {
+                let mut tiles: Vec<_> = ahead.iter().map(|share| share.fetch(b, &job, k)).collect();
+                tiles.extend(self.plan.sides.iter().map(|side| vec![self.fetch_side(b, &job, side, [producer, k])]));
+                tiles
+            };
+            let sources: Vec<_> = copiers.iter().map(|copier| copier.source(b, &job)).collect();
+            let held = fetch(b, job.depth.start);
+            if self.plan.feeds.contains(&Feed::Tma) {
+                self.wait_for_map(b, 0);
+            }
+            self.for_each_step(b, &job, cursor, |b, step| {
+                b.hopper(Wait { barrier: step.free, parity: step.parity });
+                self.start_tma(b, &job, step);
+                copiers.iter().zip(&sources).for_each(|(copier, source)| copier.copy(b, step, source));
+                if !copiers.is_empty() {
+                    b.hopper(ArriveAfterCopies { barrier: step.full });
+                }
+                if !self.has_register_writes() {
+                    return;
+                }
+                let next_k = b.add(step.k, self.gemm.strategy.tile[2]);
+                let next = fetch(b, next_k);
+                let now: Vec<_> = in_step.iter().map(|share| share.fetch(b, &job, step.k)).collect();
+                for (share, tiles) in ahead.iter().zip(&held).chain(in_step.iter().zip(&now)) {
+                    share.store(b, &job, step, tiles);
+                }
+                for (side, tiles) in self.plan.sides.iter().zip(&held[ahead.len()..]) {
+                    let first = b.add(step.stage, side.offset);
+                    let to = side.panels.at(b.mad(producer, 4 * LANES, first));
+                    let (along, src) = (side.panels.contiguous, tiles[0]);
+                    for index in 0..b[src].layout.elements() / LANES {
+                        let src = b.part(src, along.pair(index * LANES, 0), along.pair(LANES, 1));
+                        b.hopper(StoreShared { src, to: to.moved(along.pair(index * WARPGROUP * LANES, 0)) });
                     }
-                };
-                b.hopper(Wait { barrier: stage.free, parity: stage.parity });
-                if copied.is_empty() {
-                    return start_tma(b);
                 }
-                if !mapped.is_empty() {
-                    self.as_producer(b, 0, start_tma);
-                }
-                let shares: Vec<_> =
-                    copied.iter().flat_map(|&operand| self.load_share(b, operand, places[operand], &stage)).collect();
-                shares.into_iter().for_each(|(src, to)| b.hopper(StoreShared { src, to }));
-                b.hopper(Publish);
-                b.hopper(Arrive { barrier: stage.full, bytes: None });
+                b.hopper(SyncLanes);
+                b.hopper(Arrive { barrier: step.full, bytes: None });
+                held.iter().flatten().zip(next.into_iter().flatten()).for_each(|(&held, next)| b.convert(held, next));
             });
         });
     }
 
-    /// Loads this producer's quarter of each panel, and says where each belongs.
-    fn load_share(&self, b: &mut Builder, operand: usize, place: Place, stage: &Stage) -> Vec<(Tile, SharedMatrix)> {
-        let panels = self.plan.panels[operand];
-        let (along, length, lines) = (panels.contiguous, panels.line_elements(), panels.lines() / WARPGROUP);
-        let share = Panels { shape: along.pair(length, lines), ..panels };
-        // Neighbouring lanes take neighbouring words, so that a load touches few cache lines.
-        let (word, words) = (4 / panels.dtype.bytes(), panels.line_bytes() / 4);
-        let across = [(LANES / words, words), (lines * words / LANES, word * LANES)];
-        let [rows, cols] = along.pair([(word, LANES), (words, 1)], across);
-
-        let producer = b.sub(self.subgroup, self.plan.consumers);
-        let first_line = b.mad(producer, lines, place.origin[along.other()]);
-        let first = b.mad(producer, share.bytes(), stage.operands[operand]);
-        let from = Place::new(place.view, along.pair(place.origin[along], first_line));
-        let load = |index| {
-            let (tile, corner) = (b.tile(panels.dtype, Layout::new(&rows, &cols)), along.pair(index, 0));
-            b.load(tile, from.moved(corner));
-            (tile, share.at(b.add(first, panels.offset_bytes(corner))))
+    fn start_tma(&self, b: &mut Builder, job: &Job, step: &Step) {
+        let start_tma = |b: &mut Builder| {
+            let bytes = self.fed_by(Feed::Tma).fold(b.s32(0), |sum, operand| {
+                let (panels, lines) = (self.plan.panels[operand], self.moved_lines(b, operand));
+                b.mad(lines, panels.bytes() / panels.lines(), sum)
+            });
+            b.hopper(Arrive { barrier: step.full, bytes: Some(bytes) });
+            for operand in self.fed_by(Feed::Tma) {
+                let (dst, map, from) = (step.operands[operand], self.map(b, job, operand), place(job, operand, step.k));
+                b.hopper(TmaLoad { dst, map, from, barrier: step.full });
+            }
         };
-        (0..panels.shape[along]).step_by(length as usize).map(load).collect()
+        match (self.plan.feeds.contains(&Feed::Tma), self.has_lane_writes()) {
+            (false, _) => {}
+            (true, false) => start_tma(b),
+            (true, true) => self.as_producer(b, 0, start_tma),
+        }
+    }
+
+    /// This producer's values of a side that consumers apply: 32 of every 128.
+    fn fetch_side(&self, b: &mut Builder, job: &Job, staged: &StagedSide, [producer, k]: [Value; 2]) -> Tile {
+        let (along, extent) = (staged.panels.contiguous, self.gemm.strategy.group_tile()[staged.operand]);
+        let (count, flush) = (staged.panels.shape[along] / WARPGROUP, self.plan.recipe.flush.unwrap_or_default());
+        let (tile, lanes) = (b.tile(staged.panels.dtype, Layout::dense(&[(along, count)])), b.iota(LANES));
+        let first = b.mad(producer, LANES, lanes);
+        for slot in (0..count).step_by(LANES as usize) {
+            let index = b.add(first, slot * WARPGROUP);
+            let (in_tile, flushes) = (b.rem_index(index, extent), b.div_index(index, extent));
+            let depth = if flush == self.gemm.strategy.tile[2] { k } else { b.mad(flushes, flush, k) };
+            let at = K_AXES[staged.operand].pair(depth, b.add(in_tile, job.origin[staged.operand]));
+            let values = job.gemm.side(staged.side).expect("the recipe found it").gather(b, at);
+            let values = if b[values].dtype == b[tile].dtype { values } else { b.cast(b[tile].dtype, values) };
+            let values = b.broadcast(values, LANES);
+            b.write_tile(tile, slot, values);
+        }
+        tile
     }
 }

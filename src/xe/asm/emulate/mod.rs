@@ -192,7 +192,7 @@ impl Emulator<'_> {
         let is_delicate = inst.has_manual_scoreboard() || operands().any(|operand| operand.file.is_architectural());
         if is_delicate
             && (self.has_int64() || !operands().any(is_qword))
-            && lanes == inst.lanes.into()
+            && lanes == u32::from(inst.lanes)
             && self.asm.is_legal(&inst)
         {
             return self.asm.push(inst);
