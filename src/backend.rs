@@ -15,6 +15,8 @@ pub(crate) struct Backend {
     pub mma_layouts: fn(&Target, DataType, [u32; 3]) -> Result<MmaLayouts>,
     /// The wanted layout if a load can give it, else the one from which it is best converted.
     pub load_layout: fn(&Target, &Matrix, Layout) -> Layout,
+    /// The constant that is cheapest to add to integers of one type, as they are converted to another.
+    pub free_bias: fn(DataType, DataType) -> u32,
     /// Also writes a listing, if given somewhere to put it.
     pub compile: fn(&Target, &Kernel, Option<&mut String>) -> Result<Binary>,
 }
@@ -23,6 +25,7 @@ static XE: Backend = Backend {
     multiplier: xe::lower::multiplier,
     mma_layouts: xe::lower::mma_layouts,
     load_layout: xe::lower::load_layout,
+    free_bias: xe::lower::free_bias,
     compile: xe::lower::compile,
 };
 
@@ -30,6 +33,7 @@ static PTX: Backend = Backend {
     multiplier: |_, input| ptx::multiplier(input),
     mma_layouts: |_, dtype, shape| ptx::mma_layouts(dtype, shape),
     load_layout: |_, matrix, wanted| ptx::load_layout(matrix, wanted),
+    free_bias: |_, _| 0,
     compile: ptx::compile,
 };
 

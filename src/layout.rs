@@ -111,6 +111,11 @@ impl Layout {
         self.modes(axis).first().copied().unwrap_or(Mode { size: 1, stride: 1 })
     }
 
+    /// The axis along which the first two slots lie.
+    pub fn first_axis(&self) -> Axis {
+        if self.modes(Axis::Row).first().is_some_and(|mode| mode.stride == 1) { Axis::Row } else { Axis::Col }
+    }
+
     pub fn shape(&self) -> [u32; 2] {
         Axis::BOTH.map(|axis| self.modes(axis).iter().map(|mode| mode.size).product())
     }
@@ -145,7 +150,7 @@ impl Layout {
 
     /// `count` of these, one after another in slots and along `axis`.
     pub fn repeated(mut self, axis: Axis, count: u32) -> Self {
-        self.push(axis, Mode { size: count, stride: self.span() });
+        self.push(axis, Mode { size: count, stride: self.nested_slots().unwrap_or(0).max(self.span()) });
         self
     }
 
@@ -167,6 +172,45 @@ impl Layout {
     /// The same order of elements with the gaps closed. Each axis's strides must be rising.
     pub fn compacted(&self) -> Self {
         Self::dense(&self.modes_by_stride().map(|(axis, mode)| (axis, mode.size)).collect::<SmallVec<[_; 8]>>())
+    }
+
+    /// Whether each bit of a coordinate is one bit of the slot, and higher bits stay higher.
+    pub fn is_binary(&self) -> bool {
+        Axis::BOTH.iter().map(|&axis| self.modes(axis)).all(|modes| {
+            modes.iter().all(|mode| (mode.size * mode.stride).is_power_of_two())
+                && modes.is_sorted_by_key(|mode| mode.stride)
+        })
+    }
+
+    /// With each mode changed, given its axis and its place there.
+    fn mapped(&self, mut start: Self, change: impl Fn(Axis, usize, Mode) -> Mode) -> Self {
+        for axis in Axis::BOTH {
+            self.modes(axis).iter().enumerate().for_each(|(index, &mode)| start.push(axis, change(axis, index, mode)));
+        }
+        start
+    }
+
+    /// Of the halves of its elements, which are neighbours along `axis`. `None` if that takes too many modes.
+    pub fn doubled(&self, axis: Axis) -> Option<Self> {
+        let fits = self.modes(axis).len() < MAX_MODES || self.run(axis).stride == 1;
+        fits.then(|| self.mapped(Self::dense(&[(axis, 2)]), |_, _, mode| Mode { stride: 2 * mode.stride, ..mode }))
+    }
+
+    /// Of the elements at even places along `axis`, where they are. Its run along that axis must be even.
+    pub fn every_other(&self, axis: Axis) -> Self {
+        self.mapped(Self::SINGLE, |along, index, mode| match (along == axis, index) {
+            (true, 0) => Mode { size: mode.size / 2, stride: 2 * mode.stride },
+            _ => mode,
+        })
+    }
+
+    /// [`Self::every_other`] with the gaps that it opens closed, unless they are narrower than `least` slots.
+    pub fn halved(&self, axis: Axis, least: u32) -> Self {
+        let gap = self.run(axis).stride;
+        self.every_other(axis).mapped(Self::SINGLE, |_, _, mode| match gap >= least && mode.stride > gap {
+            true => Mode { stride: mode.stride / 2, ..mode },
+            false => mode,
+        })
     }
 
     /// The shape of what lies before the first gap.

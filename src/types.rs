@@ -68,6 +68,16 @@ impl DataType {
         self.bits().div_ceil(8)
     }
 
+    /// The type of whole bytes that a 4-bit one is computed in. Any other is its own.
+    pub const fn unpacked(self) -> Self {
+        match self {
+            Self::S4 => Self::S8,
+            Self::U4 => Self::U8,
+            Self::F4E2M1 | Self::F4E3M0 => Self::F16,
+            other => other,
+        }
+    }
+
     pub const fn is_float(self) -> bool {
         !self.is_int() && !matches!(self, Self::Bool)
     }

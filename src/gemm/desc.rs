@@ -1,5 +1,6 @@
 //! A problem and a strategy on a target: all that decides a kernel's bytes.
 
+use super::arithmetic::Arithmetic;
 use super::interface::Gemm;
 use super::{Problem, Strategy, dump, epilogue, mainloop, select, split};
 use crate::backend;
@@ -131,7 +132,8 @@ impl Desc {
     fn compile(&self, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
         // A plain GEMM is built just as the back ends take it, and is made sooner with no passes.
         let problem = &self.problem;
-        let is_plain = epilogue::is_core(problem) && problem.batch_dims <= 1;
+        let is_plain =
+            Arithmetic::is_plain(&self.target, problem) && epilogue::is_core(problem) && problem.batch_dims <= 1;
         let Strategy { slices, persistent, split, .. } = self.strategy;
         let is_shared_plainly = if self.target.xe().is_some() {
             persistent == 0

@@ -4,6 +4,7 @@
 //! in the caller's terms.
 
 mod access;
+mod arithmetic;
 mod batch;
 mod call;
 mod desc;
@@ -23,7 +24,6 @@ mod simplify;
 mod sizes;
 mod split;
 mod strategy;
-mod unbuilt;
 
 pub use crate::ir::Access;
 pub use call::{Call, Placement, SidePlacement};

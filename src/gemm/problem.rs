@@ -190,15 +190,6 @@ impl Problem {
         }
     }
 
-    /// What the products of A and B, as they are stored, are summed in.
-    pub fn accumulator_type(&self) -> DataType {
-        match self.a.dtype {
-            DataType::F64 => DataType::F64,
-            dtype if dtype.is_int() && self.b.dtype.is_int() => DataType::S32,
-            _ => DataType::F32,
-        }
-    }
-
     pub fn check(&self) -> Result<()> {
         use DataType::*;
         let [a, b, c] = Role::ALL.map(|role| self.operand(role).dtype);
@@ -232,8 +223,7 @@ impl Problem {
         }
         self.mode.check()?;
         self.check_sides()?;
-        super::epilogue::check(self)?;
-        super::unbuilt::check(self)
+        super::epilogue::check(self)
     }
 
     pub(crate) fn has_sums(&self) -> bool {

@@ -249,6 +249,9 @@ pub enum Op {
     Map { dst: Tile, op: BinaryOp, a: Source, b: Source },
     /// `dst += a * b` element-wise, rounded once.
     Accumulate { dst: Tile, a: Source, b: Source },
+    /// `dst = a * b + c` element-wise, in `s32` or `f64` if `dst` has it, and otherwise in `f32`. A tile among the
+    /// sources has any type and layout, and is repeated along an axis on which it is shorter.
+    Affine { dst: Tile, a: Source, b: Option<Source>, c: Option<Source> },
     /// `acc += a × b`, in `f64`, `f32` or `s32`.
     Mma { acc: Tile, a: Tile, b: Tile },
     /// Elements outside the view read as zero.
@@ -311,6 +314,7 @@ impl Op {
             Self::Convert { .. } => "convert",
             Self::Map { .. } => "map",
             Self::Accumulate { .. } => "accumulate",
+            Self::Affine { .. } => "affine",
             Self::Mma { .. } => "mma",
             Self::Load { .. } => "load",
             Self::Store { .. } => "store",

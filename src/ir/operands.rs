@@ -113,6 +113,7 @@ impl Op {
             ReduceTile { dst, src, .. } | Convert { dst, src } => v.read_tile(src).write_tile(dst),
             Map { dst, a, b, .. } => v.source(a).source(b).write_tile(dst),
             Accumulate { dst, a, b } => v.source(a).source(b).read_tile(dst).write_tile(dst),
+            Affine { dst, a, b, c } => b.iter_mut().chain(c).fold(v.source(a), Visitor::source).write_tile(dst),
             Mma { acc, a, b } => v.read_tile(a).read_tile(b).read_tile(acc).write_tile(acc),
             Load { dst, from } => v.place(from).write_tile(dst),
             Store { src, to } => v.place(to).read_tile(src),

@@ -64,6 +64,13 @@ pub struct XeGeneration {
     pub has_send_read_erratum: bool,
 }
 
+impl XeGeneration {
+    /// `bfn`, any logic function of three sources.
+    pub fn has_bfn(&self) -> bool {
+        self.arch >= Arch::XeHp
+    }
+}
+
 const GEN9: XeGeneration = XeGeneration {
     arch: Arch::Gen9,
     encoding: Encoding::Gen9,

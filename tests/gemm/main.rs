@@ -28,6 +28,16 @@ macro_rules! products {
             }
 
             #[test]
+            fn quantized_loops_are_right() {
+                general::quantized::all(&crate::case::simulator(NAME), if matches!(NAME, "pvc" | "bmg" | "dg2") { 30 } else { 10 });
+            }
+
+            #[test]
+            fn every_quantized_entry_generates() {
+                general::quantized::every_entry(NAME);
+            }
+
+            #[test]
             fn epilogues_of_every_kind_are_right() {
                 general::epilogue::all(&crate::case::simulator(NAME), if matches!(NAME, "pvc" | "bmg" | "dg2") { 30 } else { 10 });
             }

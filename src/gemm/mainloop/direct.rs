@@ -3,119 +3,169 @@
 //! Loads past an edge give zeros, so there is no remainder code. B is held in strips, and with `stages` each strip is
 //! loaded again as soon as it has been used, while the next is multiplied.
 
+use super::dequantize::Dequantizer;
+use super::feed::{Feed, Loaded};
+use super::fold::Folder;
 use super::work::{CACHE_LINE_BYTES, Work};
 use crate::error::Result;
+use crate::gemm::arithmetic::FACTORS;
 use crate::gemm::interface::Gemm;
-use crate::ir::{Access, Builder, Place, Tile, Value, View};
-use crate::layout::Axis;
+use crate::ir::{Access, Builder, Place, Tile, Value};
+use crate::layout::{Axis, Layout};
 
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
-    let [_, n, k] = gemm.strategy.tile;
-    // A strip is a cache line wide, and at least two DPAS.
-    let strip = n.min((CACHE_LINE_BYTES / gemm.problem.b.dtype.bytes()).max(32));
-    Work::for_each(b, gemm, [strip, k], |b, work, accumulators| work.k_loop(b, accumulators))
+    Work::for_each(b, gemm, k_loop)
 }
 
 /// The registers for one k step, in the layouts that they are loaded in.
 struct Stage {
-    a: Tile,
-    b_strips: Vec<Tile>,
+    a: Loaded,
+    b_strips: Vec<Loaded>,
 }
 
-/// A subgroup's part of what its work-group prefetches of one operand in one k step.
+/// A subgroup's part of what its work-group prefetches of one operand in one k step. All is in the view's elements.
 struct Share {
-    view: View,
-    k_axis: Axis,
+    feed: Feed,
     /// Along k, from the start of the step; along the other axis, in the operand.
     corner: [Value; 2],
     shape: [u32; 2],
 }
 
+struct Loop<'a> {
+    work: &'a Work<'a>,
+    /// Of A and B.
+    operands: [Dequantizer<'a>; 2],
+    folder: Folder<'a>,
+}
+
+fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
+    let (strategy, start) = (&work.gemm.strategy, work.depth.start);
+    let step = strategy.tile[2];
+    let stages: Vec<Stage> = (0..strategy.stages.max(1)).map(|_| work.new_stage(b)).collect();
+    let depths = |count: u32| (0..count * step).step_by(step as usize);
+    let loaded_ahead = strategy.stages * step;
+
+    if strategy.stages > 0 {
+        let places = work.places(b, start);
+        stages.iter().zip(depths(strategy.stages)).for_each(|(stage, depth)| work.load(b, stage, places, depth));
+    }
+    let shares = work.shares(b);
+    for share in &shares {
+        let place = share.place(b, start);
+        depths(strategy.prefetch).for_each(|depth| share.prefetch(b, place, loaded_ahead + depth));
+    }
+
+    let operands = FACTORS.map(|role| {
+        let layout = [work.layouts.a, work.layouts.b][role as usize];
+        Dequantizer::new(b, work, role, work.lines(role), layout, work.pace.elements[role as usize])
+    });
+    let mut this = Loop { work, operands, folder: Folder::new(b, work, accumulators) };
+    work.depth.repeat(b, work.pace.iteration, |b, k| {
+        let (places, prefetched): (_, Vec<_>) = (work.places(b, k), shares.iter().map(|it| it.place(b, k)).collect());
+        for (stage, depth) in stages.iter().zip(depths(stages.len() as u32)) {
+            if strategy.stages == 0 {
+                work.load(b, stage, places, depth);
+            }
+            for (share, &place) in shares.iter().zip(&prefetched) {
+                share.prefetch(b, place, depth + loaded_ahead + strategy.prefetch * step);
+            }
+            for skipped in (0..step).step_by(work.pace.span as usize) {
+                let refills = strategy.stages > 0 && skipped + work.pace.span == step;
+                this.multiply(b, stage, k, [depth, skipped], refills.then_some((places, depth + loaded_ahead)));
+            }
+        }
+        this.folder.end_iteration(b, k);
+        this.operands.iter_mut().for_each(|operand| operand.end_iteration(b, k));
+    });
+    this.folder.end_loop(b);
+}
+
+impl Loop<'_> {
+    /// Multiplies the span that lies `skipped` into a stage, which lies `depth` into the iteration at `k`. With
+    /// `refill`, it loads each of the stage's tiles again as soon as it is free.
+    fn multiply(
+        &mut self,
+        b: &mut Builder,
+        stage: &Stage,
+        k: Value,
+        [depth, skipped]: [u32; 2],
+        refill: Option<([Place; 2], u32)>,
+    ) {
+        let (work, pace) = (self.work, self.work.pace);
+        self.operands.iter_mut().for_each(|operand| operand.begin_span(b, k, depth + skipped));
+        let period = self.folder.period_ending(b, k, depth + skipped + pace.span);
+        let products = || (skipped..skipped + pace.span).step_by(pace.depth as usize);
+        let factor = |b: &mut Builder, index: usize, loaded: Loaded, within: u32, col| {
+            let (operand, layout) = (&self.operands[index], [work.layouts.a, work.layouts.b][index]);
+            let part = operand.feed.part(b, loaded.elements, within, pace.depth);
+            operand.factor(b, part, layout, (k, depth + within), col)
+        };
+        let reload = |b: &mut Builder, index: usize, loaded, col| {
+            if let Some((places, depth)) = refill {
+                self.operands[index].feed.load(b, loaded, places[index], depth, col);
+            }
+        };
+
+        let a: Vec<Tile> = products().map(|within| factor(b, 0, stage.a, within, 0)).collect();
+        products().zip(&a).for_each(|(within, &a)| self.folder.sum_rows(b, a, depth + within));
+        let is_a_copied = a.iter().all(|&a| b[a].storage != b[stage.a.elements].storage);
+        let strips_until_a_is_free = if is_a_copied { 1 } else { stage.b_strips.len() };
+        for (index, (col, &loaded)) in work.strips().zip(&stage.b_strips).enumerate() {
+            for (within, &a) in products().zip(&a) {
+                let strip = factor(b, 1, loaded, within, col);
+                self.folder.multiply(b, index, [a, strip], depth + within);
+            }
+            if index + 1 == strips_until_a_is_free {
+                reload(b, 0, stage.a, 0);
+            }
+            reload(b, 1, loaded, col);
+            period.iter().for_each(|period| self.folder.fold(b, period, index));
+        }
+    }
+}
+
 impl Work<'_> {
-    fn k_loop(&self, b: &mut Builder, accumulators: &[Tile]) {
-        let strategy = &self.gemm.strategy;
-        let step = strategy.tile[2];
-        let stages: Vec<Stage> = (0..strategy.stages.max(1)).map(|_| self.new_stage(b)).collect();
-        let depths = |count: u32| (0..count * step).step_by(step as usize);
-        let loaded_ahead = strategy.stages * step;
-
-        let start = self.depth.start;
-        stages.iter().zip(depths(strategy.stages)).for_each(|(stage, depth)| self.load(b, stage, start, depth));
-        let shares = self.shares(b);
-        for share in &shares {
-            let place = share.place(b, start);
-            depths(strategy.prefetch).for_each(|depth| share.prefetch(b, place, loaded_ahead + depth));
-        }
-
-        self.depth.repeat(b, stages.len() as u32 * step, |b, k| {
-            let places: Vec<Place> = shares.iter().map(|share| share.place(b, k)).collect();
-            for (stage, depth) in stages.iter().zip(depths(stages.len() as u32)) {
-                if strategy.stages == 0 {
-                    self.load(b, stage, k, depth);
-                }
-                for (share, &place) in shares.iter().zip(&places) {
-                    share.prefetch(b, place, depth + loaded_ahead + strategy.prefetch * step);
-                }
-                self.multiply(b, stage, accumulators, (strategy.stages > 0).then_some((k, depth + loaded_ahead)));
-            }
-        });
-    }
-
     fn new_stage(&self, b: &mut Builder) -> Stage {
-        let mut tile = |view, wanted| self.tile_to_load(b, view, wanted);
-        let a = tile(self.gemm.a, self.layouts.a);
-        Stage { a, b_strips: self.strips().map(|_| tile(self.gemm.b, self.layouts.b)).collect() }
+        let mut registers = |feed: Feed, factor: Layout| {
+            feed.registers(b, factor.repeated(feed.k_axis, self.gemm.strategy.tile[2] / self.pace.depth))
+        };
+        let a = registers(self.feeds[0], self.layouts.a);
+        Stage { a, b_strips: self.strips().map(|_| registers(self.feeds[1], self.layouts.b)).collect() }
     }
 
-    fn load_a(&self, b: &mut Builder, tile: Tile, k: Value, depth: u32) {
-        b.load(tile, Place::new(self.gemm.a, [self.origin[0], k]).moved([0, depth]));
+    /// Of the subgroup's A and B.
+    fn places(&self, b: &mut Builder, k: Value) -> [Place; 2] {
+        [0, 1].map(|index| self.feeds[index].place(b, k, self.origin[index]))
     }
 
-    fn load_b(&self, b: &mut Builder, tile: Tile, col: u32, k: Value, depth: u32) {
-        b.load(tile, Place::new(self.gemm.b, [k, self.origin[1]]).moved([depth, col]));
-    }
-
-    fn load(&self, b: &mut Builder, stage: &Stage, k: Value, depth: u32) {
-        self.load_a(b, stage.a, k, depth);
-        self.strips().zip(&stage.b_strips).for_each(|(col, &tile)| self.load_b(b, tile, col, k, depth));
-    }
-
-    /// Multiplies a stage, and loads each of its tiles again from `refill` as soon as it is free.
-    fn multiply(&self, b: &mut Builder, stage: &Stage, accumulators: &[Tile], refill: Option<(Value, u32)>) {
-        let a = self.factor(b, stage.a, self.layouts.a);
-        let strips_until_a_is_free = if a == stage.a { accumulators.len() } else { 1 };
-        for (index, (col, &loaded)) in self.strips().zip(&stage.b_strips).enumerate() {
-            let strip = self.factor(b, loaded, self.layouts.b);
-            b.mma(accumulators[index], a, strip);
-            if let Some((k, depth)) = refill {
-                if index + 1 == strips_until_a_is_free {
-                    self.load_a(b, stage.a, k, depth);
-                }
-                self.load_b(b, loaded, col, k, depth);
-            }
-        }
+    fn load(&self, b: &mut Builder, stage: &Stage, places: [Place; 2], depth: u32) {
+        self.feeds[0].load(b, stage.a, places[0], depth, 0);
+        self.strips()
+            .zip(&stage.b_strips)
+            .for_each(|(col, &strip)| self.feeds[1].load(b, strip, places[1], depth, col));
     }
 
     fn shares(&self, b: &mut Builder) -> Vec<Share> {
-        let (gemm, strategy) = (self.gemm, &self.gemm.strategy);
+        let strategy = &self.gemm.strategy;
         let mut shares = Vec::new();
-        for (view, k_axis) in [(gemm.a, Axis::Col), (gemm.b, Axis::Row)] {
-            let matrix = b[view];
+        for feed in self.feeds {
+            let (matrix, k_axis) = (b[feed.view], feed.k_axis);
             if strategy.prefetch == 0 || matrix.access != Access::Block {
                 continue;
             }
             // Cut the work-group's block into whole cache lines first, and then across lines.
             let (along, across) = (matrix.contiguous, matrix.contiguous.other());
-            let block = k_axis.pair(strategy.tile[2], strategy.group_tile()[k_axis.other()]);
+            let block = feed.in_view(k_axis.pair(strategy.tile[2], strategy.group_tile()[k_axis.other()]));
             let subgroups = self.peers;
             let cuts_along = (block[along] * matrix.dtype.bytes() / CACHE_LINE_BYTES).clamp(1, subgroups);
             let cuts_across = (subgroups / cuts_along).min(block[across]);
             let shape = along.pair(block[along] / cuts_along, block[across] / cuts_across);
             let above = b.div_index(self.subgroup, cuts_along);
             let index = along.pair(b.rem_index(self.subgroup, cuts_along), b.rem_index(above, cuts_across));
-            let first = k_axis.pair(b.s32(0), self.group_origin[k_axis.other()]);
+            let zero = b.s32(0);
+            let first = feed.place(b, zero, self.group_origin[k_axis.other()]).origin;
             let corner = Axis::BOTH.map(|axis| b.mad(index[axis], shape[axis], first[axis]));
-            shares.push(Share { view, k_axis, corner, shape });
+            shares.push(Share { feed, corner, shape });
         }
         shares
     }
@@ -123,10 +173,12 @@ impl Work<'_> {
 
 impl Share {
     fn place(&self, b: &mut Builder, k: Value) -> Place {
-        Place::new(self.view, self.k_axis.pair(b.add(self.corner[self.k_axis], k), self.corner[self.k_axis.other()]))
+        let zero = b.s32(0);
+        let step = self.feed.place(b, k, zero).origin;
+        Place::new(self.feed.view, Axis::BOTH.map(|axis| b.add(self.corner[axis], step[axis])))
     }
 
     fn prefetch(&self, b: &mut Builder, place: Place, depth: u32) {
-        b.prefetch(place.moved(self.k_axis.pair(depth, 0)), self.shape);
+        b.prefetch(place.moved(self.feed.in_view(self.feed.k_axis.pair(depth, 0))), self.shape);
     }
 }

@@ -1,9 +1,15 @@
 //! The main loops. Each walks its tiles with `schedule` and ends them with `epilogue`; the data path is its own.
 
+mod dequantize;
 mod direct;
+mod feed;
+mod fold;
+mod lines;
+pub(super) mod pace;
 pub(super) mod slm;
 mod stream;
 pub(super) mod tma;
+mod totals;
 mod work;
 
 use super::interface::Gemm;

@@ -5,49 +5,59 @@
 //! are two sets. An iteration loads a step, multiplies the step before while that arrives, stores it in the other
 //! set, and meets one barrier.
 
+use super::dequantize::Dequantizer;
+use super::feed::Loaded;
+use super::fold::Folder;
+use super::lines::Lines;
+use super::pace::Cadence;
 use super::work::{CACHE_LINE_BYTES, Work};
-use crate::backend;
 use crate::error::Result;
+use crate::gemm::Role;
+use crate::gemm::arithmetic::FACTORS;
 use crate::gemm::interface::Gemm;
-use crate::ir::{Builder, Compare, Place, Tile, Value, View};
+use crate::ir::{Builder, Compare, Tile, Value};
 use crate::layout::{Axis, Layout, corners};
+use crate::types::DataType;
 
 pub(in crate::gemm) const STAGES: u32 = 2;
 
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
-    let depth = (backend::of(&gemm.target).multiplier)(&gemm.target, gemm.problem.a.dtype).depth;
-    Work::for_each(b, gemm, [gemm.strategy.tile[1], depth], |b, work, accumulators| k_loop(b, work, accumulators[0]))
+    Work::for_each(b, gemm, k_loop)
 }
 
 /// A or B on its way through shared memory.
-struct Operand {
-    view: View,
+struct Operand<'a> {
+    dequantizer: Dequantizer<'a>,
     k_axis: Axis,
-    /// Of one product's factor.
+    /// The type and layout of one product's factor.
+    input: DataType,
     factor: Layout,
     /// Of all that the work-group needs in a step.
     image: Layout,
     /// Where the first set's image starts.
     offset: u32,
-    /// The subgroup's share as it lies in the image, and its corner there.
+    /// The subgroup's share as it lies in the image, its k there, and its first line in the operand.
     share: Layout,
-    corner: [Value; 2],
+    depth: Value,
+    line: Value,
+    /// The most of the share's k that has the same scales and zero points.
+    span: u32,
     /// The byte addresses in the image of that share, and of what the subgroup multiplies.
     share_address: Value,
     factors_address: Value,
 }
 
-fn k_loop(b: &mut Builder, work: &Work, acc: Tile) {
-    let (gemm, step) = (work.gemm, work.gemm.strategy.tile[2]);
-    let operands = [(gemm.a, Axis::Col, work.layouts.a), (gemm.b, Axis::Row, work.layouts.b)]
-        .map(|(view, k_axis, factor)| Operand::new(b, work, view, k_axis, factor));
+fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
+    let step = work.gemm.strategy.tile[2];
+    let mut operands = FACTORS.map(|role| Operand::new(b, work, role));
+    let folder = Folder::new(b, work, accumulators);
     let set_bytes = b.shared_bytes;
     b.reserve_shared((STAGES - 1) * set_bytes);
 
     let end = b.add(work.depth.length, step);
     b.repeat(0, end, step, |b, done| {
         let k = b.add(done, work.depth.start);
-        let loaded = operands.each_ref().map(|operand| operand.load(b, work, k));
+        let loaded = operands.each_ref().map(|operand| operand.load(b, k));
         let iteration = b.div_index(done, step);
         let parity = b.rem_index(iteration, STAGES);
         let (filling, whole) = (b.mul(parity, set_bytes), b.s32(set_bytes));
@@ -56,68 +66,96 @@ fn k_loop(b: &mut Builder, work: &Work, acc: Tile) {
         let has_begun = b.compare(done, Compare::Gt, 0);
         b.when(has_begun, |b| {
             let addresses = operands.each_ref().map(|operand| b.add(operand.factors_address, full));
-            for depth in (0..step).step_by(work.multiplier.depth as usize) {
-                let [a, b_factor] = [0, 1].map(|index| operands[index].fetch(b, work, addresses[index], depth));
-                b.mma(acc, a, b_factor);
+            let before = if work.arithmetic.folds() { b.sub(k, step) } else { k };
+            for depth in (0..step).step_by(work.pace.depth as usize) {
+                let factors = [0, 1].map(|index| operands[index].fetch(b, addresses[index], depth));
+                folder.sum_rows(b, factors[0], depth);
+                folder.multiply(b, 0, factors, depth);
+                if let Some(period) = folder.period_ending(b, before, depth + work.pace.depth) {
+                    folder.fold(b, &period, 0);
+                }
             }
+            folder.end_iteration(b, before);
         });
-        operands.iter().zip(loaded).for_each(|(operand, loaded)| operand.pass_on(b, work, loaded, filling));
+        operands.iter_mut().zip(loaded).for_each(|(operand, loaded)| operand.pass_on(b, loaded, filling));
         b.barrier();
+        operands.iter_mut().for_each(|operand| operand.dequantizer.end_iteration(b, k));
     });
+    folder.end_loop(b);
 }
 
-impl Operand {
-    fn new(b: &mut Builder, work: &Work, view: View, k_axis: Axis, factor: Layout) -> Self {
-        let (strategy, bytes) = (&work.gemm.strategy, work.multiplier.input.bytes());
-        let factors = factor.repeated(k_axis, strategy.tile[2] / work.multiplier.depth);
+impl<'a> Operand<'a> {
+    fn new(b: &mut Builder, work: &'a Work, role: Role) -> Self {
+        let (strategy, feed, index) = (&work.gemm.strategy, work.feeds[role as usize], role as usize);
+        let (input, factor) = (work.arithmetic.operands[index].input, [work.layouts.a, work.layouts.b][index]);
+        let (k_axis, bytes) = (feed.k_axis, input.bytes());
+        let factors = factor.repeated(k_axis, strategy.tile[2] / work.pace.depth);
         let image = factors.repeated(k_axis.other(), strategy.group[k_axis.other()]);
-        let (block, along) = (image.shape(), b[view].contiguous);
+        let (block, along) = (image.shape(), feed.contiguous);
 
         // A share is whole registers of the image. It grows to a cache line along memory, then across it.
         let elements = image.elements() / work.peers;
         let mut shape = image.leading_shape(4 * work.gemm.target.subgroup_size() / bytes);
-        let line = block[along].min(CACHE_LINE_BYTES / b[view].dtype.bytes());
+        let line = block[along].min(8 * CACHE_LINE_BYTES / feed.dtype.bits());
         for (axis, limit) in [(along, line), (along.other(), block[along.other()]), (along, block[along])] {
             shape[axis as usize] = shape[axis].max(limit.min(elements / shape[axis.other()]));
         }
         let cuts_along = block[along] / shape[along];
-        let index = along.pair(b.rem_index(work.subgroup, cuts_along), b.div_index(work.subgroup, cuts_along));
-        let corner = Axis::BOTH.map(|axis| b.mul(index[axis], shape[axis]));
-        let first_slot = b.slot(&image, corner);
+        let seat = along.pair(b.rem_index(work.subgroup, cuts_along), b.div_index(work.subgroup, cuts_along));
+        let corner = Axis::BOTH.map(|axis| b.mul(seat[axis], shape[axis]));
+        let (first_slot, share) = (b.slot(&image, corner), image.part(shape).expect("powers of two cut no mode"));
+
+        let line = b.add(corner[k_axis.other()], work.group_origin[k_axis.other()]);
+        let lines = Lines { k_axis, first: line, count: shape[k_axis.other()] };
+        let span = work.pace.elements[index].within(shape[k_axis]);
+        let cadence = match work.pace.elements[index] {
+            Cadence::Every(_) => Cadence::Every(span),
+            other => other,
+        };
         Self {
-            view,
+            dequantizer: Dequantizer::new(b, work, role, lines, share.compacted(), cadence),
             k_axis,
+            input,
             factor,
             image,
             offset: b.reserve_shared(image.elements() * bytes),
-            share: image.part(shape).expect("powers of two cut no mode"),
-            corner,
+            share,
+            depth: corner[k_axis],
+            line,
+            span,
             share_address: b.mul(first_slot, bytes),
             factors_address: b.mul(work.seat[k_axis.other()], factors.elements() * bytes),
         }
     }
 
-    fn load(&self, b: &mut Builder, work: &Work, k: Value) -> Tile {
-        let block_origin = self.k_axis.pair(k, work.group_origin[self.k_axis.other()]);
-        let origin = Axis::BOTH.map(|axis| b.add(self.corner[axis], block_origin[axis]));
-        let tile = work.tile_to_load(b, self.view, self.share.compacted());
-        b.load(tile, Place::new(self.view, origin));
-        tile
+    /// Also gives the share's own k.
+    fn load(&self, b: &mut Builder, k: Value) -> (Loaded, Value) {
+        let (feed, k) = (&self.dequantizer.feed, b.add(self.depth, k));
+        let (loaded, place) = (feed.registers(b, self.share.compacted()), feed.place(b, k, self.line));
+        feed.load(b, loaded, place, 0, 0);
+        (loaded, k)
     }
 
-    fn pass_on(&self, b: &mut Builder, work: &Work, loaded: Tile, set: Value) {
-        let (share, address) = (work.factor(b, loaded, self.share.compacted()), b.add(self.share_address, set));
-        let run = self.share.unbroken_shape();
-        for corner in corners(self.share.shape(), run) {
-            let part = b.part(share, corner, run);
-            b.store_shared(part, address, self.offset + self.image.slot(corner) * work.multiplier.input.bytes());
+    fn pass_on(&mut self, b: &mut Builder, (loaded, k): (Loaded, Value), set: Value) {
+        let (address, whole) = (b.add(self.share_address, set), self.share.shape());
+        let shape = self.k_axis.pair(self.span, whole[self.k_axis.other()]);
+        let piece = self.share.part(shape).expect("powers of two cut no mode");
+        for depth in (0..whole[self.k_axis]).step_by(self.span as usize) {
+            self.dequantizer.begin_span(b, k, depth);
+            let part = self.dequantizer.feed.part(b, loaded.elements, depth, self.span);
+            let (factor, run) =
+                (self.dequantizer.factor(b, part, piece.compacted(), (k, depth), 0), piece.unbroken_shape());
+            for corner in corners(shape, run) {
+                let slot = self.image.slot(corner) + self.image.slot(self.k_axis.pair(depth, 0));
+                let part = b.part(factor, corner, run);
+                b.store_shared(part, address, self.offset + slot * self.input.bytes());
+            }
         }
     }
 
-    fn fetch(&self, b: &mut Builder, work: &Work, address: Value, depth: u32) -> Tile {
-        let input = (backend::of(&work.gemm.target).multiplier)(&work.gemm.target, b[self.view].dtype).input;
-        let tile = b.tile(input, self.factor);
-        b.load_shared(tile, address, self.offset + self.image.slot(self.k_axis.pair(depth, 0)) * input.bytes());
+    fn fetch(&self, b: &mut Builder, address: Value, depth: u32) -> Tile {
+        let tile = b.tile(self.input, self.factor);
+        b.load_shared(tile, address, self.offset + self.image.slot(self.k_axis.pair(depth, 0)) * self.input.bytes());
         tile
     }
 }

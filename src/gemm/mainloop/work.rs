@@ -1,19 +1,26 @@
 //! What the direct and SLM loops share: a subgroup's tile of C, from clearing its accumulators to their epilogue.
 
-use crate::backend::{self, Backend};
+use super::feed::Feed;
+use super::lines::Lines;
+use super::pace::Pace;
+use super::totals;
+use crate::backend;
 use crate::error::Result;
+use crate::gemm::arithmetic::{Arithmetic, FACTORS, Use};
 use crate::gemm::interface::Gemm;
 use crate::gemm::schedule::{self, Depth, Job};
-use crate::gemm::{MainLoop, Strategy, epilogue, split};
-use crate::ir::{Builder, Builtin, Compare, MmaLayouts, Multiplier, Place, Tile, Value, View};
-use crate::layout::{Axis, Layout, corners};
+use crate::gemm::{MainLoop, Role, Strategy, epilogue, split};
+use crate::ir::{Builder, Builtin, Compare, MmaLayouts, Place, Tile, Value};
+use crate::layout::{Axis, corners};
 
 pub(super) const CACHE_LINE_BYTES: u32 = 64;
 
 pub(super) struct Work<'a> {
     pub gemm: &'a Gemm,
-    backend: &'a Backend,
-    pub multiplier: Multiplier,
+    pub arithmetic: Arithmetic,
+    pub pace: Pace,
+    /// Of A and B.
+    pub feeds: [Feed; 2],
     /// Of one product, whose accumulator is a strip of the tile's columns.
     pub layouts: MmaLayouts,
     /// The subgroup's number among its `peers`: those of its work-group that sum the same k.
@@ -29,18 +36,14 @@ pub(super) struct Work<'a> {
 }
 
 impl Work<'_> {
-    /// Emits the kernel around `k_loop`, which sums a `depth` that is not empty into an accumulator for each strip, by products that
-    /// are `strip` wide and `depth` deep.
-    pub fn for_each(
-        b: &mut Builder,
-        gemm: &Gemm,
-        [strip, depth]: [u32; 2],
-        k_loop: impl FnOnce(&mut Builder, &Work, &[Tile]),
-    ) -> Result<()> {
-        let (target, backend) = (&gemm.target, backend::of(&gemm.target));
+    /// Emits the kernel around `k_loop`, which sums a `depth` that is not empty into an accumulator for each strip.
+    pub fn for_each(b: &mut Builder, gemm: &Gemm, k_loop: impl FnOnce(&mut Builder, &Work, &[Tile])) -> Result<()> {
+        let target = &gemm.target;
         let Strategy { tile: [m, n, _], group, slices, main_loop, .. } = gemm.strategy;
-        let multiplier = (backend.multiplier)(target, gemm.problem.a.dtype);
-        let layouts = (backend.mma_layouts)(target, multiplier.input, [m, strip, depth])?;
+        let arithmetic = Arithmetic::new(target, &gemm.problem, Use::of(&gemm.strategy));
+        let pace = Pace::new(target, &gemm.problem, &arithmetic, &gemm.strategy);
+        let layouts =
+            (backend::of(target).mma_layouts)(target, arithmetic.operands[1].input, [m, pace.strip, pace.depth])?;
         let (id, peers) = (b.builtin(Builtin::SubgroupId), group[0] * group[1]);
         let [slice, subgroup] =
             if slices > 1 { [b.div_index(id, peers), b.rem_index(id, peers)] } else { [b.s32(0), id] };
@@ -56,7 +59,9 @@ impl Work<'_> {
             let room = [b.sub(gemm.m, corner[0]), b.sub(gemm.n, corner[1])];
             let least_room = b.min(room[0], room[1]);
             let inside = b.compare(least_room, Compare::Gt, 0);
-            let work = Work { gemm, backend, multiplier, layouts, subgroup, peers, depth, seat, group_origin, origin };
+            let feeds = FACTORS.map(|role| Feed::new(gemm, role));
+            let work =
+                Work { gemm, arithmetic, pace, feeds, layouts, subgroup, peers, depth, seat, group_origin, origin };
             b.when(inside, |b| work.tile(b, job, [id, slice], k_loop));
         });
         Ok(())
@@ -70,6 +75,7 @@ impl Work<'_> {
         k_loop: impl FnOnce(&mut Builder, &Work, &[Tile]),
     ) {
         let (gemm, layout) = (self.gemm, self.layouts.acc);
+        totals::emit(b, self, slice);
         let accumulators: Vec<Tile> = self.strips().map(|_| b.tile(gemm.problem.accumulator_type(), layout)).collect();
         accumulators.iter().for_each(|&acc| b.fill(acc, 0));
         let has_depth = b.compare(self.depth.length, Compare::Gt, 0);
@@ -98,15 +104,9 @@ impl Work<'_> {
         (0..self.gemm.strategy.tile[1]).step_by(self.layouts.acc.shape()[Axis::Col] as usize)
     }
 
-    /// A new tile that `view` loads well into, and that [`Self::factor`] can bring into `wanted`.
-    pub fn tile_to_load(&self, b: &mut Builder, view: View, wanted: Layout) -> Tile {
-        b.tile(b[view].dtype, (self.backend.load_layout)(&self.gemm.target, &b[view], wanted))
-    }
-
-    /// `loaded` in `layout`, and in a type that can be multiplied.
-    pub fn factor(&self, b: &mut Builder, loaded: Tile, layout: Layout) -> Tile {
-        let dtype = b[loaded].dtype;
-        let arranged = b.converted(loaded, dtype, layout);
-        b.converted(arranged, (self.backend.multiplier)(&self.gemm.target, dtype).input, layout)
+    /// The subgroup's rows of A, or its columns of B.
+    pub fn lines(&self, role: Role) -> Lines {
+        let index = role as usize;
+        Lines { k_axis: self.feeds[index].k_axis, first: self.origin[index], count: self.gemm.strategy.tile[index] }
     }
 }

@@ -27,7 +27,8 @@ pub(super) struct Group {
 /// The bytes that a work-group's k step loads of A and B together.
 pub(super) fn step_bytes(problem: &Problem, sizes: &Sizes, strategy: &Strategy) -> f32 {
     let [height, width] = strategy.group_tile().map(i64::from);
-    ((height.min(sizes.m) + width.min(sizes.n)) * i64::from(strategy.tile[2] * problem.a.dtype.bytes())) as f32
+    let [a, b] = [problem.a, problem.b].map(|operand| i64::from(strategy.tile[2] * operand.dtype.bits()));
+    (height.min(sizes.m) * a + width.min(sizes.n) * b) as f32 / 8.0
 }
 
 pub(super) fn cycles(machine: &Machine, group: &Group, problem: &Problem, sizes: &Sizes, strategy: &Strategy) -> f32 {
@@ -41,7 +42,7 @@ pub(super) fn cycles(machine: &Machine, group: &Group, problem: &Problem, sizes:
     let compute = count(sizes.k, strategy.tile[2]) * step;
 
     let [m, n, k] = [sizes.m, sizes.n, sizes.k].map(|extent| extent as f32);
-    let [a, b, c] = problem.operands().map(|operand| operand.dtype.bytes() as f32);
+    let [a, b, c] = problem.operands().map(|operand| operand.dtype.bits() as f32 / 8.0);
     let memory = (m * k * a + k * n * b + m * n * c) / machine.memory_bytes_per_clock;
 
     // Units never overlap perfectly, so the idler one still counts a little. That also breaks ties sensibly.

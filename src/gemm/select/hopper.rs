@@ -3,8 +3,9 @@
 use super::cost::{self, Group, Machine};
 use super::{Entry, ring};
 use crate::error::first_broken;
+use crate::gemm::arithmetic::{Arithmetic, Use};
 use crate::gemm::mainloop::tma::REGISTER_FILE;
-use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access, split};
+use crate::gemm::{MainLoop, Operand, Problem, Sizes, Strategy, access, split};
 use crate::ir::Access;
 use crate::layout::Axis;
 use crate::ptx::{self, LANES};
@@ -49,6 +50,12 @@ fn broken_direct_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static
     .or_else(|| (resident(strategy) == 0).then_some("the group needs more registers than a multiprocessor has"))
 }
 
+/// The direct loop's shapes follow from the type that it multiplies.
+pub(super) fn as_multiplied(target: &Target, problem: &Problem) -> Problem {
+    let dtype = Arithmetic::new(target, problem, Use::ManyRows).input();
+    Problem { a: Operand { dtype, ..problem.a }, ..*problem }
+}
+
 /// Direct work-groups that fit a multiprocessor. A lane's registers come in eights.
 fn resident(strategy: &Strategy) -> u32 {
     let warps = REGISTER_FILE / SCHEDULERS / (LANES * strategy.registers.next_multiple_of(8)) * SCHEDULERS;
@@ -80,7 +87,7 @@ pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> (
         access::best(target, choices, &footprints[index], problem.operands()[index].alignment)
     };
     let direct_access = [0, 1, 2].map(|index| best(MainLoop::Direct, index));
-    let search = Search { target, problem, sizes };
+    let search = Search { target, problem: &as_multiplied(target, problem), sizes };
 
     // No tile needs to be twice as large as C.
     let suits = |strategy: &Strategy, least: [u32; 2]| {
@@ -91,7 +98,7 @@ pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> (
 
     let shapes = [([16, 8], [1, 1]), ([16, 32], [1, 1]), ([32, 32], [2, 2]), ([32, 64], [4, 2])];
     // For each mma.sync the assembler copies A's registers into order, and around the largest tile that spills.
-    let shapes = shapes.into_iter().take(if problem.a.dtype == DataType::F32 { 4 } else { 3 });
+    let shapes = shapes.into_iter().take(if search.problem.a.dtype == DataType::F32 { 4 } else { 3 });
     let direct = shapes.map(|(tile, group)| search.direct(tile, group, direct_access));
     entries.extend(direct.filter(|s| suits(s, [16, 8])).map(|s| search.entry(s)));
     (entries, search.entry(search.direct([16, 8], [1, 1], [Access::Element; 3])))
@@ -111,6 +118,7 @@ impl Search<'_> {
         let k = match self.problem.a.dtype {
             DataType::F32 if m * n >= 1024 => 4,
             DataType::F32 => 8,
+            DataType::F64 => 8,
             _ if in_words => 64 / bytes,
             _ => 32 / bytes,
         };
@@ -149,7 +157,7 @@ impl Search<'_> {
             let vector = match strategy.access[index] {
                 Access::Block if along_k => 16 / bytes,
                 Access::Block => 4,
-                Access::Dword => 4 / bytes,
+                Access::Dword => (4 / bytes).max(1),
                 Access::Element => 1,
             };
             (elements[index] / vector).max(1) * if along_k { 8 } else { 4 }

@@ -78,6 +78,9 @@ pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> 
     let broken = match xe::Space::new(target, &problem) {
         Some(space) => space.broken_rule(&seen),
         None if seen.main_loop == MainLoop::Stream => stream::broken_rule(&problem, &seen),
+        None if seen.main_loop == MainLoop::Direct => {
+            hopper::broken_rule(&hopper::as_multiplied(target, &problem), &seen)
+        }
         None => hopper::broken_rule(&problem, &seen),
     };
     let broken = broken.or_else(|| Demands::of(target, &problem).broken_rule(&seen));

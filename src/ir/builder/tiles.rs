@@ -22,7 +22,8 @@ impl Builder {
     /// New registers, whose contents are undefined. They hold nothing from one iteration to the next of a loop
     /// that contains all their uses.
     pub fn tile(&mut self, dtype: DataType, layout: Layout) -> Tile {
-        let broken = verify::broken_layout_rule(dtype, &layout);
+        let is_window = (dtype.bits() < 8).then_some("4-bit elements are a window on a tile of bytes");
+        let broken = verify::broken_layout_rule(dtype, &layout).or(is_window);
         self.record("tile", broken.map_or(Ok(()), Err));
         let layout = if broken.is_none() { layout } else { Layout::SINGLE };
         self.new_tile(TileInfo { dtype, layout, storage: Tile(self.tiles.len() as u32, self.owner), first_slot: 0 })
@@ -30,21 +31,50 @@ impl Builder {
 
     /// The part of `tile` at `corner`, on the same registers.
     pub fn part(&mut self, tile: Tile, corner: [u32; 2], shape: [u32; 2]) -> Tile {
-        self.window(tile, self[tile].dtype, corner, shape)
+        let whole = self.checked(tile);
+        self.window(whole, whole.dtype, corner, shape)
     }
 
     /// The same registers, read as another type.
     pub fn alias(&mut self, tile: Tile, dtype: DataType) -> Tile {
-        self.window(tile, dtype, [0, 0], self[tile].layout.shape())
+        let whole = self.checked(tile);
+        self.window(whole, dtype, [0, 0], whole.layout.shape())
     }
 
-    pub(in crate::ir) fn window(&mut self, tile: Tile, dtype: DataType, corner: [u32; 2], shape: [u32; 2]) -> Tile {
-        let whole = self[tile];
+    /// A tile of `u8`, read as twice as many 4-bit elements along an axis. The low half of a byte comes first.
+    /// Only [`Self::convert`], [`Self::affine`] and [`Self::mma`] take it.
+    pub fn nibbles(&mut self, bytes: Tile, dtype: DataType, along: Axis) -> Tile {
+        let whole = self.halves(bytes, dtype, along);
+        self.window(whole, dtype, [0, 0], whole.layout.shape())
+    }
+
+    pub(in crate::ir) fn halves(&mut self, bytes: Tile, dtype: DataType, along: Axis) -> TileInfo {
+        let whole = self.checked(bytes);
+        let is_paired = dtype.bits() == 4 && whole.dtype == DataType::U8 && self[whole.storage].dtype == DataType::U8;
+        self.require("nibbles", is_paired, "4-bit elements lie in a tile of u8");
+        let layout = whole.layout.doubled(along).filter(|_| self[whole.storage].layout.doubled(along).is_some());
+        self.require("nibbles", layout.is_some(), "its layout would have more than 4 modes on an axis");
+        TileInfo { dtype, layout: layout.unwrap_or_default(), first_slot: 2 * whole.first_slot, ..whole }
+    }
+
+    pub(in crate::ir) fn checked(&mut self, tile: Tile) -> TileInfo {
+        self.record("part", Scopes::check_tile(&self.kernel, tile));
+        self[tile]
+    }
+
+    pub(in crate::ir) fn window(
+        &mut self,
+        whole: TileInfo,
+        dtype: DataType,
+        corner: [u32; 2],
+        shape: [u32; 2],
+    ) -> Tile {
         let fits = |axis: Axis| corner[axis].is_multiple_of(shape[axis]) && corner[axis] < whole.layout.shape()[axis];
         let layout = whole.layout.part(shape).filter(|_| Axis::BOTH.into_iter().all(fits));
-        self.record("part", Scopes::check_tile(&self.kernel, tile));
+        let has_pairs = dtype.bits() >= 8 || shape[whole.layout.first_axis()].is_multiple_of(2);
+        self.require("part", has_pairs, "a part has whole bytes");
         self.require("part", layout.is_some(), "a part must be one of equal pieces of its tile");
-        let is_alike = dtype.bytes() == whole.dtype.bytes() && dtype != DataType::Bool;
+        let is_alike = dtype.bits() == whole.dtype.bits() && dtype != DataType::Bool;
         self.require("alias", is_alike, "an alias keeps the element size");
         let first_slot = whole.first_slot + whole.layout.slot(corner);
         self.new_tile(TileInfo { dtype, layout: layout.unwrap_or_default(), first_slot, ..whole })
@@ -75,6 +105,11 @@ impl Builder {
 
     pub fn accumulate(&mut self, dst: Tile, a: Source, b: Source) {
         self.push(Op::Accumulate { dst, a, b });
+    }
+
+    /// `dst = a * b + c`, or without `b` or `c`: [`Op::Affine`].
+    pub fn affine(&mut self, dst: Tile, a: Source, b: Option<Source>, c: Option<Source>) {
+        self.push(Op::Affine { dst, a, b, c });
     }
 
     pub fn reduce_tile(&mut self, dst: Tile, op: BinaryOp, src: Tile) {

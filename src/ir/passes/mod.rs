@@ -8,6 +8,7 @@
 //! reduction but "any", only scalar conditions, only integer atomics, and only the tile operations that
 //! `native` finds a back end able to do. Its addresses are unmasked blocks, or have a vector of offsets.
 
+mod affine;
 mod arithmetic;
 mod clean;
 mod division;

@@ -78,10 +78,12 @@ impl Emitter<'_> {
                 matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) && computes(dst, a, b)
             }
             Op::Accumulate { dst, a, b } => computes(dst, a, b),
+            Op::Affine { dst, a, b, c } => self.is_affine_native(dst, [Some(a), b, c]),
+            Op::Convert { dst, src } if self[src].dtype.bits() < 8 => self.unpacks_natively(dst, src),
             Op::Convert { dst, src } => {
                 let (to, from) = (&self[dst], &self[src]);
                 let is_in_step = (to.layout, to.first_slot) == (from.layout, from.first_slot);
-                to.layout.shape() == from.layout.shape()
+                (to.layout.shape() == from.layout.shape() || xe.is_some())
                     && is_simple_cast(to.dtype, from.dtype)
                     && match xe {
                         Some(_) => (to.storage != from.storage || is_in_step) && !needs_clamping(to.dtype, from.dtype),
@@ -104,7 +106,7 @@ impl Emitter<'_> {
                     && ((layout.span() | first_slot) * dtype.bytes()).is_multiple_of(generation.grf_bytes)
             }),
             Op::Mma { acc, a, b } => [acc, a, b].into_iter().all(|tile| {
-                let first_byte = self[tile].first_slot * self[tile].dtype.bytes();
+                let first_byte = self[tile].first_slot * self[tile].dtype.bits() / 8;
                 xe.map_or(self.is_regular(tile), |generation| first_byte.is_multiple_of(generation.grf_bytes))
             }),
             _ => false,

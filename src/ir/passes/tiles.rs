@@ -10,15 +10,15 @@ use crate::layout::{Axis, corners};
 use crate::types::DataType::*;
 
 /// A tile's elements, as they were when it was read.
-struct Snapshot {
-    shape: [u32; 2],
+pub(super) struct Snapshot {
+    pub shape: [u32; 2],
     /// Row by row.
-    elements: Vec<Element>,
+    pub elements: Vec<Element>,
 }
 
 impl Snapshot {
-    /// An axis of one element is repeated.
-    fn at(&self, [row, col]: [u32; 2]) -> Element {
+    /// It is repeated along both axes.
+    pub fn at(&self, [row, col]: [u32; 2]) -> Element {
         self.elements[(row % self.shape[0] * self.shape[1] + col % self.shape[1]) as usize]
     }
 }
@@ -42,6 +42,7 @@ impl Emitter<'_> {
                 let [a, b, c] = [a, b, Source::Tile(dst)].map(|source| this.read_source(source, slot, length));
                 this.fma(a, b, c)
             }),
+            Op::Affine { dst, a, b, c } => self.affine(dst, [Some(a), b, c]),
             Op::ReduceTile { dst, op, src } => self.reduce_tile(dst, op, src),
             Op::Load { dst: tile, .. } | Op::LoadShared { dst: tile, .. } => {
                 self.write_runs(tile, |this, slot, length| {
@@ -92,7 +93,10 @@ impl Emitter<'_> {
         }
     }
 
-    fn snapshot(&mut self, src: Tile, dtype: DataType) -> Snapshot {
+    pub(super) fn snapshot(&mut self, src: Tile, dtype: DataType) -> Snapshot {
+        if self[src].dtype.bits() < 8 {
+            return self.snapshot_nibbles(src, dtype);
+        }
         let (layout, shape) = (self[src].layout, self[src].layout.shape());
         let mut elements = vec![(NO_VALUE, 0); layout.elements() as usize];
         for (slot, length) in self[src].runs(WARP) {
@@ -106,14 +110,19 @@ impl Emitter<'_> {
         Snapshot { shape, elements }
     }
 
-    fn assemble(&mut self, dst: Tile, element: impl Fn([u32; 2]) -> Element) {
-        let TileInfo { layout, storage, .. } = self[dst];
+    /// With the lanes that hold copies, if the tile is whole.
+    pub(super) fn runs_to_write(&self, dst: Tile) -> Vec<(u32, u32)> {
         let mut runs = self[dst].runs(WARP);
-        if storage == dst && self.has_copies(dst) {
+        if self[dst].storage == dst && self.has_copies(dst) {
             runs.iter_mut().for_each(|run| *run = (run.0 / WARP * WARP, WARP));
             runs.dedup();
         }
-        for (slot, length) in runs {
+        runs
+    }
+
+    fn assemble(&mut self, dst: Tile, element: impl Fn([u32; 2]) -> Element) {
+        let layout = self[dst].layout;
+        for (slot, length) in self.runs_to_write(dst) {
             let elements: Vec<Element> = (slot..slot + length).map(|slot| element(layout.position(slot))).collect();
             let run = self.pick(&elements);
             self.write_tile(dst, slot, run, length);
@@ -122,7 +131,11 @@ impl Emitter<'_> {
 
     fn convert(&mut self, dst: Tile, src: Tile) {
         let (to, from) = (self[dst], self[src]);
-        if to.layout == from.layout && to.storage != from.storage && to.first_slot == from.first_slot {
+        if from.dtype.bits() >= 8
+            && to.layout == from.layout
+            && to.storage != from.storage
+            && to.first_slot == from.first_slot
+        {
             return self.write_runs(dst, |this, slot, length| {
                 let run = this.read_tile(src, slot, length);
                 this.cast(to.dtype, run)
@@ -214,7 +227,16 @@ impl Emitter<'_> {
         if let Some(layout) = [layouts.acc, layouts.a, layouts.b].iter().find(|layout| layout.span() > MAX_TILE_SLOTS) {
             unsupported!("a product needs a tile in the layout {layout}, which has over {MAX_TILE_SLOTS} slots");
         }
-        let [a_type, b_type] = [a, b].map(|tile| (self.products.multiplier)(self.target, self[tile].dtype).input);
+        if self[b].dtype.bits() < 8 {
+            let ([m, n], [k, _]) = (self[acc].layout.shape(), self[b].layout.shape());
+            let given = MmaLayouts { a: self[a].layout, b: self[b].layout, acc: self[acc].layout };
+            if is_native && (self.products.layouts)(self.target, self[b].dtype, [m, n, k]).ok() == Some(given) {
+                self.push(Op::Mma { acc, a, b });
+                return Ok(());
+            }
+        }
+        let [a_type, b_type] =
+            [a, b].map(|tile| (self.products.multiplier)(self.target, self[tile].dtype.unpacked()).input);
         let wanted = [(acc, self[acc].dtype, layouts.acc), (a, a_type, layouts.a), (b, b_type, layouts.b)];
         let mut operands = [acc, a, b];
         for (operand, (src, dtype, layout)) in operands.iter_mut().zip(wanted) {

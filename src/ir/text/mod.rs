@@ -27,6 +27,14 @@ trait Words {
         if self.flag(word, value.is_some()) { self.value(value.get_or_insert(NO_VALUE)) } else { self }
     }
 
+    fn optional_source(&mut self, word: &str, source: &mut Option<Source>) -> &mut Self {
+        if self.flag(word, source.is_some()) {
+            self.source(source.get_or_insert(Source::Scalar(NO_VALUE)))
+        } else {
+            self
+        }
+    }
+
     fn unless<T: Display + FromStr + PartialEq>(&mut self, usual: T, word: &str, number: &mut T) -> &mut Self {
         if self.flag(word, *number != usual) { self.number(number) } else { self }
     }
@@ -121,6 +129,7 @@ trait Words {
             Convert { dst, src } => self.tile(dst).tile(src),
             Map { dst, op, a, b } => self.tile(dst).binary(op).source(a).source(b),
             Accumulate { dst, a, b } => self.tile(dst).source(a).source(b),
+            Affine { dst, a, b, c } => self.tile(dst).source(a).optional_source("times", b).optional_source("plus", c),
             Mma { acc, a, b } => self.tile(acc).tile(a).tile(b),
             Load { dst: tile, from: place } | Store { src: tile, to: place } => self.tile(tile).place(place),
             Prefetch { at, shape } => self.pair(shape).place(at),
@@ -188,7 +197,7 @@ fn blanks() -> impl Iterator<Item = Op> {
         EndIf, ReadTile { dst, src: tile, slot: 0 }, WriteTile { dst: tile, slot: 0, src },
         ReduceTile { dst: tile, op, src: tile }, Fill { dst: tile, value: a }, Convert { dst: tile, src: tile },
         Map { dst: tile, op, a: source, b: source }, Accumulate { dst: tile, a: source, b: source },
-        Mma { acc: tile, a: tile, b: tile }, Load { dst: tile, from: place }, Store { src: tile, to: place },
+        Affine { dst: tile, a: source, b: None, c: None }, Mma { acc: tile, a: tile, b: tile }, Load { dst: tile, from: place }, Store { src: tile, to: place },
         Prefetch { at: place, shape: [0, 0] }, Op::LoadShared { dst: tile, address: a, offset: 0 },
         Op::StoreShared { src: tile, address: a, offset: 0 }, Barrier,
     ];

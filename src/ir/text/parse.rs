@@ -190,9 +190,15 @@ impl<'a> Parser<'a> {
     fn declare_tile(&mut self) {
         let name = self.next("a new tile, such as t0", |this, word| new_name(&this.tiles, 't', word));
         let mut dtype = DataType::F32;
-        let tile = if self.dtype(&mut dtype).flag("in", true) {
+        self.take("a type", &mut dtype, |_, word| word.parse().ok());
+        let tile = if self.flag("in", true) {
             let (mut whole, mut corner, mut shape) = (Tile(0, 0), [0; 2], [0; 2]);
             self.tile(&mut whole).keyword("at").pair(&mut corner).keyword("shape").pair(&mut shape);
+            let mut along = Axis::Row;
+            let whole = match dtype.bits() < self.b[whole].dtype.bits() && dtype.bits() < 8 {
+                true => self.axis(&mut along).b.halves(whole, dtype, along),
+                false => self.b.checked(whole),
+            };
             self.b.window(whole, dtype, corner, shape)
         } else {
             let modes = ["rows", "cols"].map(|axis| self.keyword(axis).modes());

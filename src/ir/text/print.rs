@@ -60,8 +60,11 @@ impl Kernel {
                     layout.modes(axis).iter().try_for_each(|mode| write!(f, " {}:{}", mode.size, mode.stride))?;
                 }
             } else {
-                let ([row, col], [rows, cols]) = (self[*storage].layout.position(*first_slot), layout.shape());
+                let (whole, along) = (self[*storage].layout, (dtype.bits() < 8).then(|| layout.first_axis()));
+                let whole = along.and_then(|along| whole.doubled(along)).unwrap_or(whole);
+                let ([row, col], [rows, cols]) = (whole.position(*first_slot), layout.shape());
                 write!(f, " in t{} at {row} {col} shape {rows} {cols}", storage.0)?;
+                along.iter().try_for_each(|&along| f.write_str([" along rows", " along cols"][along]))?;
             }
             writeln!(f)?;
         }

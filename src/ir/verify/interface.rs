@@ -58,7 +58,8 @@ pub(super) fn check(kernel: &Kernel) -> Result<()> {
             invalid!("tile {index}: {rule}");
         }
         let storage = &kernel[tile.storage];
-        if tile.storage.index() > index || tile.first_slot.saturating_add(tile.layout.span()) > storage.layout.span() {
+        let slots = storage.layout.span() << u32::from(tile.dtype.bits() < 8);
+        if tile.storage.index() > index || tile.first_slot.saturating_add(tile.layout.span()) > slots {
             invalid!("tile {index} does not lie within its storage");
         }
     }

@@ -40,7 +40,11 @@ impl Scopes {
                     written = Some(*value);
                     rule(value.1 == kernel.owner && value.index() < kernel.values.len(), FOREIGN)
                 }
-                Slot::ReadTile(tile) | Slot::WriteTile(tile) => Self::check_tile(kernel, tile),
+                Slot::ReadTile(tile) if matches!(op, Op::Convert { .. } | Op::Affine { .. } | Op::Mma { .. }) => {
+                    Self::check_tile(kernel, tile)
+                }
+                Slot::ReadTile(tile) | Slot::WriteTile(tile) => Self::check_tile(kernel, tile)
+                    .and(rule(kernel[tile].dtype.bits() >= 8, "a 4-bit tile is only converted or multiplied")),
                 Slot::View(view) => {
                     rule(view.1 == kernel.owner && view.index() < kernel.views.len(), FOREIGN)?;
                     { kernel[*view] }.values().into_iter().try_for_each(|value| self.check_read(kernel, *value))

@@ -118,6 +118,21 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
         Op::Convert { dst, src } => k.check_extents(src, dst),
         Op::Map { dst, op, a, b } => k.check_sources(dst, &[a, b]).and(check_binary(op, k[dst].dtype)),
         Op::Accumulate { dst, a, b } => k.check_sources(dst, &[a, b]).and(check_binary(BinaryOp::Add, k[dst].dtype)),
+        Op::Affine { dst, a, b, c } => {
+            let (dtype, shape) = (k[dst].dtype, k[dst].layout.shape());
+            rule(dtype == S32 || dtype.is_float(), "it gives floats or s32")?;
+            [Some(a), b, c].into_iter().flatten().try_for_each(|source| {
+                let (from, divides) = match source {
+                    Source::Scalar(value) => (k[value].dtype, k[value].length == 1),
+                    Source::Tile(tile) => {
+                        let small = k[tile].layout.shape();
+                        (k[tile].dtype, Axis::BOTH.iter().all(|&axis| shape[axis].is_multiple_of(small[axis])))
+                    }
+                };
+                rule(divides, "its operands are scalars, or tiles whose extents divide the result's")?;
+                rule(from != Bool && (dtype != S32 || from.is_int()), "it takes numbers, and integers for s32")
+            })
+        }
         Op::Mma { acc, a, b } => {
             let [[m, n], [a_m, a_k], [b_k, b_n]] = [acc, a, b].map(|tile| k[tile].layout.shape());
             rule((m, a_k, n) == (a_m, b_k, b_n), "a product needs shapes m×n, m×k and k×n")?;
@@ -125,7 +140,7 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
             let fits = match [acc, a, b].map(|tile| k[tile].dtype) {
                 [F32, a @ (F32 | Tf32 | F16 | Bf16), b] => a == b,
                 [F32, a, b] => a.is_f8() && b.is_f8(),
-                types => matches!(types, [S32, S8 | U8, S8 | U8] | [S32, S16, S16] | [F64, F64, F64]),
+                types => matches!(types, [S32, S8 | U8, S8 | U8 | S4 | U4] | [S32, S16, S16] | [F64, F64, F64]),
             };
             rule(
                 fits,

@@ -87,6 +87,8 @@ impl From<DataType> for Type {
             DataType::S16 => Self::W,
             DataType::U16 => Self::UW,
             DataType::S8 => Self::B,
+            DataType::S4 => Self::S4,
+            DataType::U4 => Self::U4,
             _ => Self::UB,
         }
     }

@@ -8,6 +8,7 @@ use crate::layout::{Axis, Layout, corners};
 use crate::target::Target;
 use crate::xe::isa::message::{Operation, Transfer};
 use crate::xe::isa::{Block, BlockKind, Opcode, Operand, Type};
+use smallvec::SmallVec;
 
 const GRF_BYTES: u32 = 64;
 /// Dwords of the header. It starts with the matrix's address.
@@ -87,24 +88,31 @@ pub fn load_layout(target: &Target, matrix: &Matrix, wanted: Layout) -> Layout {
     if packed == 0 {
         return if is_2d(target, matrix) { qword_layout(along, wanted) } else { wanted };
     }
-    let has_dwords = packed == 1 || wanted.run(along).stride == 1 && wanted.run(along).size >= packed;
-    let loads_well = has_dwords || is_2d(target, matrix) && largest_block(matrix, &wanted, false).is_some();
+    let has_block = |layout: &Layout| is_2d(target, matrix) && largest_block(matrix, layout, false).is_some();
     let divides = shape[along] >= packed && shape.iter().all(|size| size.is_power_of_two());
-    if loads_well || matrix.access == Access::Element || !divides {
+    if matrix.access == Access::Element || !divides || has_block(&wanted) {
         return wanted;
     }
-    if wanted.run(along).stride == packed && wanted.run(across).stride == 1 {
-        // Lines as they are, to be interleaved.
-        return Layout::dense(&[(along, shape[along]), (across, shape[across])]);
-    }
-    // Transposing whole dwords does all of the job but for taking them apart.
-    let height = shape[across].min(2 * target.subgroup_size());
-    Layout::dense(&[
-        (along, packed),
-        (across, height),
-        (along, shape[along] / packed),
-        (across, shape[across] / height),
-    ])
+    let (first, run) = (wanted.first_axis(), wanted.run(wanted.first_axis()));
+    let is_interleaved = run.size <= 4 && wanted.run(first.other()).stride == run.size;
+    let cut = |inner: &[(Axis, u32)], outer: Axis| {
+        let covered = |axis| inner.iter().filter(|block| block.0 == axis).map(|block| block.1).product::<u32>();
+        let rest = [outer, outer.other()].map(|axis| (axis, shape[axis] / covered(axis)));
+        Layout::dense(&inner.iter().copied().chain(rest).collect::<SmallVec<[_; 6]>>())
+    };
+    let lines = shape[across].min(Block::MAX_LOAD_HEIGHT);
+    let other = if (first == along) == is_interleaved {
+        // Transposing whole dwords does all of the job but for taking them apart.
+        cut(&[(along, packed), (across, shape[across].min(2 * target.subgroup_size()))], along)
+    } else {
+        // Lines interleaved as a 2D block can do it, or else as they are.
+        let vnni = (is_interleaved && packed > 1 && lines >= packed)
+            .then(|| cut(&[(across, packed), (along, shape[along].min(16)), (across, lines / packed)], along));
+        let width = shape[along].min(Block::MAX_WIDTH_BYTES / matrix.dtype.bytes());
+        vnni.filter(has_block).unwrap_or_else(|| cut(&[(along, width), (across, lines)], along))
+    };
+    let has_dwords = packed == 1 || first == along && run.size >= packed;
+    if has_dwords && !has_block(&other) { wanted } else { other }
 }
 
 impl Lowering<'_> {

@@ -58,6 +58,11 @@ impl Engine {
 
 /// The engines fix only the innermost modes. The outer ones are ordered as the largest 2D block loads leave them.
 pub fn mma_layouts(target: &Target, input: DataType, [m, n, k]: [u32; 3]) -> Result<MmaLayouts> {
+    // DPAS multiplies bytes by a B of 4-bit integers.
+    if matches!(input, DataType::S4 | DataType::U4) && target.has_systolic {
+        let (bytes, lanes) = (mma_layouts(target, DataType::S8, [m, n, k])?, target.subgroup_size());
+        return Ok(MmaLayouts { b: Layout::dense(&[(Row, 8), (Col, lanes), (Row, k / 8), (Col, n / lanes)]), ..bytes });
+    }
     let engine = Engine::of(target, input);
     let (lanes, packed, least) = (engine.lanes(target), engine.packed(input), multiplier(target, input));
     if ![m, n, k].iter().all(|size| size.is_power_of_two()) || n < lanes || k < least.depth || least.input != input {
@@ -76,10 +81,12 @@ pub fn mma_layouts(target: &Target, input: DataType, [m, n, k]: [u32; 3]) -> Res
 }
 
 impl Lowering<'_> {
-    pub(super) fn mma(&mut self, acc: Tile, a: Tile, b: Tile) -> Result<()> {
+    /// With `overwrites`, which only DPAS can, `acc = a × b`.
+    pub(super) fn mma(&mut self, acc: Tile, a: Tile, b: Tile, overwrites: bool) -> Result<()> {
         let layouts = MmaLayouts { a: self.kernel[a].layout, b: self.kernel[b].layout, acc: self.kernel[acc].layout };
         let ([m, n], k, input) = (layouts.acc.shape(), layouts.a.shape()[Col], self.kernel[a].dtype);
-        if layouts != mma_layouts(self.target, input, [m, n, k])? {
+        let b_type = self.kernel[b].dtype;
+        if layouts != mma_layouts(self.target, b_type, [m, n, k])? {
             unsupported!("the tiles of a product must be in the back end's layouts");
         }
         let engine = Engine::of(self.target, input);
@@ -93,9 +100,13 @@ impl Lowering<'_> {
             let a = a.at(layouts.a.slot([0, depth]));
             // Neighbours share their B, which the hardware then reads only once.
             for col in (0..n).step_by(lanes as usize) {
-                let (acc, b) = (acc.at(layouts.acc.slot([0, col])), b.at(layouts.b.slot([depth, col])));
+                let b = b.at(layouts.b.slot([depth, col]) >> u32::from(b_type.bits() < 8));
+                let acc = acc.at(layouts.acc.slot([0, col]));
                 for &[acc_slot, a_slot] in &row_slots {
                     self.product(engine, [lanes, rows], m > ROWS, acc.at(acc_slot), a.at(a_slot), b)?;
+                    if let Some(dpas) = self.asm.code.last_mut().filter(|_| overwrites && depth == 0) {
+                        dpas.src[0] = Operand::NULL.typed(acc.ty);
+                    }
                 }
             }
             // The next depth needs these sums, and a chain cannot wait for itself.

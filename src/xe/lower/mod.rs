@@ -1,5 +1,6 @@
 //! Lowers the IR's core operations to Xe instructions, in one walk over them.
 
+mod affine;
 mod block;
 mod coalesce;
 mod gather;
@@ -10,10 +11,12 @@ mod mma;
 mod scope;
 mod shared;
 mod tile;
+mod unpack;
 mod value;
 
 pub use block::load_layout;
 pub use mma::{Engine, mma_layouts, multiplier};
+pub use unpack::free_bias;
 
 use super::asm::{Assembler, GlobalAccess, Interface, Parameter, Payload, R0, Sources};
 use super::isa::message::Operation;
@@ -128,7 +131,8 @@ impl<'a> Lowering<'a> {
         for tile in &kernel.tiles {
             let storage = tiles.get(tile.storage.index()).copied();
             let storage = storage.unwrap_or_else(|| asm.vector(tile.dtype.into(), tile.layout.span()));
-            tiles.push(storage.typed(tile.dtype.into()).at(tile.first_slot));
+            // Operands count 4-bit elements in bytes.
+            tiles.push(storage.typed(tile.dtype.into()).at(tile.first_slot >> u32::from(tile.dtype.bits() < 8)));
         }
         let held = mask::held_bools(kernel);
         let (deferred, scopes, memo) = (vec![None; held.len()], Vec::new(), Memo::default());
@@ -153,6 +157,14 @@ impl<'a> Lowering<'a> {
     fn run(mut self) -> Result<()> {
         let mut ops = self.kernel.ops.iter().peekable();
         while let Some(op) = ops.next() {
+            if let (&Op::Fill { dst, value }, Some(&&Op::Mma { acc, a, b })) = (op, ops.peek())
+                && (dst, self.kernel[value].constant) == (acc, Some(0))
+                && Engine::of(self.target, self.kernel[a].dtype) == Engine::Systolic
+            {
+                self.mma(acc, a, b, true)?;
+                ops.next();
+                continue;
+            }
             let is_computed_in_place = |src: Value| {
                 self.is_coalesced(src)
                     && op.result() == Some(src)
@@ -249,7 +261,8 @@ impl<'a> Lowering<'a> {
                 self.binary(op, self.dense_lanes(dst)?, self.tile(dst), self.source(a), self.source(b))?
             }
             Op::Accumulate { dst, a, b } => self.accumulate(dst, a, b)?,
-            Op::Mma { acc, a, b } => self.mma(acc, a, b)?,
+            Op::Affine { dst, a, b, c } => self.affine(dst, a, b, c)?,
+            Op::Mma { acc, a, b } => self.mma(acc, a, b, false)?,
             Op::Load { dst, from } => self.transfer(dst, from, false)?,
             Op::Store { src, to } => self.transfer(src, to, true)?,
             Op::Prefetch { at, shape } => self.prefetch(at, shape)?,

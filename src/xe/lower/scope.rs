@@ -42,6 +42,9 @@ pub(super) enum Key {
     /// A value divided by a power of two.
     InUnits(Value, u32),
     SharedAddress(Value),
+    /// A dword in a register.
+    Constant(u32),
+    OddLaneShifts,
     LaneIds,
     /// The lane ids times a number, as dwords spaced like this type.
     LaneMultiples(u32, Type),

@@ -17,6 +17,10 @@ pub enum Way {
     Cache,
     /// Which of the selector's entries, modulo their number.
     Entry(usize),
+    /// An entry for the same m, and a far larger n and k.
+    Wide(usize),
+    /// A strategy that is drawn from this seed.
+    Any(u64),
     UnknownSizes,
     /// The first choice for a much larger problem.
     Large,

@@ -4,17 +4,13 @@
 use super::draw::{Case, Way};
 use super::numbers::{decode, encode, range, round};
 use super::reference::batches;
-use super::run_cases;
+use super::{pick, run_cases};
 use crate::case::simulator;
 use fastrand::Rng;
 use ngenrs::DataType::{self, *};
 use ngenrs::gemm::{self, ComputedScales, Desc, Grouped, Mode, Operand, Order, Problem, Role, Side, Sizes};
 use ngenrs::ops::{Binary, Broadcast, Eltwise, Function, PostOp, PostOperand, PostOps, Sum};
 use ngenrs::runtime::{Arguments, Buffer, Cache, Device, Kernel, SideArgument};
-
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
-    choices[rng.usize(..choices.len())]
-}
 
 /// Leaves the main loop nothing but a product, and the epilogue any scales that do not vary along k.
 fn with_plain_product(rng: &mut Rng, problem: &mut Problem) {

@@ -4,6 +4,7 @@ mod draw;
 pub mod epilogue;
 mod hopper;
 mod numbers;
+pub mod quantized;
 mod reference;
 mod tensor;
 
@@ -14,11 +15,18 @@ use ngenrs::runtime::{Arguments, Buffer, Cache, Device, Kernel, SideArgument};
 use ngenrs::{Error, Result};
 use proptest::test_runner::RngSeed;
 
+fn pick<T: Copy>(rng: &mut fastrand::Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
 impl Case {
     fn desc(&self, device: &Device, arguments: &Arguments, entry: usize, sizes: Sizes) -> Result<Desc> {
         let (target, problem) = (hopper::target_of(device), arguments.call().specialize(self.problem));
         let problem = problem.with_side_placements(&self.sizes, &arguments.side_placements());
         let selected: Vec<_> = gemm::select(&target, &problem, &sizes)?.iter().map(|entry| entry.strategy).collect();
+        if let Way::Any(seed) = self.way {
+            return Ok(quantized::any_strategy(&target, &problem, selected[0], seed));
+        }
         let ring =
             if let Way::Ring(seed) = self.way { hopper::any_ring(&target, &problem, &selected, seed) } else { None };
         Desc::new(target, problem, ring.unwrap_or(selected[entry % selected.len()]))
@@ -57,9 +65,12 @@ impl Case {
         };
         let desc = match self.way {
             Way::Cache if !hopper::is_interpreted(device) => None,
-            Way::Cache | Way::Ring(_) => Some(self.desc(device, &arguments, 0, self.sizes)?),
+            Way::Cache | Way::Ring(_) | Way::Any(_) => Some(self.desc(device, &arguments, 0, self.sizes)?),
             Way::Entry(entry) => Some(self.desc(device, &arguments, entry, self.sizes)?),
             Way::Large => Some(self.desc(device, &arguments, 0, self.enlarged())?),
+            Way::Wide(entry) => {
+                Some(self.desc(device, &arguments, entry, Sizes { m: self.sizes.m, ..self.enlarged() })?)
+            }
             Way::UnknownSizes => Some(self.desc(device, &arguments, 0, unknown)?),
         };
         match desc {
@@ -136,4 +147,5 @@ fn problems_of_every_kind_are_right_on_the_chosen_device() {
     let device = chosen.unwrap_or_else(|_| simulator("lnl"));
     match_the_reference(&device, 60);
     epilogue::all(&device, 10);
+    quantized::all(&device, 10);
 }

@@ -1,6 +1,7 @@
 //! The strategies of Xe targets: which are legal, and which are worth ranking.
 
 mod model;
+mod quantized;
 
 use super::Entry;
 use crate::error::first_broken;
@@ -11,6 +12,7 @@ use crate::ir::{Access, Multiplier};
 use crate::layout::Axis;
 use crate::target::{Target, XeGeneration};
 use crate::xe::lower::Engine;
+use quantized::Arithmetics;
 
 /// A problem with a row-major C, on an Xe target.
 pub(super) struct Space<'a> {
@@ -20,18 +22,23 @@ pub(super) struct Space<'a> {
     engine: Engine,
     multiplier: Multiplier,
     epilogue: Demands,
-    /// Of an element of A or B in memory.
+    /// Of an element of A or B in memory, if the problem is plain. Otherwise, as it is multiplied.
     bytes: u32,
+    /// `None` if the problem is plain.
+    arithmetics: Option<Arithmetics>,
 }
 
 const SIMPLEST: Strategy = Strategy::new(MainLoop::Direct, [1, 16, 32]);
 
 impl<'a> Space<'a> {
     pub fn new(target: &'a Target, problem: &'a Problem) -> Option<Self> {
-        let (dtype, engine) = (problem.a.dtype, Engine::of(target, problem.a.dtype));
+        let (generation, arithmetics) = (target.xe()?, Arithmetics::of(target, problem));
+        let dtype = arithmetics.as_ref().map_or(problem.a.dtype, |all| all.with(&SIMPLEST).input());
+        let engine = Engine::of(target, dtype);
         Some(Self {
             target,
-            generation: target.xe()?,
+            generation,
+            arithmetics,
             problem,
             engine,
             multiplier: crate::xe::lower::multiplier(target, dtype),
@@ -43,7 +50,7 @@ impl<'a> Space<'a> {
     pub fn broken_rule(&self, strategy: &Strategy) -> Option<&'static str> {
         let Strategy { main_loop, tile: [m, n, k], group, registers, band, .. } = *strategy;
         let threads = strategy.computing_subgroups();
-        let is_short = self.problem.a.contiguous() == Axis::Row && m * self.bytes < 4 && main_loop == MainLoop::Direct;
+        let is_short = self.is_short(m) && main_loop == MainLoop::Direct;
         let rules = [
             (matches!(main_loop, MainLoop::Direct | MainLoop::Slm), "only the direct and slm loops run here"),
             (
@@ -56,6 +63,7 @@ impl<'a> Space<'a> {
                 !is_short || strategy.access[0] == Access::Element,
                 "a tile shorter than 4 bytes on an operand's contiguous axis needs element access",
             ),
+            (m >= self.least_m(), "a tile must hold whole bytes of A and B"),
             (self.generation.register_counts.contains(&registers), "there is no register file of that size"),
             (threads <= self.threads_per_group(registers), "the group has more threads than a core"),
             (strategy.slices == 1 || m * n >= 16, "slices need a tile of at least 16 elements"),
@@ -67,14 +75,26 @@ impl<'a> Space<'a> {
     fn broken_slm_rule(&self, strategy: &Strategy) -> Option<&'static str> {
         let Strategy { tile: [m, n, _], stages, prefetch, .. } = *strategy;
         let (grf_bytes, input_bytes) = (self.generation.grf_bytes, self.multiplier.input.bytes());
+        let has_nibbles = self.problem.a.dtype.bits().min(self.problem.b.dtype.bits()) < 8;
         let least_share = self.shares(strategy).into_iter().min()?;
         let rules = [
             (stages == slm::STAGES && prefetch == 0, "the slm loop has 2 stages and no prefetch"),
             (m.min(n) * self.multiplier.depth * input_bytes >= grf_bytes, "a product's factors must fill a register"),
-            (least_share * input_bytes >= grf_bytes, "each subgroup's share of A and of B must fill a register"),
+            (
+                least_share * input_bytes >= grf_bytes << u32::from(has_nibbles),
+                "each subgroup's share of A and of B must fill a register, and two if either has 4 bits",
+            ),
             (strategy.slices == 1, "the slm loop has one slice"),
         ];
         first_broken(&rules)
+    }
+
+    fn is_short(&self, m: u32) -> bool {
+        self.problem.a.contiguous() == Axis::Row && m * self.problem.a.dtype.bits() < 32
+    }
+
+    fn least_m(&self) -> u32 {
+        if self.problem.a.contiguous() == Axis::Row && self.problem.a.dtype.bits() < 8 { 2 } else { 1 }
     }
 
     /// No message has fewer than eight lanes.
@@ -134,7 +154,10 @@ impl<'a> Space<'a> {
         });
         let fixed = 384 / grf_bytes + self.epilogue.argument_registers;
         let addressing = if self.is_2d(access[0]) && self.is_2d(access[1]) { 10 + stages * (2 + n / 8) } else { 30 };
+        let quantized = self.arithmetics.as_ref().map(|all| self.quantized_bytes(all.with(strategy), strategy));
         let main_loop = match strategy.main_loop {
+            MainLoop::Slm if quantized.is_some() => registers(quantized.unwrap_or(0), 1) + addressing.min(20),
+            _ if quantized.is_some() => registers(quantized.unwrap_or(0), 1) + addressing,
             MainLoop::Slm => {
                 let factors = registers((m + n) * self.multiplier.depth, input_bytes) + 4;
                 // Elements that are loaded one by one wait in dwords to be packed.
@@ -150,7 +173,7 @@ impl<'a> Space<'a> {
             }
         };
         let epilogue = self.epilogue.registers([m, n], access[2]);
-        fixed + registers(m * n, 4) + main_loop.max(epilogue)
+        fixed + registers(m * n, self.problem.accumulator_type().bytes()) + main_loop.max(epilogue)
     }
 
     /// `strategy` with the smallest register file that it fits.
@@ -178,7 +201,7 @@ impl<'a> Space<'a> {
                 .filter(move |&size: &u32| size == first || i64::from(size) < 2 * extent)
         };
         let mut entries = Vec::with_capacity(32);
-        for m in up_to(1, 32, sizes.m).filter(|&m| m >= 8 || i64::from(m) >= sizes.m) {
+        for m in up_to(self.least_m(), 32, sizes.m).filter(|&m| m >= 8 || i64::from(m) >= sizes.m) {
             for n in up_to(self.engine.lanes(self.target), 64, sizes.n) {
                 if let Some(direct) = self.direct([m, n], access, in_blocks, sizes) {
                     entries.extend(self.best_group(sizes, direct.tile, |group| Some(Strategy { group, ..direct })));
@@ -199,13 +222,16 @@ impl<'a> Space<'a> {
             }
         }
         let [m, n] = self.epilogue.least_tile;
-        (entries, self.entry(sizes, Strategy { tile: [m, n.max(16), self.least_k(m)], ..SIMPLEST }))
+        (entries, self.entry(sizes, Strategy { tile: [m.max(self.least_m()), n.max(16), self.least_k(m)], ..SIMPLEST }))
     }
 
     /// The deepest pipeline that fits the fewest registers around an m × n tile.
     fn direct(&self, [m, n]: [u32; 2], mut access: [Access; 3], in_blocks: bool, sizes: &Sizes) -> Option<Strategy> {
-        if self.problem.a.contiguous() == Axis::Row && m * self.bytes < 4 {
+        if self.is_short(m) {
             access[0] = Access::Element;
+        }
+        if self.arithmetics.is_some() {
+            return self.quantized_direct([m, n], access, sizes);
         }
         // A cache line of k per step, unless that makes the loop's code long.
         let is_short = if self.engine == Engine::Mad { in_blocks && m * n <= 256 } else { in_blocks || m * n <= 64 };

@@ -31,14 +31,14 @@ impl Space<'_> {
     /// The ALU's cycles to move some elements of operand 0, 1 or 2 between memory and registers.
     fn moving(&self, strategy: &Strategy, index: usize, elements: f32) -> f32 {
         let operand = self.problem.operands()[index];
-        let (bytes, grf_bytes) = (operand.dtype.bytes() as f32, self.generation.grf_bytes as f32);
-        let is_reordered = index < 2 && self.reorders(strategy, index);
+        let (bytes, grf_bytes) = (operand.dtype.bits() as f32 / 8.0, self.generation.grf_bytes as f32);
+        let is_reordered = index < 2 && self.arithmetics.is_none() && self.reorders(strategy, index);
         // Only lanes that run along memory can take more than a dword.
         let runs_along = operand.contiguous() == Axis::Col;
         let lane_bytes = match strategy.access[index] {
             Access::Block if runs_along => 8.0,
             Access::Block | Access::Dword => 4.0,
-            Access::Element => bytes,
+            Access::Element => bytes.max(1.0),
         };
         let messages = match self.is_2d(strategy.access[index]) {
             true => 2.0 * (elements * bytes / 1024.0).max(1.0),
@@ -65,11 +65,13 @@ impl Space<'_> {
         let (is_shared, grf_bytes) = (strategy.main_loop == MainLoop::Slm, self.generation.grf_bytes as f32);
         let shared_bytes =
             if is_shared { ((m + n) * k + a_share + b_share) * self.multiplier.input.bytes() as f32 } else { 0.0 };
+        let extras = self.extras(strategy);
         let alu = self.moving(strategy, 0, a_share)
+            + (extras.integer + extras.float) * 4.0 / grf_bytes
             + self.moving(strategy, 1, b_share)
             + shared_bytes / 128.0
             + if is_shared { 30.0 } else { 8.0 };
-        let math = self.math([m, n, k]);
+        let math = self.math([m, n, k]) * (1.0 + extras.products);
 
         let threads = strategy.group[0] * strategy.group[1];
         let by_threads = self.threads_per_core(strategy.registers) / threads;
@@ -80,7 +82,8 @@ impl Space<'_> {
         let thread_cycles = if overlaps { math.max(alu) } else { math + alu };
         // Lanes use only a part of each cache line that they touch.
         let loading = |index: usize, share: f32| {
-            share * self.bytes as f32 * if self.is_2d(strategy.access[index]) { 1.0 } else { 4.0 }
+            share * self.problem.operands()[index].dtype.bits() as f32 / 8.0
+                * if self.is_2d(strategy.access[index]) { 1.0 } else { 4.0 }
         };
         let l1_cycles = (loading(0, a_share) + loading(1, b_share) + shared_bytes) / L1_BYTES_PER_CLOCK;
         let busiest = (thread_cycles / self.generation.eus_per_core as f32).max(l1_cycles);

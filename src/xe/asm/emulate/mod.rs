@@ -44,6 +44,24 @@ impl Assembler {
         Ok(())
     }
 
+    /// [`Self::emulate_over`] for lanes that are independent and a power of two. Where the target takes this mix of
+    /// types as it is, in pieces of at least 8 lanes, the sources are not converted first.
+    pub fn mixed(&mut self, lanes: u32, inst: Inst) -> Result<()> {
+        let mut width = lanes.min(MAX_LANES);
+        while width > 8 && !self.is_legal(&part(&inst, 0, width)) {
+            width /= 2;
+        }
+        let start = self.code.len();
+        for piece in (0..lanes).step_by(width as usize).map(|first| part(&inst, first, width)) {
+            if !self.is_legal(&piece) {
+                self.code.truncate(start);
+                return self.emulate_over(lanes, inst);
+            }
+            self.push(piece);
+        }
+        Ok(())
+    }
+
     /// Converts any number of lanes. Unlike `mov`, it rounds to nearest even from floats to integers.
     pub fn emov(&mut self, lanes: u32, dst: Operand, mut src: Operand) -> Result<()> {
         if dst.ty.is_float() || !src.ty.is_float() {

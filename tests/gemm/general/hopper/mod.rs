@@ -119,3 +119,8 @@ fn any_ring_that_is_taken_is_right() {
         Case::check,
     );
 }
+
+#[test]
+fn quantized_loops_are_right() {
+    super::quantized::all(&device(), 20);
+}

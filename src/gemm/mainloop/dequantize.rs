@@ -1,0 +1,185 @@
+//! Makes a product's factor of what has been loaded: converts it, and applies the scales and zero points that go to
+//! elements.
+
+use super::feed::Feed;
+use super::lines::{Lines, RUN, Values};
+use super::pace::Cadence;
+use super::work::Work;
+use crate::backend;
+use crate::gemm::arithmetic::{Applied, Treatment};
+use crate::gemm::side_values::SideValues;
+use crate::gemm::{Role, Side};
+use crate::ir::{Builder, Compare, Source, Tile, Value};
+use crate::layout::{Axis, Layout};
+use crate::types::DataType::{self, *};
+
+pub(super) struct Dequantizer<'a> {
+    work: &'a Work<'a>,
+    pub feed: Feed,
+    role: Role,
+    treatment: Treatment,
+    lines: Lines,
+    cadence: Cadence,
+    scales: Option<&'a SideValues>,
+    zero_points: Option<&'a SideValues>,
+    /// The type of the terms.
+    math: DataType,
+    /// What the conversion leaves in each element, for the terms to take off.
+    bias: u32,
+    /// The neighbours along k that share a lane. The terms have each value as many times.
+    packed: u32,
+    terms: Terms,
+}
+
+/// An element becomes `(element + offset) * scale`, or if [`Dequantizer::is_fused`], `element * scale + offset`.
+#[derive(Clone, Copy, Default)]
+struct Terms {
+    scale: Option<Tile>,
+    offset: Option<Tile>,
+}
+
+impl<'a> Dequantizer<'a> {
+    /// For factors that are laid out like `layout` and lie in `lines`.
+    pub fn new(b: &mut Builder, work: &'a Work, role: Role, lines: Lines, layout: Layout, cadence: Cadence) -> Self {
+        let (gemm, treatment) = (work.gemm, work.arithmetic.operands[role as usize]);
+        let feed = work.feeds[role as usize];
+        let side = |side, applied| gemm.side(side).filter(|_| applied == Applied::ToElements);
+        let scales = side(Side::Scales(role), treatment.scales);
+        let zero_points = side(Side::ZeroPoints(role), treatment.zero_points);
+        let fits_f16 = scales.is_none_or(|scales| scales.values.dtype == F16 || scales.values.dtype.is_f8());
+        let math = match treatment.input {
+            F16 if fits_f16 && feed.dtype != F32 && gemm.target.xe().is_some() => F16,
+            F64 => F64,
+            _ => F32,
+        };
+        // Alone, a bias is taken off most cheaply by the conversion.
+        let has_offset = zero_points.is_some() || scales.is_some() && math != F16;
+        let bias = if has_offset { (backend::of(&gemm.target).free_bias)(feed.dtype, treatment.input) } else { 0 };
+        let run = layout.run(feed.k_axis);
+        let packed = if gemm.target.xe().is_some() && role == Role::B && run.stride == 1 { run.size } else { 1 };
+        let terms = Terms::default();
+        let mut this =
+            Self { work, feed, role, treatment, lines, cadence, scales, zero_points, math, bias, packed, terms };
+        if !matches!(cadence, Cadence::Every(_)) && !work.arithmetic.is_irregular(role) {
+            this.read_terms(b, work.depth.start);
+        }
+        this
+    }
+
+    /// Call it before the factors that start `offset` after `k`, which is where the iteration's first one starts.
+    pub fn begin_span(&mut self, b: &mut Builder, k: Value, offset: u32) {
+        if self.cadence.falls_on(offset) {
+            let k = b.add(k, offset);
+            self.terms = Terms::default();
+            self.read_terms(b, k);
+        }
+    }
+
+    pub fn end_iteration(&mut self, b: &mut Builder, k: Value) {
+        if let Cadence::Seldom(period) = self.cadence {
+            let left = self.work.pace.left_of_period(b, k, period);
+            let is_due = b.compare(left, Compare::Le, 0);
+            b.when(is_due, |b| {
+                let next = b.add(k, self.work.pace.iteration);
+                self.read_terms(b, next);
+            });
+        }
+    }
+
+    /// One rounding does for both terms if the offset times the scale is exact, or far finer than the result.
+    fn is_fused(&self) -> bool {
+        let bits = |side: Option<&SideValues>| side.map_or(0, |side| side.values.dtype.bits());
+        self.math != F16 && (self.treatment.input.bits() == 16 || bits(self.scales) + bits(self.zero_points) <= 24)
+    }
+
+    /// Overwrites the terms, or makes them if there are none.
+    fn read_terms(&mut self, b: &mut Builder, k: Value) {
+        let wide = if self.math == F64 { F64 } else { F32 };
+        let [scales, zero_points] = [self.scales, self.zero_points].map(|side| Some(self.lines.read(b, side?, k)));
+        let scales = scales.map(|scales| scales.cast(b, wide));
+        let offsets = (zero_points.is_some() || self.bias > 0).then(|| {
+            let offsets = Values::offsets(zero_points.as_ref(), b, self.bias, wide);
+            scales.as_ref().filter(|_| self.is_fused()).map_or(offsets.clone(), |scales| offsets.times(b, scales))
+        });
+        let [scale, offset] = [(scales, self.terms.scale), (offsets, self.terms.offset)].map(|(values, old)| {
+            let line = self.lines.tile(b, &values?);
+            let (k_axis, count) = (self.feed.k_axis, b[line].layout.elements());
+            let layout = Layout::dense(&[(k_axis, if count > 1 { self.packed } else { 1 }), (k_axis.other(), count)]);
+            let term = old.unwrap_or_else(|| b.tile(self.math, layout));
+            b.convert(term, line);
+            Some(term)
+        });
+        self.terms = Terms { scale, offset };
+    }
+
+    /// `loaded` starts `depth` after `k`, and `skipped` lines in. It may be overwritten.
+    pub fn factor(
+        &self,
+        b: &mut Builder,
+        loaded: Tile,
+        layout: Layout,
+        (k, depth): (Value, u32),
+        skipped: u32,
+    ) -> Tile {
+        let (arithmetic, Treatment { input, bias, .. }) = (&self.work.arithmetic, self.treatment);
+        let factor = match () {
+            () if !self.treatment.changes_elements() => self.feed.convert(b, loaded, input, layout, bias),
+            () if arithmetic.is_irregular(self.role) => {
+                let k = b.add(k, depth);
+                self.one_by_one(b, loaded, layout, k, skipped)
+            }
+            () => self.by_terms(b, loaded, layout, skipped),
+        };
+        if arithmetic.clears_padding(&self.work.gemm.problem, self.role) {
+            let k = b.add(k, depth);
+            self.feed.clear_padding(b, factor, k);
+        }
+        factor
+    }
+
+    fn by_terms(&self, b: &mut Builder, loaded: Tile, layout: Layout, skipped: u32) -> Tile {
+        let (input, from, count) = (self.treatment.input, self.feed.dtype, layout.shape()[self.feed.k_axis.other()]);
+        let [scale, offset] = [self.terms.scale, self.terms.offset]
+            .map(|term| Some(Source::Tile(self.lines.part(b, term?, skipped, count))));
+        let staged = if input == Tf32 || from.bits() > input.bits() { F32 } else { input };
+        let (tile, src) = if staged == Bf16 && matches!(from, S8 | U8) {
+            // Bytes reach bf16 by way of f32 in any case, so the terms are applied there.
+            let is_arranged = self.feed.contiguous == self.feed.k_axis;
+            (b.tile(staged, layout), if is_arranged { loaded } else { b.converted(loaded, from, layout) })
+        } else {
+            let tile = self.feed.convert(b, loaded, staged, layout, self.bias);
+            (tile, tile)
+        };
+        if self.is_fused() || scale.is_none() || offset.is_none() {
+            b.affine(tile, Source::Tile(src), scale, offset);
+        } else {
+            b.affine(tile, Source::Tile(src), None, offset);
+            b.affine(tile, Source::Tile(tile), scale, None);
+        }
+        b.converted(tile, input, layout)
+    }
+
+    /// For groups that end anywhere: each element looks up its own values.
+    fn one_by_one(&self, b: &mut Builder, loaded: Tile, layout: Layout, k: Value, skipped: u32) -> Tile {
+        let (k_axis, shape, wide) = (self.feed.k_axis, layout.shape(), if self.math == F64 { F64 } else { F32 });
+        // A vector that has one k needs its group found only once.
+        let along = if shape[k_axis.other()] >= 8 { k_axis.other() } else { k_axis };
+        let (in_lines, longest) = match self.work.gemm.target.xe() {
+            Some(_) => (Layout::dense(&[(along, shape[along]), (along.other(), shape[along.other()])]), shape[along]),
+            None => (layout, RUN),
+        };
+        let tile = self.feed.convert(b, loaded, wide, in_lines, 0);
+        let origin = k_axis.pair(k, b.add(self.lines.first, skipped));
+        b.update_tile(tile, longest.min(RUN), |b, mut run, slot| {
+            let within = b.positions(&in_lines, slot, b[run].length);
+            let at = Axis::BOTH.map(|axis| b.add(within[axis], origin[axis]));
+            let [zero_point, scale] = [self.zero_points, self.scales].map(|side| {
+                let values = side?.gather(b, at);
+                Some(b.cast(wide, values))
+            });
+            run = zero_point.map_or(run, |zero_point| b.sub(run, zero_point));
+            scale.map_or(run, |scale| b.mul(run, scale))
+        });
+        self.feed.convert(b, tile, self.treatment.input, layout, 0)
+    }
+}

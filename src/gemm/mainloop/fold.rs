@@ -1,0 +1,232 @@
+//! Sums products into the accumulators, and applies the scales and zero points that go to sums.
+//!
+//! Over a period of `d` elements of k, in which neither changes,
+//!
+//! `Σ (a - za) sa (b - zb) sb = (Σ a b - zb Σ a - za (Σ b - zb d)) sa sb`
+//!
+//! `Σ a` and `Σ b` are products with a tile of ones, unless the caller gives them. All sums are zero past k, and `d`
+//! stops there.
+
+use super::lines::{Lines, Values};
+use super::pace::Cadence;
+use super::work::Work;
+use crate::backend;
+use crate::gemm::arithmetic::{Applied, FACTORS};
+use crate::gemm::{Role, Side};
+use crate::ir::{Builder, Compare, MmaLayouts, Source, Tile, Value};
+use crate::layout::{Axis, Layout};
+use crate::types::DataType::*;
+
+pub(super) struct Folder<'a> {
+    work: &'a Work<'a>,
+    accumulators: &'a [Tile],
+    /// For each strip. They are the accumulators, unless the arithmetic has partial sums.
+    products: Vec<Tile>,
+    lines: [Lines; 2],
+    /// A factor of ones, and the sums that it gives: one of A, and one of B for each strip.
+    row_sums: Option<(Tile, Tile)>,
+    column_sums: Option<(Tile, Vec<Tile>)>,
+    /// Of A and B, where their zero points do not vary along k.
+    fixed_offsets: [Option<Tile>; 2],
+}
+
+/// What goes with one period. Arrays run over A and B.
+pub(super) struct Period {
+    scales: [Option<Tile>; 2],
+    /// The zero points, negated.
+    offsets: [Option<Tile>; 2],
+    given_sums: [Option<Tile>; 2],
+    depth: Option<Value>,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(b: &mut Builder, work: &'a Work, accumulators: &'a [Tile]) -> Self {
+        let (arithmetic, pace, m) = (&work.arithmetic, &work.pace, work.gemm.strategy.tile[0]);
+        let lines = FACTORS.map(|role| work.lines(role));
+        let partial =
+            |&acc| if arithmetic.has_partial_sums { b.tile(arithmetic.product, work.layouts.acc) } else { acc };
+        let products = accumulators.iter().map(partial).collect();
+
+        let (target, input) = (&work.gemm.target, arithmetic.input());
+        let least = |shape: &dyn Fn(u32) -> [u32; 3]| -> MmaLayouts {
+            let layouts = |extent| (backend::of(target).mma_layouts)(target, input, shape(extent)).ok();
+            [1, 4, 8, 16].into_iter().find_map(layouts).expect("the tile's own product is no smaller")
+        };
+        let ones = |b: &mut Builder, layout| {
+            let tile = b.tile(input, layout);
+            b.fill(tile, 1);
+            tile
+        };
+        let row_sums = arithmetic.sums(Role::A).then(|| {
+            // Where a part of A along k is a factor too, a small tile of ones serves for each.
+            let is_cut = target.xe().is_some() && input.bytes() * arithmetic.depth == 32 && m <= 32;
+            let layouts = least(&|columns| [m, columns.max(8), if is_cut { arithmetic.depth } else { pace.depth }]);
+            (ones(b, layouts.b), b.tile(arithmetic.product, layouts.acc))
+        });
+        let column_sums = arithmetic.sums(Role::B).then(|| {
+            let layouts = least(&|rows| [rows, pace.strip, pace.depth]);
+            (ones(b, layouts.a), accumulators.iter().map(|_| b.tile(arithmetic.product, layouts.acc)).collect())
+        });
+        let mut this = Self { work, accumulators, products, lines, row_sums, column_sums, fixed_offsets: [None; 2] };
+        if pace.folds != Cadence::Never {
+            this.fixed_offsets = FACTORS.map(|role| {
+                let zero_points = work.gemm.side(Side::ZeroPoints(role));
+                let varies = zero_points.is_some_and(|side| side.values.varies_along(lines[role as usize].k_axis));
+                if varies { None } else { this.offsets(b, role, work.depth.start) }
+            });
+        }
+        if !pace.folds.falls_on(0) {
+            this.clear(b);
+        }
+        this
+    }
+
+    fn clear(&self, b: &mut Builder) {
+        let partial_sums = self.products.iter().filter(|_| self.work.arithmetic.has_partial_sums);
+        let of_operands = self.row_sums.iter().map(|it| &it.1).chain(self.column_sums.iter().flat_map(|it| &it.1));
+        partial_sums.chain(of_operands).for_each(|&sums| b.fill(sums, 0));
+    }
+
+    /// Adds a product that lies `offset` into the iteration to sums that start again with each period.
+    fn add_to_period(&self, b: &mut Builder, sums: Tile, [left, right]: [Tile; 2], offset: u32) {
+        if self.work.pace.folds.falls_on(offset) {
+            b.fill(sums, 0);
+        }
+        b.mma(sums, left, right);
+    }
+
+    /// Call it once for each factor of A.
+    pub fn sum_rows(&self, b: &mut Builder, a: Tile, offset: u32) {
+        let Some((ones, sums)) = self.row_sums else { return };
+        let ([rows, whole], depth) = (b[a].layout.shape(), b[ones].layout.shape()[Axis::Row]);
+        for skipped in (0..whole).step_by(depth as usize) {
+            let part = if depth < whole { b.part(a, [0, skipped], [rows, depth]) } else { a };
+            self.add_to_period(b, sums, [part, ones], offset + skipped);
+        }
+    }
+
+    pub fn multiply(&self, b: &mut Builder, strip: usize, factors: [Tile; 2], offset: u32) {
+        match self.work.arithmetic.has_partial_sums {
+            true => self.add_to_period(b, self.products[strip], factors, offset),
+            false => b.mma(self.products[strip], factors[0], factors[1]),
+        }
+        if let Some((ones, sums)) = &self.column_sums {
+            self.add_to_period(b, sums[strip], [*ones, factors[1]], offset);
+        }
+    }
+
+    /// The period that ends `offset` into the iteration at `k`, if the loop's code has a place for it there.
+    /// Each strip is then to be folded, after its last product.
+    pub fn period_ending(&self, b: &mut Builder, k: Value, offset: u32) -> Option<Period> {
+        let Cadence::Every(period) = self.work.pace.folds else { return None };
+        offset.is_multiple_of(period).then(|| {
+            let bounds = [b.add(k, offset - period), b.add(k, offset)];
+            self.period(b, bounds)
+        })
+    }
+
+    pub fn end_iteration(&self, b: &mut Builder, k: Value) {
+        let (pace, depth) = (&self.work.pace, self.work.depth);
+        let Cadence::Seldom(period) = pace.folds else { return };
+        let (next, end) = (b.add(k, pace.iteration), b.add(depth.start, depth.length));
+        let left = [pace.left_of_period(b, k, period), b.sub(end, next)];
+        let least = b.min(left[0], left[1]);
+        let is_due = b.compare(least, Compare::Le, 0);
+        b.when(is_due, |b| {
+            let whole_periods = b.div_index(k, period);
+            let first = b.mul(whole_periods, period);
+            let first = b.max(first, depth.start);
+            self.fold_all(b, [first, next]);
+            self.clear(b);
+        });
+    }
+
+    pub fn end_loop(&self, b: &mut Builder) {
+        let depth = self.work.depth;
+        if self.work.pace.folds == Cadence::Never && self.work.arithmetic.folds() {
+            let end = b.add(depth.start, depth.length);
+            self.fold_all(b, [depth.start, end]);
+        }
+    }
+
+    fn fold_all(&self, b: &mut Builder, bounds: [Value; 2]) {
+        let period = self.period(b, bounds);
+        (0..self.products.len()).for_each(|strip| self.fold(b, &period, strip));
+    }
+
+    fn offsets(&self, b: &mut Builder, role: Role, k: Value) -> Option<Tile> {
+        let (gemm, product, lines) = (self.work.gemm, self.work.arithmetic.product, &self.lines[role as usize]);
+        let treatment =
+            Some(&self.work.arithmetic.operands[role as usize]).filter(|it| it.zero_points == Applied::ToSums)?;
+        let side = gemm.side(Side::ZeroPoints(role));
+        // Xe multiplies a dword by a word in one instruction, if the word lies in the dword's lane.
+        let in_words = product == S32 && gemm.target.xe().is_some() && side.is_some_and(|it| it.values.dtype != S32);
+        let zero_points = side.map(|side| lines.read(b, side, k));
+        let offsets = Values::offsets(zero_points.as_ref(), b, treatment.bias, if in_words { S16 } else { product });
+        let tile = lines.tile(b, &offsets);
+        let count = b[tile].layout.elements();
+        Some(if in_words && role == Role::B { b.converted(tile, S16, Layout::new(&[], &[(count, 2)])) } else { tile })
+    }
+
+    fn period(&self, b: &mut Builder, [first, end]: [Value; 2]) -> Period {
+        let (gemm, arithmetic) = (self.work.gemm, &self.work.arithmetic);
+        let scales = FACTORS.map(|role| {
+            let (lines, applied) = (&self.lines[role as usize], arithmetic.operands[role as usize].scales);
+            let side = gemm.side(Side::Scales(role)).filter(|_| applied == Applied::ToSums)?;
+            let values = lines.read(b, side, first).cast(b, gemm.problem.accumulator_type());
+            Some(lines.tile(b, &values))
+        });
+        let offsets = FACTORS.map(|role| self.fixed_offsets[role as usize].or_else(|| self.offsets(b, role, first)));
+        let given_sums = FACTORS.map(|role| {
+            let (lines, is_given) = (&self.lines[role as usize], arithmetic.operands[role as usize].has_given_sums);
+            let side = gemm.side(Side::GroupSums(role)).filter(|_| is_given)?;
+            // A group may be cut into several periods, even in several work-groups. The first one counts its sum.
+            let group = side.values.group[lines.k_axis];
+            let within = if group == 0 { first } else { b.rem_index(first, group) };
+            let checks = [b.eq(within, 0), b.lt(first, gemm.k)];
+            let counts = b.and(checks[0], checks[1]);
+            let values = lines.read(b, side, first).map(|run| b.select(counts, run, 0));
+            Some(lines.tile(b, &values))
+        });
+        let depth = offsets.iter().all(Option::is_some).then(|| {
+            let [first, end] = [first, end].map(|k| b.min(k, gemm.k));
+            let depth = b.sub(end, first);
+            b.cast(arithmetic.product, depth)
+        });
+        Period { scales, offsets, given_sums, depth }
+    }
+
+    pub fn fold(&self, b: &mut Builder, period: &Period, strip: usize) {
+        let (product, acc, width) = (self.products[strip], self.accumulators[strip], self.work.pace.strip);
+        let mut of_strip = |[of_a, of_b]: [Option<Tile>; 2]| {
+            [of_a, of_b.map(|tile| self.lines[1].part(b, tile, strip as u32 * width, width))]
+        };
+        let [scales, offsets, given] = [period.scales, period.offsets, period.given_sums].map(&mut of_strip);
+        let [scales, offsets] = [scales, offsets].map(|tiles| tiles.map(|tile| tile.map(Source::Tile)));
+        let add =
+            |b: &mut Builder, sums, tile, factor| b.affine(sums, Source::Tile(tile), factor, Some(Source::Tile(sums)));
+
+        if let Some(sums) = given[0].or(self.row_sums.map(|it| it.1)) {
+            add(b, product, sums, offsets[1]);
+        }
+        if let Some(mut sums) = given[1].or(self.column_sums.as_ref().map(|it| it.1[strip])) {
+            if let Some(depth) = period.depth {
+                let (stored, layout) = (Source::Tile(sums), b[sums].layout);
+                sums = b.tile(b[sums].dtype, layout);
+                b.affine(sums, Source::Scalar(depth), offsets[1], Some(stored));
+            }
+            add(b, product, sums, offsets[0]);
+        }
+        if product == acc {
+            return;
+        }
+        let partial = b.alias(product, b[acc].dtype);
+        if b[product].dtype != b[acc].dtype {
+            b.convert(partial, product);
+        }
+        if scales.iter().all(Option::is_some) {
+            b.affine(partial, Source::Tile(partial), scales[1], None);
+        }
+        add(b, acc, partial, scales[0].or(scales[1]));
+    }
+}

@@ -1,0 +1,84 @@
+//! How a loop cuts its tile and its step into products, and when it meets the end of a group.
+
+use super::work::CACHE_LINE_BYTES;
+use crate::gemm::arithmetic::{Arithmetic, FACTORS, gcd};
+use crate::gemm::{MainLoop, Problem, Strategy};
+use crate::ir::{Builder, Value};
+use crate::target::Target;
+
+/// When values that go with groups along k change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::gemm) enum Cadence {
+    Never,
+    /// At most this often, which divides an iteration. The loop's code has a place for each time.
+    Every(u32),
+    /// This often, which is several iterations. A branch finds out when.
+    Seldom(u32),
+}
+
+impl Cadence {
+    pub fn of(period: u32, iteration: u32) -> Self {
+        match period {
+            0 => Self::Never,
+            _ if period > iteration && period.is_multiple_of(iteration) => Self::Seldom(period),
+            _ => Self::Every(gcd(period, iteration)),
+        }
+    }
+
+    /// The most of `depth` in which nothing changes.
+    pub fn within(self, depth: u32) -> u32 {
+        if let Self::Every(period) = self { gcd(period, depth) } else { depth }
+    }
+
+    /// Whether something changes this far into each iteration.
+    pub fn falls_on(self, offset: u32) -> bool {
+        matches!(self, Self::Every(period) if offset.is_multiple_of(period))
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::gemm) struct Pace {
+    /// The columns and the k of a product.
+    pub strip: u32,
+    pub depth: u32,
+    /// The most of a step in which no scale or zero point changes.
+    pub span: u32,
+    /// The k of an iteration.
+    pub iteration: u32,
+    pub folds: Cadence,
+    /// Of what is applied to A's and B's elements. It is `Never` for an operand whose groups are irregular.
+    pub elements: [Cadence; 2],
+}
+
+impl Pace {
+    pub fn new(target: &Target, problem: &Problem, arithmetic: &Arithmetic, strategy: &Strategy) -> Self {
+        let ([_, n, step], iteration) = (strategy.tile, super::granule(problem, strategy));
+        let folds = Cadence::of(arithmetic.period, iteration);
+        let elements = FACTORS.map(|role| match arithmetic.is_irregular(role) {
+            true => Cadence::Never,
+            false => Cadence::of(arithmetic.operands[role as usize].period, iteration),
+        });
+        let span = elements.iter().fold(folds.within(step), |span, cadence| cadence.within(span));
+        let treatment = &arithmetic.operands[1];
+        let is_copied = treatment.input != problem.b.dtype || treatment.changes_elements();
+        let [strip, depth] = match strategy.main_loop {
+            MainLoop::Slm => [n, arithmetic.depth],
+            // A strip is a cache line wide, and at least two DPAS.
+            _ if arithmetic.is_plain => [n.min((CACHE_LINE_BYTES / problem.b.dtype.bytes()).max(32)), step],
+            // Copies of B are made a little at a time, as they take more registers than what was loaded.
+            _ if is_copied || problem.a.dtype.bits() < 8 && treatment.input.bits() >= 8 => {
+                [n.min(2 * target.subgroup_size()), arithmetic.unit().min(span)]
+            }
+            // DPAS must find 4-bit elements just as a load leaves them, however k is cut.
+            _ if treatment.input.bits() < 8 => [target.subgroup_size(), span],
+            _ => [n.min(2 * target.subgroup_size()), span],
+        };
+        Self { strip, depth, span, iteration, folds, elements }
+    }
+
+    /// Not positive if the iteration that starts at `k` ends a `period`.
+    pub fn left_of_period(&self, b: &mut Builder, k: Value, period: u32) -> Value {
+        let next = b.add(k, self.iteration);
+        b.rem_index(next, period)
+    }
+}

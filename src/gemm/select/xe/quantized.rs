@@ -1,0 +1,183 @@
+//! The strategies of problems that are not plain: their tiles, and what each takes of registers and of time.
+
+use super::{SIMPLEST, Space};
+use crate::gemm::arithmetic::{Applied, Arithmetic, FACTORS, Use};
+use crate::gemm::mainloop::pace::{Cadence, Pace};
+use crate::gemm::{MainLoop, Problem, Role, Sizes, Strategy};
+use crate::ir::Access;
+use crate::target::Target;
+use crate::types::DataType::*;
+use crate::xe::lower::Engine;
+
+/// Instructions in an iteration of the direct loop. More gain little, and take long to generate.
+const LONGEST_LOOP: f32 = 640.0;
+
+/// For each [`Use`].
+pub(super) struct Arithmetics([Arithmetic; 3]);
+
+impl Arithmetics {
+    /// `None` if the problem is plain.
+    pub fn of(target: &Target, problem: &Problem) -> Option<Self> {
+        let uses = [Use::FewRows, Use::ManyRows, Use::Shared];
+        (!Arithmetic::is_plain(target, problem)).then(|| Self(uses.map(|used| Arithmetic::new(target, problem, used))))
+    }
+
+    pub fn with(&self, strategy: &Strategy) -> &Arithmetic {
+        &self.0[Use::of(strategy) as usize]
+    }
+}
+
+/// What a subgroup does in a step besides its loads and its tile's own products.
+#[derive(Default)]
+pub(super) struct Extras {
+    /// Operations on one dword each, in the two pipes.
+    pub integer: f32,
+    pub float: f32,
+    /// The products with ones, as a part of the tile's own.
+    pub products: f32,
+    /// Lookups of scales and zero points, each of which the subgroup waits for.
+    pub lookups: f32,
+}
+
+/// The operations on a dword that one lookup's addresses take.
+const LOOKUP: f32 = 160.0;
+
+impl Space<'_> {
+    /// Strategies around an m × n tile, with no work-group yet.
+    pub(super) fn quantized_direct(&self, [m, n]: [u32; 2], access: [Access; 3], sizes: &Sizes) -> Option<Strategy> {
+        let in_blocks = self.is_2d(access[0]) && self.is_2d(access[1]);
+        let deepest = (8 * 64 / self.problem.a.dtype.bits().min(self.problem.b.dtype.bits())).max(self.least_k(m));
+        let steps = (self.least_k(m).ilog2()..=deepest.ilog2()).rev().map(|log| 1 << log);
+        let steps = steps.filter(|&k| k == self.least_k(m) || i64::from(k) < 2 * sizes.k);
+        let strategies = steps.filter_map(|k| {
+            let count = (sizes.k as u32).div_ceil(k);
+            let prefetch = if count > 8 && (self.is_2d(access[0]) || self.is_2d(access[1])) { 3 } else { 0 };
+            let stages = u32::from(in_blocks && count > 1);
+            let strategy = Strategy { tile: [m, n, k], stages, prefetch, access, ..SIMPLEST };
+            self.fitted(strategy).filter(|strategy| k == self.least_k(m) || self.instructions(strategy) <= LONGEST_LOOP)
+        });
+        strategies.min_by_key(|strategy| strategy.registers)
+    }
+
+    /// Roughly, in an iteration.
+    fn instructions(&self, strategy: &Strategy) -> f32 {
+        let ([m, n, k], Extras { integer, float, products, .. }) =
+            (strategy.tile.map(|size| size as f32), self.extras(strategy));
+        let lanes = self.engine.lanes(self.target) as f32;
+        let per_product = match self.engine {
+            Engine::Systolic => m.min(8.0) * self.multiplier.depth as f32,
+            Engine::Dp4a => 4.0,
+            Engine::Mad => 1.0,
+        };
+        let loads = |index: usize, lines: f32| match strategy.access[index] {
+            access if self.is_2d(access) => 0.0,
+            Access::Element => lines * k / 2.0,
+            _ => lines * k * self.problem.operands()[index].dtype.bits() as f32 / 100.0,
+        };
+        let alu = (integer + float) * 2.0 / self.generation.grf_bytes as f32;
+        (m * n * k * (1.0 + products) / (lanes * per_product) + alu + loads(0, m) + loads(1, n))
+            * strategy.stages.max(1) as f32
+    }
+
+    /// The integer and the float operations on a dword that make a factor of one element.
+    fn conversion(&self, arithmetic: &Arithmetic, role: Role) -> [f32; 2] {
+        let (operand, treatment) = (self.problem.operand(role), &arithmetic.operands[role as usize]);
+        let (from, to, along_k) = (operand.dtype, treatment.input, Some(operand.contiguous()) == role.k_axis());
+        let across = if along_k { 0.0 } else { 1.0 };
+        let [integer, mut float] = match (from, to) {
+            _ if from == to => [across, 0.0],
+            (S4 | U4, F16 | Bf16) => [1.0 + across, 0.0],
+            (S4 | U4, F32 | Tf32) => [0.6, 1.0],
+            (S4 | U4, _) => [1.6, 0.0],
+            (F4E2M1 | F4E3M0, _) => [2.5 + across, if to == F16 { 0.5 } else { 2.5 }],
+            (S8 | U8, F16) => [0.5 + across, 0.0],
+            (F8E4M3, _) => [4.0, 1.0],
+            _ => [1.0 + across, 1.0],
+        };
+        let terms = [treatment.scales, treatment.zero_points].iter().filter(|&&it| it == Applied::ToElements).count();
+        let is_biased = from.is_int() && to.bits() == 16 && to.is_float() && treatment.bias == 0;
+        float += match to {
+            F16 => 0.5 * (terms as f32).max(f32::from(is_biased)),
+            _ => f32::from(terms > 0 || is_biased),
+        };
+        [integer + if arithmetic.is_irregular(role) { 10.0 * terms as f32 } else { 0.0 }, float]
+    }
+
+    pub(super) fn extras(&self, strategy: &Strategy) -> Extras {
+        let Some(arithmetic) = self.arithmetics.as_ref().map(|all| all.with(strategy)) else {
+            return Extras::default();
+        };
+        let ([m, n, k], shares) = (strategy.tile.map(|size| size as f32), self.shares(strategy));
+        let pace = Pace::new(self.target, self.problem, arithmetic, strategy);
+        let in_a_step = |cadence| match cadence {
+            Cadence::Never => 0.0,
+            Cadence::Every(period) | Cadence::Seldom(period) => k / period as f32,
+        };
+        let (mut extras, folds) = (Extras::default(), in_a_step(pace.folds));
+        for (index, role) in FACTORS.into_iter().enumerate() {
+            let (treatment, [integer, float]) = (&arithmetic.operands[index], self.conversion(arithmetic, role));
+            let count =
+                |place| [treatment.scales, treatment.zero_points].iter().filter(|&&it| it == place).count() as f32;
+            extras.lookups +=
+                count(Applied::ToElements) * in_a_step(pace.elements[index]) + count(Applied::ToSums) * folds;
+            extras.integer += integer * shares[index] as f32;
+            extras.float += float * shares[index] as f32 + count(Applied::ToSums) * folds * m * n;
+        }
+        extras.integer += LOOKUP * extras.lookups;
+        extras.float += f32::from(arithmetic.has_partial_sums && arithmetic.product == S32) * folds * m * n;
+        let lanes = self.engine.lanes(self.target) as f32;
+        let rows = if self.engine == Engine::Systolic { (4.0 / m).min(1.0) } else { 1.0 / m };
+        extras.products = f32::from(arithmetic.sums(Role::A)) * lanes / n + f32::from(arithmetic.sums(Role::B)) * rows;
+        extras
+    }
+
+    /// The bytes of registers that the main loop takes beside the accumulators and its operands' addresses.
+    pub(super) fn quantized_bytes(&self, arithmetic: &Arithmetic, strategy: &Strategy) -> u32 {
+        let ([m, n, k], shares) = (strategy.tile, self.shares(strategy));
+        let pace = Pace::new(self.target, self.problem, arithmetic, strategy);
+        let (is_shared, lanes) = (strategy.main_loop == MainLoop::Slm, self.engine.lanes(self.target));
+        let (mut held, mut copies, mut passing) = (0, [0; 2], 0);
+        for (index, role) in FACTORS.into_iter().enumerate() {
+            let (operand, treatment) = (self.problem.operand(role), &arithmetic.operands[index]);
+            let (from, to) = (operand.dtype.bits(), treatment.input.bits());
+            held += shares[index] * from / 8 * if is_shared { 1 } else { strategy.stages.max(1) };
+
+            let (product, is_irregular) = ([m, pace.strip][index] * pace.depth, arithmetic.is_irregular(role));
+            let (at_once, kept) = match role {
+                _ if is_shared => (shares[index], shares[index]),
+                Role::A => (product, m * pace.span),
+                _ => (product, product),
+            };
+            let is_copied = operand.dtype != treatment.input || self.reorders(strategy, index) || is_irregular;
+            let is_direct = Some(operand.contiguous()) == role.k_axis() && operand.dtype.is_int() && to <= 16;
+            let staged = match () {
+                () if is_irregular => 32 + to.max(from),
+                () if is_direct || !is_copied => from.min(8) * u32::from(from < to),
+                () if treatment.changes_elements() && (from > to || treatment.input == Tf32) => 64,
+                () => from.max(to.min(16)),
+            };
+            copies[index] = u32::from(is_copied) * kept * to / 8;
+            passing = passing.max(at_once * staged / 8);
+
+            // Each side's values, and the 64-bit offsets of its lanes.
+            let sides =
+                [treatment.scales, treatment.zero_points].iter().filter(|&&it| it != Applied::Never).count() as u32;
+            let lines = [m, n][index].max(self.generation.grf_bytes / 4);
+            held += (sides + u32::from(treatment.has_given_sums)) * (lines * (8 + 8) + 64);
+            passing = passing.max(if is_irregular { 1536 } else { sides.min(1) * 768 });
+        }
+        if arithmetic.has_partial_sums {
+            held += arithmetic.product.bytes()
+                * m
+                * if pace.folds == Cadence::Every(pace.span) && !is_shared { pace.strip } else { n };
+        }
+        let input = arithmetic.input().bytes();
+        held +=
+            u32::from(arithmetic.sums(Role::A)) * lanes * (4 * m + input * if m > 32 { k } else { arithmetic.unit() });
+        held += u32::from(arithmetic.sums(Role::B)) * (8 * n + input * pace.depth);
+        held + match is_shared {
+            true => (copies[0].max(copies[1]) + passing).max((m + n) * pace.depth * input + 768),
+            false => copies[0] + copies[1] + passing,
+        }
+    }
+}
