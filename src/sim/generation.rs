@@ -1,6 +1,5 @@
 //! What the simulator knows of each generation, as table rows.
 
-use super::isa::compaction::{self, Compaction};
 use crate::error::{Result, unsupported};
 use crate::target::Arch;
 
@@ -63,7 +62,6 @@ pub struct Generation {
     /// The ranges of `major * 100 + minor` in a zebin's product configuration.
     pub(super) ip_versions: &'static [(u32, u32)],
     pub encoding: Encoding,
-    pub(super) compaction: &'static Compaction,
     pub scoreboarding: Scoreboarding,
     pub delivery: Delivery,
     pub grf_bytes: usize,
@@ -99,7 +97,6 @@ const GEN9: Generation = Generation {
     product_families: &[18, 19, 20, 22, 23],
     ip_versions: &[(900, 999)],
     encoding: Encoding::Gen9,
-    compaction: &compaction::GEN9,
     scoreboarding: Scoreboarding::Hardware,
     delivery: Delivery::Pushed,
     grf_bytes: 32,
@@ -125,7 +122,6 @@ const GEN11: Generation = Generation {
     product_families: &[26, 27, 28],
     ip_versions: &[(1100, 1199)],
     encoding: Encoding::Gen11,
-    compaction: &compaction::GEN11,
     mach_as_macl: true,
     goto_on_false: false,
     ..GEN9
@@ -137,7 +133,6 @@ const XE_LP: Generation = Generation {
     product_families: &[29, 30, 31, 32, 33, 1210],
     ip_versions: &[(1200, 1210)],
     encoding: Encoding::Narrow,
-    compaction: &compaction::XE_LP,
     scoreboarding: Scoreboarding::OnePipe,
     eus_per_core: 16,
     fused_eus: true,
@@ -149,7 +144,6 @@ const XE_HP: Generation = Generation {
     core_family: 0xc05,
     product_families: &[1250],
     ip_versions: &[(1250, 1250)],
-    compaction: &compaction::XE_HP,
     scoreboarding: Scoreboarding::Pipes,
     delivery: Delivery::Heap,
     max_grf_count: 256,
@@ -182,7 +176,6 @@ const XE_HPC: Generation = Generation {
     product_families: &[1271],
     ip_versions: &[(1260, 1261)],
     encoding: Encoding::Wide,
-    compaction: &compaction::XE_HPC,
     grf_bytes: 64,
     eus_per_core: 8,
     max_slm_bytes: 128 << 10,
@@ -200,7 +193,6 @@ const XE2: Generation = Generation {
     core_family: 0xc09,
     product_families: &[1274, 1275],
     ip_versions: &[(2000, 2099)],
-    compaction: &compaction::XE2,
     block_limits: Some(BLOCK_LIMITS),
     message_offsets: true,
     ..XE_HPC
@@ -221,7 +213,6 @@ const XE3P: Generation = Generation {
     product_families: &[],
     ip_versions: &[(3500, 3599)],
     encoding: Encoding::Xe3p,
-    compaction: &compaction::XE3P,
     delivery: Delivery::Pointer,
     max_grf_count: 512,
     max_slm_bytes: 384 << 10,

@@ -1,5 +1,6 @@
 //! What each GPU generation and product can do, as table rows. Code asks a target for a capability, never for its name.
 
+pub(crate) mod compaction;
 mod xe;
 
 pub use xe::{Encoding, XeGeneration};

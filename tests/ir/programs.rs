@@ -7,7 +7,8 @@ use crate::common::tools;
 use crate::interpreter;
 use crate::launch::Gpu;
 use crate::random::Program;
-use ngenrs::{Binary, DataType, Error, Target, backend};
+use ngenrs::{Arch, Binary, DataType, Error, Target, backend};
+use object::{Object, ObjectSection};
 use std::{env, fs, ops::Range, process::Command};
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
@@ -119,6 +120,34 @@ fn ptxas_assembles_them() {
         let output = Command::new(&ptxas).args(["-arch=sm_90a", "-O0", "-o"]).args([&cubin, &source]).output().unwrap();
         (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())
     });
+}
+
+/// Most of their instructions are compacted, in many more forms than a GEMM has.
+#[test]
+fn iga_assembles_their_listings_to_the_same_bytes() {
+    let Some(iga) = tools::find("iga64") else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let [source, code] = ["random.asm", "random.bin"].map(|name| folder.path().join(name));
+    let platforms = ["9", "11", "12p1", "12p5", "12p71", "12p72", "2", "3", "3pxpc"];
+    for (arch, platform) in Arch::all().zip(platforms) {
+        let (target, mut compacted) = (Target::new(arch), 0);
+        for_each_program(&target, seeds(0..8), |_, program| {
+            let mut listing = String::new();
+            let zebin = backend::compile(&target, &program.kernel, Some(&mut listing)).ok()?.bytes;
+            fs::write(&source, &listing).unwrap();
+            tools::run(Command::new(&iga).args(["-a", &format!("-p={platform}"), "-o"]).args([&code, &source]));
+            let (file, theirs) = (object::File::parse(&zebin[..]).unwrap(), fs::read(&code).unwrap());
+            let (mut ours, mut theirs) = (file.section_by_name(".text.random").unwrap().data().unwrap(), &theirs[..]);
+            let mut lines = listing.lines().filter(|line| !line.ends_with(':'));
+            lines.find_map(|line| {
+                let length = if line.contains("Compacted") { 8 } else { 16 };
+                let [a, b] = [&mut ours, &mut theirs].map(|bytes| bytes.split_off(..length).unwrap());
+                compacted += usize::from(length == 8);
+                (a != b).then(|| format!("`{line}` is {a:02x?}, but IGA makes it {b:02x?}"))
+            })
+        });
+        assert!(compacted > 100, "{compacted} instructions were compacted on {arch}");
+    }
 }
 
 #[test]

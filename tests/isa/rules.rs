@@ -111,7 +111,7 @@ fn spoil(sampler: &mut Sampler, inst: &mut Inst) {
         (10, _) => inst.flag = Flag(byte),
         (11, _) => inst.swsb = Swsb { distance: Some((Pipe::Long, byte)), token: Some((byte, TokenUse::Set)) },
         (12..15, Opcode::Dpas { rows, .. }) | (15.., Opcode::Dpas { depth: rows, .. }) => *rows = byte,
-        (12.., Opcode::Bdpas { scales }) => *scales = [Some(bits as u16); 2],
+        (12.., Opcode::Bdpas { scales, .. }) => *scales = [Some(bits as u16); 2],
         (12.., Opcode::Dnscl(scale)) => *scale = Downscale { from: ty, to: ty, mode: byte, ..*scale },
         (12, Opcode::Send(message)) => message.indirect = [Some(byte); 2],
         (13, Opcode::Send(message)) => message.shared_function = byte,

@@ -69,7 +69,7 @@ pub fn opcodes() -> Vec<Opcode> {
         Opcode::Dnscl(scale),
         Opcode::dpas(8),
         Opcode::Dpasw { rows: 8, depth: 8 },
-        Opcode::Bdpas { scales: [None; 2] },
+        Opcode::Bdpas { scales: [None; 2], bases: [None; 2] },
         Opcode::Jmpi(Label::NEXT),
         Opcode::Send(Message::raw_wide(0, 0, [0; 3])),
     ];
@@ -218,7 +218,7 @@ impl Sampler {
         inst.src = [self.register(sum), self.register(input), self.register(other)];
         match &mut inst.opcode {
             Opcode::Dpas { rows, .. } | Opcode::Dpasw { rows, .. } => *rows = self.rng.u8(1..=8),
-            Opcode::Bdpas { scales } => {
+            Opcode::Bdpas { scales, .. } => {
                 *scales = [16, 8].map(|step| (!self.rarely()).then(|| self.rng.u16(..32768) / step * step))
             }
             _ => unreachable!(),

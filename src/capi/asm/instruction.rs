@@ -32,7 +32,7 @@ enum Form {
 static FORMS: Lazy<HashMap<u128, Form, foldhash::fast::FixedState>> = Lazy::new(|| {
     use {self::Branch::*, MathFunction::*, Opcode::*};
     let downscale = Downscale { from: Type::HF, to: Type::E2M1, mode: 0, is_stochastic: false };
-    let systolic = [Opcode::dpas(8), Dpasw { rows: 8, depth: 8 }, Bdpas { scales: [None; 2] }];
+    let systolic = [Opcode::dpas(8), Dpasw { rows: 8, depth: 8 }, Bdpas { scales: [None; 2], bases: [None; 2] }];
     let named_by_row = Opcode::PLAIN.into_iter().chain(systolic).chain([Bfn(0), Dnscl(downscale)]);
     #[rustfmt::skip]
     let functions = [
@@ -233,7 +233,7 @@ impl Reader<'_> {
             Opcode::Dpas { rows, depth } | Opcode::Dpasw { rows, depth } => {
                 (*depth, *rows) = (rest[0].parameter("the depth")?, rest[1].parameter("the repeat count")?);
             }
-            Opcode::Bdpas { scales } => {
+            Opcode::Bdpas { scales, .. } => {
                 for (index, scale) in scales.iter_mut().enumerate() {
                     let name = ["src3", "src4"][index];
                     let place = rest[index].read(NGENRS_UB, self.generation.grf_bytes, name)?;

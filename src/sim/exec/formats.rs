@@ -106,7 +106,7 @@ fn fields(ty: Type) -> (u32, u32, u32) {
     }
 }
 
-fn power_of_two(exponent: i32) -> f64 {
+pub fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }
 

@@ -1,4 +1,6 @@
 //! `dpas` and `dpasw`: D = C + A × B, with A in the third source and B, packed in dwords, in the second (vISA, `DPAS.md`).
+//!
+//! `bdpas` multiplies the sum over each 32 of k by an e8m0 scale of its column and one of its row (IGC, `G4_InstDpas`).
 
 use super::footprint::{Footprint, Usage};
 use super::formats::{self, Rounding};
@@ -12,6 +14,9 @@ const MAX_ROWS: usize = 8;
 const MAX_COLUMNS: usize = 16;
 const MAX_K: usize = 64;
 const MAX_A_BYTES: usize = MAX_ROWS * 32;
+
+/// The k that one scale covers, and the bytes from its scales to those of the next.
+const SCALED_K: usize = 32;
 
 type Row = [f32; MAX_COLUMNS];
 
@@ -56,6 +61,8 @@ pub struct Systolic {
     /// The bytes of A in this thread's registers.
     a_bytes: usize,
     saturate: bool,
+    /// Of `bdpas`: where the scales of the columns and of the rows start.
+    scales: Option<[Option<usize>; 2]>,
 }
 
 impl Systolic {
@@ -63,6 +70,7 @@ impl Systolic {
         inst: &Instruction,
         depth: u8,
         rows: usize,
+        scales: Option<[Place; 2]>,
         generation: &Generation,
         shape: Shape,
     ) -> Outcome<(Self, Usage)> {
@@ -98,7 +106,26 @@ impl Systolic {
         let tile = |place, ty: Type, footprint: &mut Footprint| {
             matrix(place, ty, columns * ty.bytes(), rows * columns * ty.bytes(), footprint)
         };
+        if scales.is_some() && !(a.ty.is_float() && a.ty != Type::TF32) {
+            trap!("bdpas takes floats of at most 16 bits");
+        }
+        let mut scale = |place, count: usize| {
+            let bytes = (k - 1) / SCALED_K * SCALED_K + count;
+            let Some(start) = (place != Place::Null).then(|| shape.locate_grf(place, bytes)).transpose()? else {
+                return Ok(None);
+            };
+            if start % shape.grf_bytes + bytes > shape.grf_bytes {
+                trap!("the scales of a bdpas must lie in one register");
+            }
+            (0..k).step_by(SCALED_K).for_each(|block| usage.reads.add(start + block, count));
+            Ok(Some(start))
+        };
+        let scales = match scales {
+            Some([of_b, of_a]) => Some([scale(of_b, columns)?, scale(of_a, rows)?]),
+            None => None,
+        };
         let systolic = Self {
+            scales,
             rows,
             columns,
             k,
@@ -198,14 +225,41 @@ impl Systolic {
         for (row, out) in result[..self.rows].iter_mut().enumerate() {
             let (undefined, matters) = masks(a, a_shadow, row * self.a.row_bytes, 4, self.a.ty);
             *out = super::lanes_where(self.columns, |column| {
+                let mut scales = (0..self.k).step_by(SCALED_K).flat_map(|block| self.scales_of(block, row, column));
                 undefined & columns[column].1 | matters & columns[column].0 != 0
+                    || scales.any(|at| registers.shadow[at] != 0)
                     || self.c.is_some_and(|c| little_endian(&registers.shadow[c.element(row, column)]) != 0)
             });
         }
         result
     }
 
+    /// The bytes that scale a result's products from `block` on.
+    fn scales_of(&self, block: usize, row: usize, column: usize) -> impl Iterator<Item = usize> {
+        let starts = self.scales.into_iter().flatten();
+        starts.zip([column, row]).filter_map(move |(start, index)| Some(start? + block + index))
+    }
+
+    fn compute_scaled(&self, a: &[u8], enabled: u32, file: &mut [u8], scratch: &mut Scratch) {
+        self.unpack(a, file, scratch);
+        let factor = |code: u8| if code == u8::MAX { f64::NAN } else { formats::power_of_two(i32::from(code) - 127) };
+        for (row, block) in (0..self.rows).flat_map(|row| (0..self.k).step_by(SCALED_K).map(move |block| (row, block))) {
+            let mut sums = [0.0; MAX_COLUMNS];
+            for k in block..self.k.min(block + SCALED_K) {
+                sums.iter_mut().zip(&scratch.b[k]).for_each(|(sum, b)| *sum += scratch.a[row][k] * b);
+            }
+            for (column, (total, sum)) in scratch.sums[row].iter_mut().zip(sums).enumerate() {
+                let scaled = self.scales_of(block, row, column).fold(f64::from(sum), |sum, at| sum * factor(file[at]));
+                *total = (f64::from(*total) + scaled) as f32;
+            }
+        }
+        self.finish(enabled, file, scratch);
+    }
+
     fn compute(&self, a: &[u8], enabled: u32, file: &mut [u8], scratch: &mut Scratch) {
+        if self.scales.is_some() {
+            return self.compute_scaled(a, enabled, file, scratch);
+        }
         #[cfg(target_arch = "x86_64")]
         if super::has_avx2() {
             // SAFETY: the processor has the features.

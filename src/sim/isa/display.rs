@@ -32,7 +32,7 @@ impl Instruction {
                 f.write_str([".b32", ".b16v2", ".b8v4"][usize::from(code)])?
             }
             Detail::Table(table) => write!(f, ".{table:#04X}")?,
-            Detail::Systolic { depth, rows } => write!(f, ".{depth}x{rows}")?,
+            Detail::Systolic { depth, rows, .. } => write!(f, ".{depth}x{rows}")?,
             Detail::Send(_) if self.syntax == Syntax::Gen9 => {}
             Detail::Send(Send { target: Target::Dispatcher, .. }) if self.syntax == Syntax::XeLp => {
                 f.write_str(".ts")?
@@ -123,9 +123,11 @@ impl Instruction {
                     _ => write!(f, " {jip}"),
                 }
             }
-            Detail::Systolic { .. } => {
+            Detail::Systolic { scales, .. } => {
                 write!(f, " {saturate}{}:{}", self.name(&self.dst), self.dst.ty.name())?;
-                self.src.iter().try_for_each(|source| write!(f, " {}:{}", self.name(source), source.ty.name()))
+                let scales = scales.into_iter().flatten().map(|place| Operand { place, ty: Type::UB, ..Operand::default() });
+                let mut sources = self.src.into_iter().chain(scales);
+                sources.try_for_each(|source| write!(f, " {}:{}", self.name(&source), source.ty.name()))
             }
             _ => {
                 write!(f, " {saturate}{}", self.name(&self.dst))?;

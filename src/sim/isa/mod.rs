@@ -2,7 +2,7 @@
 //!
 //! Bit layouts are those of Mesa's `brw_eu_inst.h`, checked against Intel's assembler.
 
-pub(super) mod compaction;
+mod compaction;
 mod dataport;
 mod decode;
 mod display;
@@ -89,6 +89,8 @@ pub enum Detail {
     Systolic {
         depth: u8,
         rows: u8,
+        /// Of `bdpas`: the scales of `src1` and of `src2`. Null stands for ones.
+        scales: Option<[Place; 2]>,
     },
     Send(Send),
     /// Byte distances from this instruction. `control` is the `.b` of `goto`, `if` and `else`.

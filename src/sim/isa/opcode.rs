@@ -41,7 +41,7 @@ codes! {
         Rol = 0x6f "rol", Cmp = 0x70 "cmp", Cmpn = 0x71 "cmpn", Csel = 0x72 "csel", Bfrev = 0x77 "bfrev",
         Bfe = 0x78 "bfe", Bfi1 = 0x79 "bfi1", Bfi2 = 0x7a "bfi2",
         Sendg = 0x33 "sendg", Sendgc = 0x34 "sendgc", Sendgx = 0x35 "sendgx", Sendgxc = 0x36 "sendgxc",
-        Lfsr = 0x39 "lfsr", Shfl = 0x50 "shfl", Mullh = 0x5f "mullh",
+        Lfsr = 0x39 "lfsr", Shfl = 0x50 "shfl", Mullh = 0x5f "mullh", Bdpas = 0x5c "bdpas",
         // These ended with Gen11, and later opcodes have their numbers.
         Wait = 0x80 "wait", Sends = 0x81 "sends", Sendsc = 0x82 "sendsc", Lrp = 0x83 "lrp", Smov = 0x84 "smov",
     }
@@ -95,7 +95,7 @@ impl Opcode {
             Add | Mul | Avg | Mac | Mach | Macl | Addc | Subb | Srnd | Sel | And | Or | Xor | Shr | Shl | Asr | Ror
             | Rol | Cmp | Cmpn | Bfi1 | Math | Lfsr | Shfl | Mullh | Smov => Format::Binary,
             Add3 | Dp4a | Mad | Madm | Bfn | Csel | Bfe | Bfi2 | Lrp => Format::Ternary,
-            Dpas | Dpasw => Format::Systolic,
+            Dpas | Dpasw | Bdpas => Format::Systolic,
             Send | Sendc | Sends | Sendsc | Sendg | Sendgc | Sendgx | Sendgxc => Format::Send,
             Jmpi | Brd | If | Brc | Else | Endif | While | Break | Cont | Halt | Calla | Call | Ret | Goto | Join => {
                 Format::Branch
@@ -114,7 +114,7 @@ impl Opcode {
             Add3 | Bfn | Dpas => Arch::XeHp..=Arch::Xe3p,
             Dpasw => Arch::XeHp..=Arch::XeHpg,
             Macl | Srnd => Arch::XeHpc..=Arch::Xe3p,
-            Sendg | Sendgc | Sendgx | Sendgxc | Lfsr | Shfl | Mullh => Arch::Xe3p..=Arch::Xe3p,
+            Sendg | Sendgc | Sendgx | Sendgxc | Lfsr | Shfl | Mullh | Bdpas => Arch::Xe3p..=Arch::Xe3p,
             _ => Arch::Gen9..=Arch::Xe3p,
         }
     }

@@ -84,6 +84,11 @@ pub(super) fn allocate(
         place_between(code, &lives, spared, grf_bytes, file, &mut offsets).map_err(too_few)?;
     }
     for inst in code {
+        if let Opcode::Bdpas { scales, bases } = &mut inst.opcode {
+            for (scale, base) in scales.iter_mut().zip(bases) {
+                *scale = scale.map(|offset| offset + base.take().map_or(0, |base| offsets[base as usize] as u16));
+            }
+        }
         let [first, second, third] = &mut inst.src;
         for operand in [&mut inst.dst, first, second, third] {
             if operand.file == File::Virtual {
@@ -224,21 +229,20 @@ fn lives(code: &[Inst], count: usize, labels: u32) -> Vec<Life> {
             }
             _ => {}
         }
+        let mut uses = |number: usize| {
+            if index_of[number] == UNSEEN {
+                index_of[number] = lives.len() as u32;
+                lives.push(Life { number: number as u32, first: position, last: position, spans_loop: false, size: 0 });
+            }
+            lives[index_of[number] as usize].last = position;
+        };
         for operand in [&inst.dst, &inst.src[0], &inst.src[1], &inst.src[2]] {
             if operand.file == File::Virtual {
-                let number = operand.virtual_number();
-                if index_of[number] == UNSEEN {
-                    index_of[number] = lives.len() as u32;
-                    lives.push(Life {
-                        number: number as u32,
-                        first: position,
-                        last: position,
-                        spans_loop: false,
-                        size: 0,
-                    });
-                }
-                lives[index_of[number] as usize].last = position;
+                uses(operand.virtual_number());
             }
+        }
+        if let Opcode::Bdpas { bases, .. } = inst.opcode {
+            bases.into_iter().flatten().for_each(|base| uses(base as usize));
         }
     }
     loops.retain(|(top, end)| top < end);

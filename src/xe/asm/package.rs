@@ -3,9 +3,9 @@
 use super::{Assembler, Interface, Parameter, Payload, RegisterFile, Sources};
 use crate::binary::{Binary, Format, Slot};
 use crate::error::Result;
-use crate::target::Target;
+use crate::target::{Arch, Target};
 use crate::xe::isa::{self, INSTRUCTION_BYTES, Inst, Opcode, Operand};
-use crate::zebin::{self, Argument, Environment, Metadata};
+use crate::zebin::{self, Argument, Environment, LineTable, Metadata};
 
 /// A kernel's start address has no low bits, wherever in the code it is. IGC keeps it a multiple of this on Xe3P, and
 /// of half as much before.
@@ -22,7 +22,8 @@ pub(super) struct Finished {
 }
 
 impl Assembler {
-    /// The kernel as a zebin. An error about an instruction starts with its place in `sources`.
+    /// The kernel as a zebin, compacted, for code that never changes the execution mask and whose threads all have
+    /// every work-item. An error about an instruction starts with its place in `sources`.
     pub fn into_binary(
         self,
         interface: &Interface,
@@ -30,11 +31,16 @@ impl Assembler {
         sources: &Sources,
         listing: Option<&mut String>,
     ) -> Result<Binary> {
-        let finished = self.into_finished(interface, payload, sources, false)?;
+        let mut finished = self.into_finished(interface, payload, sources, false)?;
+        // The entry point's place is settled. IGC compacts nothing for XeHPC's first steppings.
+        let Finished { target, code, entry_with_local_ids, .. } = &mut finished;
+        let is_early = target.arch == Arch::XeHpc && !target.has_int64();
+        let first = if is_early { code.len() } else { *entry_with_local_ids as usize / INSTRUCTION_BYTES };
+        let bytes = isa::compact(target, code, first, interface.environment.simd)?;
         if let Some(listing) = listing {
             listing.push_str(&finished.listing());
         }
-        finished.binary(interface, payload, sources)
+        finished.contain(&bytes, interface, payload, None)
     }
 
     /// `is_checked` says that each instruction was checked as it came.
@@ -62,6 +68,12 @@ impl Finished {
     }
 
     pub fn binary(&self, interface: &Interface, payload: &Payload, sources: &Sources) -> Result<Binary> {
+        let bytes = isa::encode(&self.target, &self.code);
+        let bytes = bytes.map_err(|illegal| sources.locate(illegal.origin, illegal.into()))?;
+        self.contain(&bytes, interface, payload, sources.line_table(&self.code))
+    }
+
+    fn contain(&self, bytes: &[u8], interface: &Interface, payload: &Payload, lines: Option<LineTable>) -> Result<Binary> {
         let Self { target, ref code, .. } = *self;
         let required = interface.environment;
         let barriers = required.barriers.max(self.barriers);
@@ -72,11 +84,10 @@ impl Finished {
             slm_bytes: required.slm_bytes.next_multiple_of(Argument::SLM_ALIGNMENT),
             ..required
         };
-        let bytes = isa::encode(&target, code).map_err(|illegal| sources.locate(illegal.origin, illegal.into()))?;
         let container = zebin::Kernel {
             name: &interface.name,
             core_family: self.core_family,
-            code: &bytes,
+            code: bytes,
             metadata: Metadata {
                 environment,
                 arguments: &payload.arguments,
@@ -84,7 +95,7 @@ impl Finished {
                 local_id_bytes: if payload.local_ids > 0 { 3 * payload.local_id_stride } else { 0 },
                 entry_with_local_ids: self.entry_with_local_ids,
             },
-            lines: sources.line_table(code),
+            lines,
         };
         let slot = |parameter: &Parameter| match parameter {
             Parameter::Scalar(ty) => Slot::Value(ty.bytes() as usize),
@@ -98,7 +109,7 @@ impl Finished {
             format: Format::Zebin,
             kernel_name: interface.name.clone(),
             bytes: container.write()?,
-            instructions: bytes.len() / INSTRUCTION_BYTES,
+            instructions: code.iter().filter(|inst| !matches!(inst.opcode, Opcode::Label(_))).count(),
             code_bytes: bytes.len(),
             peak_regs: self.peak_regs,
         })

@@ -100,7 +100,7 @@ impl Inst {
 
     /// What `bdpas` reads besides: from each scale to the end of its register.
     pub fn scale_footprints(&self, grf_bytes: u32) -> [Range<u32>; 2] {
-        let Opcode::Bdpas { scales } = self.opcode else { return [0..0, 0..0] };
+        let Opcode::Bdpas { scales, .. } = self.opcode else { return [0..0, 0..0] };
         scales.map(|scale| scale.map(u32::from).map_or(0..0, |start| start..(start + 1).next_multiple_of(grf_bytes)))
     }
 

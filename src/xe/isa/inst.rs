@@ -74,6 +74,8 @@ bitflags::bitflags! {
         const NO_ACCUMULATOR_DEPENDENCY = 1 << 10;
         /// The automatic scoreboard leaves the annotation as it is. It is not encoded.
         const MANUAL_SCOREBOARD = 1 << 11;
+        /// [`super::compact`] has given it 8 bytes.
+        const COMPACTED = 1 << 12;
     }
 }
 

@@ -11,7 +11,7 @@ mod operand;
 mod swsb;
 mod text;
 
-pub use encode::{INSTRUCTION_BYTES, encode};
+pub use encode::{INSTRUCTION_BYTES, compact, encode};
 pub use footprint::{ANY_REGISTER, ArfSet, ArfUses};
 pub use inst::{Condition, Flag, Inst, Options, Predicate, PredicateGroup};
 pub use legality::{broken_rule, check, check_annotations, check_inst};

@@ -98,6 +98,8 @@ pub enum Opcode {
     /// An 8x8 DPAS with scales for `src1` and `src2`, each at a byte offset in the register file, or absent.
     Bdpas {
         scales: [Option<u16>; 2],
+        /// The virtual registers that the offsets count from, until the allocator has placed them.
+        bases: [Option<u32>; 2],
     },
     Send(Message),
     Sync(SyncKind),

@@ -43,7 +43,8 @@ fn label(label: Label) -> String {
     if label == Label::NEXT { INSTRUCTION_BYTES.to_string() } else { format!("L{}", label.0) }
 }
 
-const OPTIONS: [(Options, &str); 8] = [
+const OPTIONS: [(Options, &str); 9] = [
+    (Options::COMPACTED, "Compacted"),
     (Options::BREAKPOINT, "Breakpoint"),
     (Options::NO_PREEMPT, "NoPreempt"),
     (Options::NO_DEPENDENCY_CLEAR, "NoDDClr"),
@@ -218,7 +219,7 @@ impl Line<'_, '_> {
     fn systolic(&mut self) -> fmt::Result {
         let inst = self.inst;
         [&inst.dst].into_iter().chain(&inst.src).try_for_each(|operand| self.source(operand, ""))?;
-        let Opcode::Bdpas { scales } = inst.opcode else { return Ok(()) };
+        let Opcode::Bdpas { scales, .. } = inst.opcode else { return Ok(()) };
         let scale = |at: Option<u16>| at.map_or(Operand::NULL.typed(Type::UB), |at| Operand::grf(Type::UB, at.into()));
         scales.into_iter().try_for_each(|at| self.source(&scale(at), ""))
     }

@@ -8,8 +8,8 @@ use super::*;
 use crate::error::{Error, Result, invalid};
 use crate::sim::generation::{Encoding, Generation};
 use crate::target::Arch;
+use crate::target::compaction::COMPACTED_BIT;
 
-const COMPACTED_BIT: u32 = 29;
 
 /// The length of the instruction that `code` starts with.
 pub fn instruction_bytes(code: &[u8]) -> usize {
@@ -30,7 +30,7 @@ pub fn decode(generation: &Generation, code: &[u8]) -> Result<Instruction> {
     }
     let compacted = length == 8;
     if compacted {
-        bits = generation.compaction.expand(opcode, bits as u64)?;
+        bits = compaction::expand(generation.arch, opcode, bits as u64)?;
     }
     let fields = Fields { generation, bits, opcode };
     let syntax = match generation.arch {

@@ -225,8 +225,26 @@ impl Decoder<'_> {
         ];
         inst.source_count = 3;
         inst.forward = self.xe3p && self.bit(33);
-        inst.detail =
-            Detail::Systolic { depth: [16, 2, 4, 8][self.get(48, 2) as usize], rows: self.get(43, 3) as u8 + 1 };
+        let (depth, rows) = ([16, 2, 4, 8][self.get(48, 2) as usize], self.get(43, 3) as u8 + 1);
+        inst.detail = Detail::Systolic { depth, rows, scales: None };
+        if self.opcode == Opcode::Bdpas { self.block_scales(inst) } else { Ok(()) }
+    }
+
+    /// `bdpas` has 8 rows and no saturation, and its factors start at registers. Its scales take those fields.
+    fn block_scales(&self, inst: &mut Instruction) -> Result<()> {
+        if self.get(48, 2) != 3 {
+            invalid!("{} is no type of scales", self.get(48, 2));
+        }
+        for factor in &mut inst.src[1..] {
+            if let Place::Grf { byte, .. } | Place::Arf { byte, .. } = &mut factor.place {
+                *byte = 0;
+            }
+        }
+        let third = self.assemble(&[(47, 1, 0), (64, 2, 1), (92, 4, 3), (112, 2, 7)]);
+        let fourth = self.assemble(&[(43, 4, 0), (115, 5, 4)]);
+        let scales =
+            [register(self.bit(35), third, 16 * self.get(102, 2))?, register(self.bit(34), fourth, 8 * self.get(99, 3))?];
+        (inst.saturate, inst.detail) = (false, Detail::Systolic { depth: 8, rows: 8, scales: Some(scales) });
         Ok(())
     }
 

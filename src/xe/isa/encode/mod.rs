@@ -2,10 +2,12 @@
 //!
 //! Bit positions are nGEN's. Bits that the hardware ignores are set as IGA sets them.
 
+mod compact;
 mod gen9;
 mod xe;
 
 use super::{Branch, Illegal, Inst, Label, Opcode, form::Form};
+use crate::target::compaction::COMPACTED_BIT;
 use crate::target::{Encoding, Target};
 
 pub const INSTRUCTION_BYTES: usize = 16;
@@ -18,11 +20,30 @@ const TARGET_FIELDS: [usize; 2] = [12, 8];
 /// What [`super::check`] would refuse is encoded as nonsense.
 pub fn encode(target: &Target, code: &[Inst]) -> Result<Vec<u8>, Illegal> {
     let form = super::form_of(target)?;
+    link(&form, code, |_, inst| full(&form, inst))
+}
+
+/// [`encode`], with 8 bytes for each instruction from `first` on that can have them. Those are marked
+/// [`Options::COMPACTED`](super::Options::COMPACTED), and may be changed to others that do the same, provided that the
+/// execution mask always has its first `enabled_lanes` set. The code must not jump by numbers of bytes.
+pub fn compact(target: &Target, code: &mut [Inst], first: usize, enabled_lanes: u32) -> Result<Vec<u8>, Illegal> {
+    let form = super::form_of(target)?;
+    let words = compact::words(&form, code, first, enabled_lanes);
+    link(&form, code, |index, _| words[index])
+}
+
+#[inline(always)]
+fn full(form: &Form, inst: &Inst) -> u128 {
+    if form.encoding == Encoding::Gen9 { gen9::instruction(form, inst) } else { xe::instruction(form, inst) }
+}
+
+fn link(form: &Form, code: &[Inst], bits_of: impl Fn(usize, &Inst) -> u128) -> Result<Vec<u8>, Illegal> {
+    let target = form.target;
     let fault =
         |inst: &Inst, rule: &str| Illegal { origin: inst.origin, message: format!("`{}`: {rule}", inst.text(target)) };
     let mut bytes = Vec::with_capacity(code.len() * INSTRUCTION_BYTES);
     let (mut places, mut branches) = (Vec::new(), Vec::new());
-    for inst in code {
+    for (index, inst) in code.iter().enumerate() {
         match inst.opcode {
             Opcode::Label(Label(MAX_LABELS..)) => return Err(fault(inst, "there are too many labels")),
             Opcode::Label(Label(number)) => {
@@ -35,9 +56,9 @@ pub fn encode(target: &Target, code: &[Inst]) -> Result<Vec<u8>, Illegal> {
             Opcode::Jmpi(_) | Opcode::Branch { .. } => branches.push((bytes.len(), inst)),
             _ => {}
         }
-        let bits =
-            if form.encoding == Encoding::Gen9 { gen9::instruction(&form, inst) } else { xe::instruction(&form, inst) };
+        let bits = bits_of(index, inst);
         bytes.extend_from_slice(&bits.to_le_bytes());
+        bytes.truncate(bytes.len() - 8 * (bits >> COMPACTED_BIT & 1) as usize);
     }
     for (at, inst) in branches {
         for (label, field) in inst.opcode.labels().into_iter().flatten().zip(TARGET_FIELDS) {
@@ -46,7 +67,7 @@ pub fn encode(target: &Target, code: &[Inst]) -> Result<Vec<u8>, Illegal> {
                 Some(&place) if place != UNBOUND => place,
                 _ => return Err(fault(inst, &format!("label L{} is not bound", label.0))),
             };
-            let offset = place.wrapping_sub(origin_of_offsets(&form, inst, at));
+            let offset = place.wrapping_sub(origin_of_offsets(form, inst, at));
             bytes[at + field..at + field + 4].copy_from_slice(&offset.to_le_bytes());
         }
     }

@@ -45,7 +45,7 @@ pub(super) fn instruction(form: &Form, inst: &Inst) -> u128 {
         Opcode::Dpas { rows, depth } | Opcode::Dpasw { rows, depth } => {
             systolic(form, inst, depth) | field(43, rows.wrapping_sub(1))
         }
-        Opcode::Bdpas { scales } => systolic(form, inst, 8) | block_scales(scales),
+        Opcode::Bdpas { scales, .. } => systolic(form, inst, 8) | block_scales(scales),
         _ if row.sources == 3 => ternary_registers(form, inst) | ternary_regions(form, inst) | ternary_function(inst),
         // `movi` has a second source, which may be null.
         _ => basic(form, inst, row.sources == 2 || matches!(opcode, Opcode::Movi)),
