@@ -107,8 +107,8 @@ const PRODUCTS: [(&str, Target); 16] = [
 /// XeHPC's first stepping with 64-bit integer arithmetic, XT B0.
 const XE_HPC_INT64_STEPPING: u32 = 5;
 
-/// XeHPG's first product with f64, Meteor Lake.
-const XE_HPG_F64_RELEASE: u32 = 70;
+/// XeHPG's first product after DG2, Meteor Lake.
+const METEOR_LAKE_RELEASE: u32 = 70;
 
 impl Target {
     /// The usual product of a generation.
@@ -130,11 +130,16 @@ impl Target {
             && (self.arch != Arch::XeHpc || self.stepping >= XE_HPC_INT64_STEPPING)
     }
 
+    /// Errata go by product.
+    pub(crate) fn is_dg2(&self) -> bool {
+        self.arch == Arch::XeHpg && self.release < METEOR_LAKE_RELEASE
+    }
+
     /// IGC: `noFP64`.
     pub fn has_f64(&self) -> bool {
         match self.arch {
             Arch::Gen11 | Arch::XeLp => false,
-            Arch::XeHpg => self.release >= XE_HPG_F64_RELEASE,
+            Arch::XeHpg => !self.is_dg2(),
             _ => true,
         }
     }

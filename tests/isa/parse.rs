@@ -138,7 +138,7 @@ fn opcode(target: &Target, mnemonic: &str, function: &str, words: &[&str]) -> Op
         "dpas" => Opcode::Dpas { rows: shape()[1], depth: shape()[0] },
         "dpasw" => Opcode::Dpasw { rows: shape()[1], depth: shape()[0] },
         "bdpas" => Opcode::Bdpas {
- bases: [None; 2],
+            bases: [Opcode::PLACED; 2],
             scales: [4, 5].map(|at| {
                 Some(operand(target, words[at])).filter(|it| it.file == File::Grf).map(|it| it.offset() as u16)
             }),

@@ -69,7 +69,7 @@ pub fn opcodes() -> Vec<Opcode> {
         Opcode::Dnscl(scale),
         Opcode::dpas(8),
         Opcode::Dpasw { rows: 8, depth: 8 },
-        Opcode::Bdpas { scales: [None; 2], bases: [None; 2] },
+        Opcode::Bdpas { scales: [None; 2], bases: [Opcode::PLACED; 2] },
         Opcode::Jmpi(Label::NEXT),
         Opcode::Send(Message::raw_wide(0, 0, [0; 3])),
     ];

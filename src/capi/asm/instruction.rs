@@ -32,7 +32,8 @@ enum Form {
 static FORMS: Lazy<HashMap<u128, Form, foldhash::fast::FixedState>> = Lazy::new(|| {
     use {self::Branch::*, MathFunction::*, Opcode::*};
     let downscale = Downscale { from: Type::HF, to: Type::E2M1, mode: 0, is_stochastic: false };
-    let systolic = [Opcode::dpas(8), Dpasw { rows: 8, depth: 8 }, Bdpas { scales: [None; 2], bases: [None; 2] }];
+    let systolic =
+        [Opcode::dpas(8), Dpasw { rows: 8, depth: 8 }, Bdpas { scales: [None; 2], bases: [Opcode::PLACED; 2] }];
     let named_by_row = Opcode::PLAIN.into_iter().chain(systolic).chain([Bfn(0), Dnscl(downscale)]);
     #[rustfmt::skip]
     let functions = [

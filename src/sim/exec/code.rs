@@ -117,8 +117,10 @@ impl Code {
             _ if inst.opcode == Opcode::Nop => alone(Action::Nothing),
             Detail::Sync(function) => alone(self.sync(function, inst.src[0].place)?),
             Detail::Branch { jip, uip, .. } => self.branch(inst, address, jip, uip),
-            Detail::Systolic { depth, rows, scales } => Systolic::new(inst, depth, rows.into(), scales, self.generation, self.shape)
-                .map(|(systolic, usage)| (Action::Systolic(systolic), usage)),
+            Detail::Systolic { depth, rows, scales } => {
+                Systolic::new(inst, depth, rows.into(), scales, self.generation, self.shape)
+                    .map(|(systolic, usage)| (Action::Systolic(systolic), usage))
+            }
             Detail::Send(send) if Transfer::is_dynamic(inst, &send) => alone(Action::IndirectSend(send)),
             Detail::Send(send) => Transfer::new(inst, &send, self.generation, self.shape, None)
                 .map(|(send, usage)| (Action::Send(send), usage)),

@@ -243,7 +243,8 @@ impl Systolic {
     fn compute_scaled(&self, a: &[u8], enabled: u32, file: &mut [u8], scratch: &mut Scratch) {
         self.unpack(a, file, scratch);
         let factor = |code: u8| if code == u8::MAX { f64::NAN } else { formats::power_of_two(i32::from(code) - 127) };
-        for (row, block) in (0..self.rows).flat_map(|row| (0..self.k).step_by(SCALED_K).map(move |block| (row, block))) {
+        for (row, block) in (0..self.rows).flat_map(|row| (0..self.k).step_by(SCALED_K).map(move |block| (row, block)))
+        {
             let mut sums = [0.0; MAX_COLUMNS];
             for k in block..self.k.min(block + SCALED_K) {
                 sums.iter_mut().zip(&scratch.b[k]).for_each(|(sum, b)| *sum += scratch.a[row][k] * b);

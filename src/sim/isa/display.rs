@@ -125,7 +125,8 @@ impl Instruction {
             }
             Detail::Systolic { scales, .. } => {
                 write!(f, " {saturate}{}:{}", self.name(&self.dst), self.dst.ty.name())?;
-                let scales = scales.into_iter().flatten().map(|place| Operand { place, ty: Type::UB, ..Operand::default() });
+                let scales =
+                    scales.into_iter().flatten().map(|place| Operand { place, ty: Type::UB, ..Operand::default() });
                 let mut sources = self.src.into_iter().chain(scales);
                 sources.try_for_each(|source| write!(f, " {}:{}", self.name(&source), source.ty.name()))
             }

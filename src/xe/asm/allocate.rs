@@ -85,8 +85,8 @@ pub(super) fn allocate(
     }
     for inst in code {
         if let Opcode::Bdpas { scales, bases } = &mut inst.opcode {
-            for (scale, base) in scales.iter_mut().zip(bases) {
-                *scale = scale.map(|offset| offset + base.take().map_or(0, |base| offsets[base as usize] as u16));
+            for (scale, base) in scales.iter_mut().zip(std::mem::replace(bases, [Opcode::PLACED; 2])) {
+                *scale = scale.map(|offset| offset + offsets.get(base as usize).map_or(0, |&start| start as u16));
             }
         }
         let [first, second, third] = &mut inst.src;
@@ -242,7 +242,7 @@ fn lives(code: &[Inst], count: usize, labels: u32) -> Vec<Life> {
             }
         }
         if let Opcode::Bdpas { bases, .. } = inst.opcode {
-            bases.into_iter().flatten().for_each(|base| uses(base as usize));
+            bases.into_iter().filter(|&base| base != Opcode::PLACED).for_each(|base| uses(base as usize));
         }
     }
     loops.retain(|(top, end)| top < end);

@@ -2,6 +2,7 @@
 
 mod allocate;
 mod emulate;
+mod errata;
 mod generator;
 mod interface;
 mod order;
@@ -49,6 +50,9 @@ pub struct Assembler {
     entry_with_local_ids: Option<Label>,
     /// Emulates 64-bit integers even where the target has them.
     pub always_emulates_int64: bool,
+    /// The code is a compiler's. It jumps only to labels and never changes the execution mask, which has a lane for
+    /// every work-item. So instructions may be added, and made shorter.
+    pub is_generated: bool,
     /// For debugging: each instruction waits for all before it.
     pub stalls_everywhere: bool,
     /// Lets instructions pass one another, which code that was ordered by hand does not want.
@@ -69,6 +73,7 @@ impl Assembler {
             barriers: 0,
             entry_with_local_ids: None,
             always_emulates_int64: false,
+            is_generated: false,
             stalls_everywhere: false,
             reorders: false,
             deferred_error: None,
@@ -198,6 +203,9 @@ impl Assembler {
                     [registers.reserved, first_vector, registers.total].map(|count| count * grf_bytes);
                 order::reorder(&mut self.code, &order::Areas { grf_bytes, payload_end, scalars_end, end });
             }
+        }
+        if self.is_generated {
+            errata::work_around(&mut self.code, &self.target, self.generation.grf_bytes, registers.total);
         }
         let Self { target, generation, labels, stalls_everywhere, mut code, .. } = self;
         let settings =

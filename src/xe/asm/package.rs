@@ -22,8 +22,7 @@ pub(super) struct Finished {
 }
 
 impl Assembler {
-    /// The kernel as a zebin, compacted, for code that never changes the execution mask and whose threads all have
-    /// every work-item. An error about an instruction starts with its place in `sources`.
+    /// The kernel as a zebin. An error about an instruction starts with its place in `sources`.
     pub fn into_binary(
         self,
         interface: &Interface,
@@ -31,16 +30,21 @@ impl Assembler {
         sources: &Sources,
         listing: Option<&mut String>,
     ) -> Result<Binary> {
+        // IGC compacts nothing for XeHPC's first steppings.
+        let compacts = self.is_generated && (self.target.arch != Arch::XeHpc || self.target.has_int64());
         let mut finished = self.into_finished(interface, payload, sources, false)?;
-        // The entry point's place is settled. IGC compacts nothing for XeHPC's first steppings.
-        let Finished { target, code, entry_with_local_ids, .. } = &mut finished;
-        let is_early = target.arch == Arch::XeHpc && !target.has_int64();
-        let first = if is_early { code.len() } else { *entry_with_local_ids as usize / INSTRUCTION_BYTES };
-        let bytes = isa::compact(target, code, first, interface.environment.simd)?;
+        let binary = if compacts {
+            // An entry point keeps its place, and its first instruction must ignore the mask (IGC: `addEmaskSetupProlog`).
+            let first = finished.entry_with_local_ids as usize / INSTRUCTION_BYTES + 2;
+            let bytes = isa::compact(&finished.target, &mut finished.code, first, interface.environment.simd)?;
+            finished.contain(&bytes, interface, payload, None)
+        } else {
+            finished.binary(interface, payload, sources)
+        };
         if let Some(listing) = listing {
             listing.push_str(&finished.listing());
         }
-        finished.contain(&bytes, interface, payload, None)
+        binary
     }
 
     /// `is_checked` says that each instruction was checked as it came.
@@ -73,7 +77,13 @@ impl Finished {
         self.contain(&bytes, interface, payload, sources.line_table(&self.code))
     }
 
-    fn contain(&self, bytes: &[u8], interface: &Interface, payload: &Payload, lines: Option<LineTable>) -> Result<Binary> {
+    fn contain(
+        &self,
+        bytes: &[u8],
+        interface: &Interface,
+        payload: &Payload,
+        lines: Option<LineTable>,
+    ) -> Result<Binary> {
         let Self { target, ref code, .. } = *self;
         let required = interface.environment;
         let barriers = required.barriers.max(self.barriers);

@@ -288,7 +288,7 @@ impl Assembler {
         let header = self.register(registers - 1);
         self.whole_register(header, r0.typed(Type::UD).strided(1));
         // Wa_1807084924: a thread must not end while its writes are on their way.
-        if matches!(arch, Arch::XeLp | Arch::XeHp) {
+        if matches!(arch, Arch::Gen11 | Arch::XeLp | Arch::XeHp) {
             let has_slm = interface.environment.slm_bytes > 0
                 || payload.arguments.iter().any(|argument| matches!(argument.role, Role::LocalPointer(_)));
             self.fence(Fence::Global(FenceScope::Gpu, Flush::None), self.register(registers - 2), header);
@@ -310,7 +310,7 @@ impl Assembler {
     pub fn end_thread(&mut self, header: Operand) {
         self.signal(Message::end_of_thread(self.generation), Operand::NULL, header);
         // Wa_16013338947: the instruction after the last is fetched, and must be a legal one.
-        if self.generation.encoding == Encoding::XeLp {
+        if (Arch::XeLp..=Arch::XeHpc).contains(&self.target.arch) {
             self.op(Opcode::Nop, 1, Operand::NULL, []);
         }
     }

@@ -98,8 +98,8 @@ pub enum Opcode {
     /// An 8x8 DPAS with scales for `src1` and `src2`, each at a byte offset in the register file, or absent.
     Bdpas {
         scales: [Option<u16>; 2],
-        /// The virtual registers that the offsets count from, until the allocator has placed them.
-        bases: [Option<u32>; 2],
+        /// The virtual registers that the offsets count from, or [`Self::PLACED`].
+        bases: [u32; 2],
     },
     Send(Message),
     Sync(SyncKind),
@@ -249,6 +249,9 @@ macro_rules! row {
 }
 
 impl Opcode {
+    /// In place of a virtual register: the start of the register file.
+    pub const PLACED: u32 = u32::MAX;
+
     /// Those that need no more than a name.
     #[rustfmt::skip]
     pub const PLAIN: [Self; 56] = {

@@ -167,7 +167,11 @@ impl Lowering<'_> {
         let origin = Axis::BOTH.map(|axis| constant(axis).is_none().then_some(place.origin[axis]));
         let mut offset = Axis::BOTH.map(|axis| place.offset[axis] + constant(axis).unwrap_or(0) as u32);
         offset[along as usize] /= bundle(matrix, block);
-        if self.asm.generation.has_block_offsets && offset.iter().all(|&offset| offset <= Block::MAX_OFFSET) {
+        let fits = offset.iter().all(|&offset| offset <= Block::MAX_OFFSET);
+        if self.asm.generation.has_block_offsets
+            && fits
+            && Block::takes_x_offset(self.asm.generation, offset[along] as i32)
+        {
             transfer.access.offset = [offset[along] as i32, offset[along.other()] as i32];
             offset = [0, 0];
         }

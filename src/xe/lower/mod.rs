@@ -38,6 +38,7 @@ pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -
     let payload = interface.place(generation)?;
 
     let mut asm = Assembler::new(target, generation);
+    asm.is_generated = true;
     asm.always_emulates_int64 = kernel.options.force_emulate64;
     asm.reorders = true;
     asm.prologue(&interface, &payload)?;

@@ -10,7 +10,6 @@ use crate::sim::generation::{Encoding, Generation};
 use crate::target::Arch;
 use crate::target::compaction::COMPACTED_BIT;
 
-
 /// The length of the instruction that `code` starts with.
 pub fn instruction_bytes(code: &[u8]) -> usize {
     if code.get(3).is_some_and(|byte| byte >> (COMPACTED_BIT - 24) & 1 != 0) { 8 } else { 16 }

@@ -242,8 +242,10 @@ impl Decoder<'_> {
         }
         let third = self.assemble(&[(47, 1, 0), (64, 2, 1), (92, 4, 3), (112, 2, 7)]);
         let fourth = self.assemble(&[(43, 4, 0), (115, 5, 4)]);
-        let scales =
-            [register(self.bit(35), third, 16 * self.get(102, 2))?, register(self.bit(34), fourth, 8 * self.get(99, 3))?];
+        let scales = [
+            register(self.bit(35), third, 16 * self.get(102, 2))?,
+            register(self.bit(34), fourth, 8 * self.get(99, 3))?,
+        ];
         (inst.saturate, inst.detail) = (false, Detail::Systolic { depth: 8, rows: 8, scales: Some(scales) });
         Ok(())
     }

@@ -47,7 +47,7 @@ impl Sync {
 }
 
 /// Puts each new instruction before the one at its index, whose origin it takes. The indices must not decrease.
-pub(super) fn insert(code: &mut Vec<Inst>, new: impl DoubleEndedIterator<Item = (usize, Inst)> + ExactSizeIterator) {
+pub fn insert(code: &mut Vec<Inst>, new: impl DoubleEndedIterator<Item = (usize, Inst)> + ExactSizeIterator) {
     let (mut end, count) = (code.len(), new.len());
     code.resize(end + count, Inst::new(Opcode::Nop, 1, Operand::NULL, []));
     for (earlier, (index, inst)) in new.enumerate().rev() {

@@ -14,6 +14,8 @@ mod spell;
 mod tokens;
 mod uses;
 
+pub(super) use edits::insert;
+
 use crate::target::{Arch, Encoding, Target, XeGeneration};
 use crate::xe::isa::{ArfSet, File, Inst, Opcode, Pipe, Swsb, SyncKind, TokenUse, Unit};
 use edits::{Sync, Waits};
@@ -128,7 +130,8 @@ impl<'a> Walk<'a> {
             if !is_bare {
                 break;
             }
-            let Some(uses) = Uses::of_plain(inst, self.grf_shift) else { break };
+            let Some(mut uses) = Uses::of_plain(inst, self.grf_shift) else { break };
+            uses.widen_shared_sources(target, self.grf_shift);
             let Unit::InOrder(pipe) = inst.unit(target) else { break };
             let mut tokens = TokenWaits::default();
             self.pending.find(&uses, &mut tokens);
@@ -261,7 +264,7 @@ impl<'a> Walk<'a> {
         awaited.set(Traits::SLM_LOAD, is_slm && !is_load && matches!(arch, Arch::XeHpg | Arch::XeHpc));
         found.written |= self.pending.with_traits(awaited);
         // Wa_14013672992
-        if message.ends_thread && is_automatic && matches!(arch, Arch::XeHp | Arch::XeHpg) {
+        if message.ends_thread && is_automatic && self.settings.generation.encoding == Encoding::XeLp {
             waits.distance = ALL_PIPES;
         }
         traits

@@ -64,7 +64,31 @@ impl Uses {
         if Self::widens_second_source(target) && !b.is_empty() && !matches!(inst.opcode, Opcode::Send(_)) {
             b = b.start & !(grf_bytes - 1)..((b.end - 1) | (grf_bytes - 1)).saturating_add(1);
         }
-        Self::new(inst, [written, a, b, c], architectural, grf_shift)
+        // Wa_14013341720: a DPAS waits as if `src1` had eight registers, whatever its type.
+        if grf_bytes == 32 && matches!(inst.opcode, Opcode::Dpas { .. }) {
+            b.end = b.start + 8 * grf_bytes;
+        }
+        let mut uses = Self::new(inst, [written, a, b, c], architectural, grf_shift);
+        uses.widen_shared_sources(target, grf_shift);
+        uses
+    }
+
+    /// Wa_14018126777: on XeLP, a register that two sources share is read whole.
+    #[inline(always)]
+    pub fn widen_shared_sources(&mut self, target: &Target, grf_shift: u32) {
+        if target.arch != Arch::XeLp {
+            return;
+        }
+        let whole = |bytes: &Range<u32>| match bytes.is_empty() {
+            true => 0..0,
+            false => {
+                bytes.start >> grf_shift << grf_shift..((bytes.end - 1) | ((1 << grf_shift) - 1)).saturating_add(1)
+            }
+        };
+        let wholes = self.read.each_ref().map(whole);
+        for (a, b) in [(0, 1), (0, 2), (1, 2)].into_iter().filter(|&(a, b)| overlap(&wholes[a], &wholes[b])) {
+            (self.read[a], self.read[b]) = (wholes[a].clone(), wholes[b].clone());
+        }
     }
 
     /// On XeHPC's first steppings, src1 can go stale in any part of its registers (IGC: `hasSrc1ReadSuppressionIssue`).

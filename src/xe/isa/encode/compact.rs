@@ -48,9 +48,11 @@ impl Packer {
         for index in self.indices.iter().filter(|index| index.mask & kept != 0) {
             short |= index.choices.get(&(bits & index.mask))?;
         }
-        Some(self.moves.iter().fold(short, |short, &(to, count, from)| {
-            short | ((bits >> from) as u64 & ((1 << count) - 1)) << to
-        }))
+        Some(
+            self.moves
+                .iter()
+                .fold(short, |short, &(to, count, from)| short | ((bits >> from) as u64 & ((1 << count) - 1)) << to),
+        )
     }
 }
 
@@ -68,7 +70,7 @@ impl Compactor<'_> {
         let (tables, second) = (self.tables, inst.src[1].ty);
         let (kind, form) = match inst.opcode {
             Label(_) | Nop | Illegal | Wait | Movi | Send(_) | Jmpi(_) | Jump(_) | Branch { .. } => return None,
-            Bdpas { .. } | Dnscl(_) => return None,
+            Bdpas { .. } | Dnscl(_) | Math(_) => return None,
             _ if inst.is_macro() => return None,
             // Wa_22010811838: XeHP expands these wrongly.
             Dpas { .. } | Dpasw { .. }
@@ -77,7 +79,6 @@ impl Compactor<'_> {
                 return None;
             }
             Dpas { .. } | Dpasw { .. } => (3, tables.systolic.as_ref().or(tables.ternary.as_ref())),
-            Math(_) => (1, Some(&tables.basic)),
             _ => match inst.opcode.source_count() {
                 3 => (2, tables.ternary.as_ref()),
                 2 => (1, Some(&tables.basic)),
@@ -93,7 +94,8 @@ impl Compactor<'_> {
         let short = match (&self.tables.immediate, source.ty) {
             (_, ty) if ty.bytes() == 8 => return None,
             (Immediate::Signed, _) => {
-                return fits(dword as i32, 13).then(|| u64::from(dword & 0xff) << 56 | u64::from(dword >> 8 & 31) << 35);
+                return fits(dword as i32, 13)
+                    .then(|| u64::from(dword & 0xff) << 56 | u64::from(dword >> 8 & 31) << 35);
             }
             (_, Type::UD) if dword < 1 << 12 => dword,
             (_, Type::UW) if word < 1 << 12 => dword,
@@ -161,7 +163,8 @@ pub(super) fn words(form: &Form, code: &mut [Inst], first: usize, enabled_lanes:
             words.push(0);
             continue;
         }
-        let (bits, short) = if index < first { (full(form, &code[index]), None) } else { compactor.forms(&mut code[index]) };
+        let (bits, short) =
+            if index < first { (full(form, &code[index]), None) } else { compactor.forms(&mut code[index]) };
         if short.is_some() {
             code[index].options.insert(Options::COMPACTED);
             latest = Some((index, bits));

@@ -225,10 +225,12 @@ impl Checker<'_> {
                 "a narrower destination must be strided and aligned as the widest source type",
             )?;
             // IGC: `hasSelWDstDwExecTypeAlignIssue`.
-            let is_affected = self.arch == Arch::XeHpc && matches!(inst.opcode, Opcode::Sel) && dst.ty.bytes() == 2;
+            let is_affected = matches!(self.arch, Arch::XeHpc | Arch::Xe2)
+                && matches!(inst.opcode, Opcode::Sel)
+                && dst.ty.bytes() == 2;
             rule(
                 !is_affected || to.start % 8 < 4,
-                "on XeHPC, a sel of dwords into words cannot start in an odd dword",
+                "on XeHPC and Xe2, a sel of dwords into words cannot start in an odd dword",
             )?;
         }
         // IGC: `hasBDstWSrc1EvenAlignIssue`.
@@ -239,6 +241,12 @@ impl Checker<'_> {
         rule(
             !is_affected || !sources.get(1).is_some_and(is_odd_word),
             "on XeHPC and Xe2, src1 cannot start at an odd word if every fourth byte is written",
+        )?;
+        // Wa_22011647401
+        let is_half_math = self.arch == Arch::XeHpc && matches!(inst.opcode, Opcode::Math(_)) && dst.ty == Type::HF;
+        rule(
+            !is_half_math || step != 2 || to.start == 0,
+            "on XeHPC, math writes packed hf only from the start of a register",
         )?;
         let is_cut = to.start + dst.span_bytes(inst.lanes.into()) > self.grf_bytes;
         let is_halved = || (self.grf_bytes - to.start).div_ceil(step) * 2 == u32::from(inst.lanes);
@@ -253,8 +261,8 @@ impl Checker<'_> {
             Type::BF | Type::BF8 | Type::HF8 => self.arch < Arch::Xe3p,
             // IGC: `noScalarByteToFloat`.
             Type::B | Type::UB => inst.dst.ty.is_float() && (Arch::XeHp..Arch::Xe3p).contains(&self.arch),
-            // IGC: `hasHFMathSrcBroadCast`.
-            Type::HF => self.arch == Arch::XeHpc && matches!(inst.opcode, Opcode::Math(_)),
+            // IGC: `hasHFMathSrcBroadCast`, and Wa_22016140776.
+            Type::HF => self.encoding == Encoding::XeHpc && matches!(inst.opcode, Opcode::Math(_)),
             _ => false,
         };
         rule(
@@ -294,6 +302,12 @@ impl Checker<'_> {
         if self.encoding < Encoding::XeHpc || step >= 4 || source.ty.bytes() >= 4 {
             return Ok(());
         }
+        // Wa_16012383669
+        let is_affected = matches!(self.arch, Arch::XeHpc | Arch::Xe2) && index == 1 && dst.ty.bytes() == 1;
+        rule(
+            !is_affected || source.ty.bytes() != 2 || from.step != Some(4),
+            "on XeHPC and Xe2, src1 cannot bring strided words to bytes",
+        )?;
         rule(
             self.packs(source, from, to, is_placed),
             "a strided byte or word source must line up with its packed destination",
@@ -334,6 +348,8 @@ impl Checker<'_> {
         let vectors =
             || sources.iter().filter(|source| !source.is_immediate() && source.linear_stride(lanes) != Some(0));
         let fits_register = lanes * lane_bytes <= self.grf_bytes;
+        // WaMixModeSelInstDstNotPacked
+        rule(!matches!(inst.opcode, Opcode::Sel) || dst.ty != Type::HF, "a sel of mixed floats cannot write hf")?;
         if self.arch < Arch::XeHp {
             rule(sources.iter().all(|source| source.file != File::Indirect), "mixed floats have no indirect sources")?;
             rule(

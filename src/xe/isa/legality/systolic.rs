@@ -43,7 +43,10 @@ impl Checker<'_> {
         rule(self.subregister(a) == 0, "bdpas has src2 at the start of a register")?;
         // IGC: `verifyDpas`. The scales of the second 32 of k lie 32 bytes on.
         let is_low = |offset: &u16| offset % 64 < 32;
-        rule(a.ty.bits() > 4 || scales.iter().flatten().all(is_low), "with 4-bit types, bdpas has its scales in the first half of a register")?;
+        rule(
+            a.ty.bits() > 4 || scales.iter().flatten().all(is_low),
+            "with 4-bit types, bdpas has its scales in the first half of a register",
+        )?;
         for (scale, alignment) in scales.into_iter().zip([16, 8]) {
             let scale = scale.map_or(Operand::NULL, |offset| Operand::grf(UB, offset.into()));
             rule(scale.offset().is_multiple_of(alignment), "bdpas has src3 at a multiple of 16 bytes, and src4 of 8")?;

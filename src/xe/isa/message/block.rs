@@ -27,6 +27,11 @@ impl Block {
     /// What every generation with immediate offsets can add: ten bits with a sign.
     pub const MAX_OFFSET: u32 = 511;
 
+    /// Wa_14020375314
+    pub fn takes_x_offset(generation: &XeGeneration, offset: i32) -> bool {
+        generation.arch != Arch::Xe2 || offset & 15 != 11
+    }
+
     /// Whether every generation that has 2D blocks has this one.
     pub fn is_legal(&self, is_store: bool) -> bool {
         self.check_shape(is_store, Self::MAX_LOAD_HEIGHT).is_ok() && self.line_bytes() <= Self::MAX_WIDTH_BYTES

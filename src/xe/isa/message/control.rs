@@ -91,6 +91,15 @@ impl Message {
             }
     }
 
+    /// A global atomic that returns nothing, or a store that L1 neither writes back nor streams, on a generation before Xe2.
+    pub fn writes_past_l1(&self) -> bool {
+        const STORES: std::ops::RangeInclusive<u32> = 4..=7;
+        const ATOMICS: std::ops::RangeInclusive<u32> = 8..=0x1a;
+        let (opcode, is_uncached) = (self.descriptor & LSC_OPCODE_MASK, self.descriptor >> 17 & 7 < 5);
+        self.shared_function == UNTYPED_GLOBAL_MEMORY
+            && (STORES.contains(&opcode) && is_uncached || ATOMICS.contains(&opcode) && self.dst_registers == 0)
+    }
+
     pub fn is_slm(&self) -> bool {
         let is_legacy = matches!(self.shared_function, DATA_CACHE_0 | DATA_CACHE_1);
         self.shared_function == SHARED_LOCAL_MEMORY || is_legacy && self.descriptor & 0xff == super::legacy::SLM_SURFACE

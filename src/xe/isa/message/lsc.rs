@@ -103,6 +103,10 @@ fn fields(access: &Access, generation: &XeGeneration, lanes: u32) -> Result<Fiel
                 access.offset[0].wrapping_mul(block.element_bytes as i32) % 4 == 0,
                 "a 2D block's x offset is a whole number of dwords",
             )?;
+            rule(
+                super::Block::takes_x_offset(generation, access.offset[0]),
+                "on Xe2, a 2D block's x offset is not 11 modulo 16",
+            )?;
             Ok(Fields {
                 opcode: LOAD_2D,
                 size: [DataSize::D8, DataSize::D16, DataSize::D32, DataSize::D64][block.element_bytes.ilog2() as usize],
