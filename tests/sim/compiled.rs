@@ -15,7 +15,8 @@ pub fn zebin(product: &'static str) -> Option<&'static [u8]> {
     Some(cell.get_or_init(|| {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("kernels.cl"), include_str!("kernels.cl")).unwrap();
-        let arguments = ["compile", "-q", "-file", "kernels.cl", "-options", "-cl-std=CL3.0", "--format", "zebin"];
+        let options = format!("-cl-std=CL3.0 -D ON_{product}");
+        let arguments = ["compile", "-q", "-file", "kernels.cl", "-options", &options, "--format", "zebin"];
         ocloc.args(arguments).args(["-device", product, "-output", "zebin", "-output_no_suffix"]);
         tools::run(ocloc.current_dir(&folder));
         fs::read(folder.path().join(if is_old { "zebin" } else { "zebin.bin" })).unwrap()

@@ -64,3 +64,16 @@ __attribute__((intel_reqd_sub_group_size(16))) KERNEL(product) {
             intel_sub_group_2d_block_write_32b_8r16x1c(out, 4 * n, n, 4 * n, (int2)(column + 16 * j, row + 8 * i), (private uint *)&sums[i][j]);
 }
 #endif
+
+#ifdef ON_cri
+// 8 x 16 x 64 of e2m1. Lines of eight words are the rows of A from 0 and the columns of B from 16; their scales follow.
+__attribute__((intel_reqd_sub_group_size(16))) KERNEL(scaled) {
+    const uint lane = get_global_id(0);
+    short8 a;
+    for (int m = 0; m < 8; m++) a[m] = ((global const short *)in)[16 * m + lane];
+    const uchar2 rows = as_uchar4(in[256 + lane]).xy % (uchar)4 + (uchar)127;
+    const uchar2 columns = as_uchar4(in[272 + lane]).xy % (uchar)4 + (uchar)127;
+    const int8 b = as_int8(vload8(16 + lane, in));
+    vstore8(as_uint8(intel_sub_group_e2m1_e2m1_scaled_matrix_mad_k64(a, b, (float8)1, rows, columns)), lane, out);
+}
+#endif

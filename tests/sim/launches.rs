@@ -49,6 +49,29 @@ fn a_product_of_2d_blocks_is_exact() {
     }
 }
 
+/// IGC puts the scales where the hardware has them, those of the second 32 of k included.
+#[test]
+fn a_block_scaled_product_is_exact() {
+    const E2M1: [f32; 8] = [0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0];
+    let (Some(zebin), out, input) = (zebin("cri"), buffer(&[0; 128]), sample_bits()) else { return };
+    kernel(zebin, "scaled").run(&launch([16, 1, 1], [16, 1, 1], &out, &buffer(&input), 0)).unwrap();
+    let element = |line: usize, k: usize| {
+        let code = (input[8 * line + k / 8] >> (k % 8 * 4)) as usize;
+        E2M1[code & 7] * if code & 8 == 0 { 1.0 } else { -1.0 }
+    };
+    let scale = |line: usize, k: usize| (1 << (input[256 + line] >> (k / 32 * 8) & 3)) as f32;
+    for (index, word) in words(&out).into_iter().enumerate() {
+        let [row, column] = [index % 8, 16 + index / 8];
+        let products = (0..64).map(|k| element(row, k) * scale(row, k) * element(column, k) * scale(column, k));
+        assert_eq!(f32::from_bits(word), 1.0 + products.sum::<f32>(), "row {row}, column {}", index / 8);
+    }
+}
+
+fn sample_bits() -> Vec<u32> {
+    let mut rng = fastrand::Rng::with_seed(2);
+    (0..512).map(|_| rng.u32(..)).collect()
+}
+
 fn fault(result: ngenrs::Result<impl std::fmt::Debug>, words: &[&str]) {
     let Err(Error::Fault(report)) = result else { panic!("{result:?} is no fault") };
     assert!(words.iter().all(|word| report.contains(word)), "{words:?} are not all in: {report}");

@@ -51,12 +51,10 @@ pub struct Assembler {
     /// Emulates 64-bit integers even where the target has them.
     pub always_emulates_int64: bool,
     /// The code is a compiler's. It jumps only to labels and never changes the execution mask, which has a lane for
-    /// every work-item. So instructions may be added, and made shorter.
+    /// every work-item. So instructions may be reordered, added and made shorter.
     pub is_generated: bool,
     /// For debugging: each instruction waits for all before it.
     pub stalls_everywhere: bool,
-    /// Lets instructions pass one another, which code that was ordered by hand does not want.
-    pub reorders: bool,
     deferred_error: Option<crate::Error>,
     spared: Vec<allocate::Spared>,
 }
@@ -75,7 +73,6 @@ impl Assembler {
             always_emulates_int64: false,
             is_generated: false,
             stalls_everywhere: false,
-            reorders: false,
             deferred_error: None,
             spared: Vec::new(),
         }
@@ -197,7 +194,7 @@ impl Assembler {
                 registers,
                 sources,
             )?;
-            if self.reorders {
+            if self.is_generated {
                 let grf_bytes = self.generation.grf_bytes;
                 let [payload_end, scalars_end, end] =
                     [registers.reserved, first_vector, registers.total].map(|count| count * grf_bytes);

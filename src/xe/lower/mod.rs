@@ -40,7 +40,6 @@ pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -
     let mut asm = Assembler::new(target, generation);
     asm.is_generated = true;
     asm.always_emulates_int64 = kernel.options.force_emulate64;
-    asm.reorders = true;
     asm.prologue(&interface, &payload)?;
     asm.op(Opcode::Or, 1, Operand::CR0, [Operand::CR0, Operand::number(CR0_DENORMALS)]);
     Lowering::new(target, kernel, &mut asm, Inputs::Launch(&interface, &payload)).run()?;
