@@ -24,7 +24,8 @@ fn report(
     let (mut binary, listing) = (desc.generate().unwrap(), desc.listing().unwrap());
     let lines = || listing.lines().filter(|line| !line.ends_with(':'));
     let before = lines().take(lines().position(is_victim).expect("no such instruction"));
-    let at = code_range(&binary.bytes).start + before.map(|line| if line.contains("Compacted") { 8 } else { 16 }).sum::<usize>();
+    let at = code_range(&binary.bytes).start
+        + before.map(|line| if line.contains("Compacted") { 8 } else { 16 }).sum::<usize>();
     let bytes: &mut [u8; 16] = binary.bytes[at..].first_chunk_mut().unwrap();
     *bytes = damage(u128::from_le_bytes(*bytes)).to_le_bytes();
     match case.check(&Kernel::from_binary(&device, &desc, binary).unwrap()) {
