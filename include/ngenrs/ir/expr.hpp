@@ -14,9 +14,14 @@ public:
 
 #define NGENRS_IR_TYPE(name, code) \
     static constexpr type_t name(int elems = 1) { return type_t(NGENRS_TYPE_##code, elems); }
+    NGENRS_IR_TYPE(f64, F64)
     NGENRS_IR_TYPE(f32, F32)
+    NGENRS_IR_TYPE(tf32, TF32)
     NGENRS_IR_TYPE(f16, F16)
     NGENRS_IR_TYPE(bf16, BF16)
+    NGENRS_IR_TYPE(bf8, F8_E5M2)
+    NGENRS_IR_TYPE(hf8, F8_E4M3)
+    NGENRS_IR_TYPE(e8m0, E8M0)
     NGENRS_IR_TYPE(s64, S64)
     NGENRS_IR_TYPE(u64, U64)
     NGENRS_IR_TYPE(s32, S32)
@@ -57,7 +62,7 @@ public:
     template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
     expr_t(T number) {
         if constexpr (std::is_floating_point_v<T>) {
-            number_type_ = NGENRS_TYPE_F32, real_ = float(number);
+            number_type_ = NGENRS_TYPE_F32, real_ = double(number);
         } else {
             constexpr bool is_wide = sizeof(T) > 4, is_signed = std::is_signed_v<decltype(+number)>;
             number_type_ = is_signed ? (is_wide ? NGENRS_TYPE_S64 : NGENRS_TYPE_S32)
@@ -77,7 +82,8 @@ public:
     ngenrs_ir_value get(const owner_t &owner, ngenrs_type wanted = NGENRS_TYPE_NONE) const {
         if (number_type_ == NGENRS_TYPE_NONE) return value_;
         const ngenrs_type type = wanted == NGENRS_TYPE_NONE ? number_type_ : wanted;
-        return number_type_ == NGENRS_TYPE_F32 ? ngenrs_ir_real(owner.get(), type, real_)
+        if (number_type_ == NGENRS_TYPE_F32 && type == NGENRS_TYPE_F64) return ngenrs_ir_double(owner.get(), real_);
+        return number_type_ == NGENRS_TYPE_F32 ? ngenrs_ir_real(owner.get(), type, float(real_))
                                                : ngenrs_ir_integer(owner.get(), type, integer_);
     }
 
@@ -89,7 +95,7 @@ private:
     ngenrs_ir_value value_ {};
     ngenrs_type number_type_ = NGENRS_TYPE_NONE;
     int64_t integer_ = 0;
-    float real_ = 0;
+    double real_ = 0;
 };
 
 namespace detail {

@@ -5,21 +5,23 @@ use crate::error::Result;
 use crate::ir::{Access, AtomicOp, BinaryOp, Compare, UnaryOp};
 use crate::types::DataType;
 
-/// This and the next five types are only for the IR.
+/// This and the next six types are only for the IR.
 pub const NGENRS_TYPE_S64: ngenrs_type = 32;
 pub const NGENRS_TYPE_U64: ngenrs_type = 33;
 pub const NGENRS_TYPE_U32: ngenrs_type = 34;
 pub const NGENRS_TYPE_S16: ngenrs_type = 35;
 pub const NGENRS_TYPE_U16: ngenrs_type = 36;
 pub const NGENRS_TYPE_BOOL: ngenrs_type = 37;
+pub const NGENRS_TYPE_TF32: ngenrs_type = 38;
 
-const IR_TYPES: [(ngenrs_type, DataType); 6] = [
+const IR_TYPES: [(ngenrs_type, DataType); 7] = [
     (NGENRS_TYPE_S64, DataType::S64),
     (NGENRS_TYPE_U64, DataType::U64),
     (NGENRS_TYPE_U32, DataType::U32),
     (NGENRS_TYPE_S16, DataType::S16),
     (NGENRS_TYPE_U16, DataType::U16),
     (NGENRS_TYPE_BOOL, DataType::Bool),
+    (NGENRS_TYPE_TF32, DataType::Tf32),
 ];
 
 pub(super) fn read_type(code: ngenrs_type) -> Result<DataType> {

@@ -45,6 +45,12 @@ pub extern "C" fn ngenrs_ir_real(
     value(ir, |b| Ok(number.value(b, read_type(element_type)?)))
 }
 
+/// A constant of type `f64`.
+#[unsafe(no_mangle)]
+pub extern "C" fn ngenrs_ir_double(ir: Option<&mut ngenrs_ir>, number: f64) -> ngenrs_ir_value {
+    value(ir, |b| Ok(b.f64(number)))
+}
+
 /// 0, 1, 2 and so on, in `s32`.
 #[unsafe(no_mangle)]
 pub extern "C" fn ngenrs_ir_iota(ir: Option<&mut ngenrs_ir>, length: u32) -> ngenrs_ir_value {
