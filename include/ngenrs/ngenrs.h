@@ -1255,7 +1255,7 @@ typedef struct ngenrs_post_operand {
 
 #define NGENRS_ARCH_HOPPER 256
 
-// This and the next five types are only for the IR.
+// This and the next six types are only for the IR.
 #define NGENRS_TYPE_S64 32
 
 #define NGENRS_TYPE_U64 33
@@ -1267,6 +1267,8 @@ typedef struct ngenrs_post_operand {
 #define NGENRS_TYPE_U16 36
 
 #define NGENRS_TYPE_BOOL 37
+
+#define NGENRS_TYPE_TF32 38
 
 #define NGENRS_IR_NEG 101
 
@@ -2122,6 +2124,9 @@ struct ngenrs_ir_value ngenrs_ir_integer(struct ngenrs_ir *ir, ngenrs_type eleme
 
 // A constant of a float type. For any other type it is an `f32`.
 struct ngenrs_ir_value ngenrs_ir_real(struct ngenrs_ir *ir, ngenrs_type element_type, float number);
+
+// A constant of type `f64`.
+struct ngenrs_ir_value ngenrs_ir_double(struct ngenrs_ir *ir, double number);
 
 // 0, 1, 2 and so on, in `s32`.
 struct ngenrs_ir_value ngenrs_ir_iota(struct ngenrs_ir *ir, uint32_t length);

@@ -40,7 +40,6 @@ impl Checker<'_> {
         rule(is_apart(b, extents[2]) && is_apart(a, extents[3]), "a DPAS cannot overwrite src1 or src2")?;
         rule(inst.atomic || !inst.options.contains(Options::FORWARD), "only a chained DPAS can forward its result")?;
         let Opcode::Bdpas { scales, .. } = inst.opcode else { return Ok(()) };
-        rule(self.subregister(a) == 0, "bdpas has src2 at the start of a register")?;
         // IGC: `verifyDpas`. The scales of the second 32 of k lie 32 bytes on.
         let is_low = |offset: &u16| offset % 64 < 32;
         rule(

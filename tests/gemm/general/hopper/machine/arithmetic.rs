@@ -100,7 +100,7 @@ pub fn function(opcode: &str) -> Option<Function> {
         "set" => {
             let holds = comparison(parts[1], false, dtype);
             let half = move |[a, b]: [u64; 2], shift: u32| (0xffff * holds([a >> shift, b >> shift, 0, 0])) << shift;
-            Some(Box::new(move |[a, b, ..]| half([a, b], 0) | half([a, b], 16)) as Function)
+            Some(Box::new(move |[a, b, ..]: [u64; 4]| half([a, b], 0) | half([a, b], 16)) as Function)
                 .filter(|_| last.ends_with("x2"))
         }
         "cvt" => Some(conversion(&parts)),
