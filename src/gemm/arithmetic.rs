@@ -256,8 +256,11 @@ fn holds_differences(input: DataType, operand: &Operand, zero_points: DataType) 
 impl Treatment {
     fn new(problem: &Problem, role: Role, input: DataType, unit: u32, used: Use) -> Option<Self> {
         let (operand, other) = (problem.operand(role), problem.operand(role.transposed()).dtype);
+        // No flag is for narrow floats, so only the strict mode keeps them from being rounded.
+        let may_decompress =
+            problem.mode.contains(Mode::W_DECOMP) || operand.dtype.is_float() && !problem.mode.contains(Mode::STRICT);
         let may_round = matches!(input, F32 | F64)
-            || problem.mode.contains(Mode::W_DECOMP) && operand.dtype.bits() <= 8 && other.bits() >= 16
+            || may_decompress && operand.dtype.bits() <= 8 && other.bits() >= 16
             || ROUNDINGS.iter().any(|&(mode, dtype)| dtype == input && problem.mode.contains(mode))
                 && (operand.dtype.bits() >= 16 || other.bits() >= 16);
         let computes = input.is_float() && input.bits() >= 16;
