@@ -4,6 +4,11 @@
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_CXX_STANDARD 17)
 add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+# The sanitizers see all of the library's allocations, and its calls to memcpy and the like.
+if(NGENRS_SANITIZE)
+    add_compile_options(-fsanitize=address -g1)
+    add_link_options(-fsanitize=address)
+endif()
 
 function(test_program source)
     cmake_path(GET source STEM name)
@@ -38,9 +43,6 @@ endforeach()
 add_test(NAME threads COMMAND threads sim:xe2)
 add_test(NAME cases_on_xehpc COMMAND gemm_cases sim:xehpc 336 1)
 add_test(NAME cases_on_xe2 COMMAND gemm_cases sim:xe2 336 2)
-add_test(NAME quick_start COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DBUILD=${PROJECT_BINARY_DIR}"
-    "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/quick-start" "-DGENERATOR=${CMAKE_GENERATOR}"
-    -P "${CMAKE_CURRENT_SOURCE_DIR}/quick_start.cmake")
 
 # Users' own kernels. Each example runs on every generation that has what it needs.
 foreach(name asm_errors injectors ngen_syntax)
@@ -61,6 +63,7 @@ foreach(source debug_memory.cpp copy.c copy.cpp reduce.c reduce.cpp dpas.c dpas.
 endforeach()
 
 include(ir.cmake)
+include(production.cmake)
 
 # A file that cannot be loaded hides the machine's own library. A program that needed it would not even start.
 file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/no-opencl/libOpenCL.so.1" "")
@@ -81,7 +84,7 @@ if(NOT NGENRS_OPENCL_HEADERS)
 endif()
 add_library(opencl_headers INTERFACE)
 target_include_directories(opencl_headers SYSTEM INTERFACE "${NGENRS_OPENCL_HEADERS}")
-target_compile_definitions(opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=120)
+target_compile_definitions(opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=300 CL_USE_DEPRECATED_OPENCL_1_2_APIS)
 
 add_library(mock_opencl SHARED mock_opencl.c)
 target_link_libraries(mock_opencl PUBLIC opencl_headers)
@@ -98,26 +101,76 @@ set(mock_path "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/mock")
 set_tests_properties(mock_hopper PROPERTIES ENVIRONMENT "${mock_path};MOCK_H100=1")
 set_tests_properties(mock_refusals PROPERTIES ENVIRONMENT "${mock_path}")
 
+test_program(driver_failures.c mock_opencl)
+test_program(quiet_launches.c mock_opencl)
+function(mock_test name gpu)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${mock_path};MOCK_${gpu}=1")
+endfunction()
+mock_test(driver_failures BMG driver_failures)
+mock_test(quiet_launches_on_bmg BMG quiet_launches)
+mock_test(quiet_launches_on_h100 H100 quiet_launches)
+mock_test(soak_on_a_driver BMG soak opencl:4 100000)
+
+if(Python3_FOUND)
+    add_custom_command(OUTPUT every_function.inc
+        COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/every_function.py"
+            "${PROJECT_SOURCE_DIR}/include/ngenrs/ngenrs.h" every_function.inc
+        DEPENDS every_function.py header.py valid_arguments.h ../include/ngenrs/ngenrs.h
+        VERBATIM)
+    test_program(every_function.c mock_opencl)
+    target_sources(every_function PRIVATE every_function.inc)
+    target_include_directories(every_function PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+    mock_test(every_function_on_the_simulator BMG every_function sim:xe2)
+    mock_test(every_function_on_a_driver BMG every_function opencl)
+else()
+    skipped(every_function "Python is missing")
+endif()
+
 if(NOT NGENRS_INTEL_DRIVER OR NOT NGENRS_OPENCL_LOADER)
     skipped(intel_driver "the Intel driver is missing: run scripts/get-tools, then cmake")
     return()
 endif()
 test_program(callers_opencl.c opencl_headers "${NGENRS_OPENCL_LOADER}")
-# The unpacked loader needs the C library that lies beside it, which with-intel-driver supplies.
+test_program(host_fit.c opencl_headers "${NGENRS_OPENCL_LOADER}")
+# The unpacked loaders need the C library that lies beside them, which with-intel-driver supplies.
 target_link_options(callers_opencl PRIVATE -Wl,--allow-shlib-undefined)
+target_link_options(host_fit PRIVATE -Wl,--allow-shlib-undefined)
+
+# AddressSanitizer cannot work with the deep binding that the driver asks of dlopen.
+set(driver_environment DisableDeepBind=1
+    "LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt'")
+function(driver_test name product program)
+    add_test(NAME ${name} COMMAND "${NGENRS_INTEL_DRIVER}" ${product} 2x4x8 $<TARGET_FILE:${program}> ${ARGN})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${driver_environment}" TIMEOUT 120)
+endfunction()
 
 foreach(product pvc bmg lnl)
-    add_test(NAME enqueue_on_${product}
-        COMMAND "${NGENRS_INTEL_DRIVER}" ${product} 2x4x8 $<TARGET_FILE:callers_opencl> ${product} enqueue)
-    set_tests_properties(enqueue_on_${product} PROPERTIES TIMEOUT 120)
+    driver_test(enqueue_on_${product} ${product} callers_opencl ${product} enqueue)
 endforeach()
+driver_test(host_fit_enqueues bmg host_fit enqueue)
+
+find_path(NGENRS_LEVEL_ZERO_HEADERS level_zero/ze_api.h PATHS "${tools}/root/usr/include" NO_DEFAULT_PATH)
+find_library(NGENRS_LEVEL_ZERO_LOADER ze_loader PATHS "${tools}/root/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}" NO_DEFAULT_PATH)
+if(NGENRS_LEVEL_ZERO_HEADERS AND NGENRS_LEVEL_ZERO_LOADER)
+    test_program(level_zero.c "${NGENRS_LEVEL_ZERO_LOADER}")
+    target_include_directories(level_zero SYSTEM PRIVATE "${NGENRS_LEVEL_ZERO_HEADERS}")
+    target_link_options(level_zero PRIVATE -Wl,--allow-shlib-undefined)
+    cmake_path(REPLACE_FILENAME NGENRS_LEVEL_ZERO_LOADER libze_intel_gpu.so.1 OUTPUT_VARIABLE level_zero_driver)
+    list(APPEND driver_environment "ZE_ENABLE_ALT_DRIVERS=${level_zero_driver}")
+    foreach(product dg2 mtl pvc bmg lnl ptl)
+        driver_test(level_zero_on_${product} ${product} level_zero ${product})
+    endforeach()
+else()
+    skipped(level_zero "Intel's Level Zero driver is missing: run scripts/get-tools, then cmake")
+endif()
 
 # The same driver, under the layer that runs its kernels. The first test builds the layer unless NGENRS_LAYER names one.
 cmake_path(GET NGENRS_INTEL_DRIVER PARENT_PATH driver_dir)
 function(layer_test name product program)
     add_test(NAME ${name} COMMAND "${PROJECT_SOURCE_DIR}/scripts/simulate" ${product} $<TARGET_FILE:${program}> ${ARGN})
     set_tests_properties(${name} PROPERTIES
-        ENVIRONMENT "NGENRS_TOOLS=${driver_dir}/..;CARGO_TARGET_DIR=${cargo_dir}" TIMEOUT 900)
+        ENVIRONMENT "${driver_environment};NGENRS_TOOLS=${driver_dir}/..;CARGO_TARGET_DIR=${cargo_dir}" TIMEOUT 900)
 endfunction()
 
 foreach(product pvc bmg)
@@ -125,4 +178,5 @@ foreach(product pvc bmg)
     layer_test(cases_on_${product} ${product} gemm_cases opencl:0 112 3)
 endforeach()
 layer_test(debug_memory_in_svm bmg debug_memory_cpp opencl:0)
+layer_test(host_fit_computes bmg host_fit compute)
 layer_test(threads_on_bmg bmg threads opencl:0)

@@ -2,11 +2,7 @@
 //
 // Usage: callers_opencl PRODUCT enqueue|compute. With "enqueue", the driver takes kernels but runs none.
 
-#include "small_gemm.h"
-
-#include <CL/cl.h>
-
-#define CL(call) CHECK((call) == CL_SUCCESS)
+#include "callers_gpu.h"
 
 static cl_device_id gpu;
 static cl_context context;
@@ -61,7 +57,7 @@ static void launches(const ngenrs_device *device, const ngenrs_cache *cache, cl_
     check_result(memory[2], 1);
 
     const ngenrs_target target = target_of(device);
-    ngenrs_gemm_desc *desc = best_desc(&target, &SMALL_PROBLEM, &SMALL_CALL);
+    ngenrs_gemm_desc *desc = small_desc(&target, "direct tile=8x16x8");
     ngenrs_kernel *kernel;
     OK(ngenrs_make_kernel(device, desc, cache, &kernel));
     ngenrs_gemm_call call = SMALL_CALL;
@@ -90,16 +86,14 @@ static void launches(const ngenrs_device *device, const ngenrs_cache *cache, cl_
 
 static void refuses_foreign_objects(const ngenrs_device *device) {
     cl_context other = clCreateContext(NULL, 1, &gpu, NULL, NULL, NULL);
-    cl_command_queue unordered = clCreateCommandQueue(context, gpu, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
-    CHECK(other && unordered);
+    CHECK(other);
     float value = 0;
     cl_mem foreign = new_memory(other, CL_MEM_READ_WRITE, sizeof value, &value);
 
     ngenrs_device *no_device = NULL;
     ngenrs_buffer *no_buffer = NULL;
     INVALID(ngenrs_device_from_opencl(other, gpu, queue, &no_device), "another context");
-    INVALID(ngenrs_device_from_opencl(context, gpu, NULL, &no_device), "cl_command_queue is null");
-    UNSUPPORTED(ngenrs_device_from_opencl(context, gpu, unordered, &no_device), "out-of-order");
+    INVALID(ngenrs_device_from_opencl(NULL, gpu, queue, &no_device), "cl_context is null");
     INVALID(ngenrs_buffer_from_cl_mem(device, foreign, &no_buffer), "another context");
     INVALID(ngenrs_buffer_from_cl_mem(device, NULL, &no_buffer), "cl_mem is null");
     UNSUPPORTED(ngenrs_buffer_from_host(device, &value, sizeof value, &no_buffer), "only on the simulator");
@@ -107,7 +101,6 @@ static void refuses_foreign_objects(const ngenrs_device *device) {
     CHECK(!no_device && !no_buffer && references(foreign) == 1);
 
     CL(clReleaseMemObject(foreign));
-    CL(clReleaseCommandQueue(unordered));
     CL(clReleaseContext(other));
 }
 
@@ -141,11 +134,10 @@ int main(int argc, char **argv) {
     computes = !strcmp(argv[2], "compute");
     cl_platform_id platform;
     cl_uint compute_units;
-    CL(clGetPlatformIDs(1, &platform, NULL));
-    CL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_GPU, 1, &gpu, NULL));
+    gpu = last_gpu(&platform);
     CL(clGetDeviceInfo(gpu, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof compute_units, &compute_units, NULL));
     CHECK(context = clCreateContext(NULL, 1, &gpu, NULL, NULL, NULL));
-    CHECK(queue = clCreateCommandQueue(context, gpu, 0, NULL));
+    queue = new_queue(context, gpu, 1);
 
     ngenrs_device *device;
     OK(ngenrs_device_from_opencl(context, gpu, queue, &device));

@@ -35,15 +35,16 @@ int main(void) {
     CHECK(!kernel && driver->references == references);
     driver->failure = CL_SUCCESS;
     OK(ngenrs_make_kernel(device, desc, cache, &kernel));
-    CHECK(info.workspace_bytes > 0 && driver->buffers_made == 4);
+    const long buffers = 3 + (info.workspace_bytes > 0);
+    CHECK(driver->buffers_made == buffers);
 
-    // Later launches make nothing, and set only the four buffers and the scalar that changed.
+    // Later launches make nothing, and set only the buffers and the scalar that changed.
     OK(ngenrs_kernel_launch(kernel, &call, abc[0], abc[1], abc[2]));
     const mock_record before = *driver;
     for (call.alpha = 2; call.alpha < 12; call.alpha++)
         OK(ngenrs_kernel_launch(kernel, &call, abc[0], abc[1], abc[2]));
-    CHECK(driver->launches == 11 && driver->arguments_set == before.arguments_set + 10 * 5);
-    CHECK(driver->buffers_made == 4 && driver->references == before.references);
+    CHECK(driver->launches == 11 && driver->arguments_set == before.arguments_set + 10 * (buffers + 1));
+    CHECK(driver->buffers_made == buffers && driver->references == before.references);
 
     double seconds = 0;
     OK(ngenrs_kernel_time(kernel, &call, abc[0], abc[1], abc[2], &seconds));

@@ -1,14 +1,27 @@
-// What the mock OpenCL library has seen.
+// What the mock OpenCL library has seen, and the failures that it is told to give.
 
 #ifndef NGENRS_TESTS_MOCK_OPENCL_H
 #define NGENRS_TESTS_MOCK_OPENCL_H
 
+// The device that MOCK_H100 or MOCK_BMG adds.
+#define MOCK_DEVICE "opencl:4"
+
 typedef struct {
-    // References to contexts, queues, buffers, programs, kernels and events.
+    // References to contexts, queues, buffers, programs, kernels and events, and SVM allocations.
     long references;
-    long buffers_made, arguments_set, launches;
+    // Calls that could fail. Releases are not among them.
+    long calls;
+    long buffers_made, arguments_set, launches, fills;
+    // Calls that block the host, and calls that move the host's bytes.
+    long waits, copies;
+    // The last buffer that the latest launch took.
+    const void *last_buffer;
     // The status that clBuildProgram and clEnqueueNDRangeKernel give.
     int failure;
+    // The call with this number, counted as in `calls`, gives `injected`. Its name is then kept.
+    long failing_call;
+    int injected;
+    const char *failed_function;
 } mock_record;
 
 mock_record *mock_opencl(void);

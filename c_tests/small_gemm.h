@@ -94,6 +94,23 @@ static inline ngenrs_gemm_desc *best_desc(
     return desc;
 }
 
+// Work-groups share each tile's k, and meet in the workspace.
+#define SPLIT_STRATEGY "direct tile=8x16x8 persistent=12 split=2"
+
+static inline ngenrs_gemm_desc *small_desc(const ngenrs_target *target, const char *strategy) {
+    ngenrs_gemm_desc *desc;
+    OK(ngenrs_gemm_desc_create(target, &SMALL_PROBLEM, &desc));
+    OK(ngenrs_gemm_desc_set_strategy(desc, strategy));
+    OK(ngenrs_gemm_desc_finalize(desc));
+    return desc;
+}
+
+static inline ngenrs_gemm_driver_info driver_info_of(const ngenrs_gemm_desc *desc) {
+    ngenrs_gemm_driver_info info = {.struct_size = sizeof info};
+    OK(ngenrs_gemm_desc_driver_info(desc, &info));
+    return info;
+}
+
 static inline ngenrs_target target_of(const ngenrs_device *device) {
     ngenrs_target target = {.struct_size = sizeof target};
     OK(ngenrs_device_target(device, &target));

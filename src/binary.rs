@@ -1,9 +1,10 @@
 //! A finished kernel, as a back end hands it over.
 
 use crate::target::Target;
+use serde::{Deserialize, Serialize};
 use std::{borrow::Cow, fmt};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     /// Intel's ELF container of Xe machine code.
     Zebin,
@@ -21,7 +22,7 @@ impl Format {
 }
 
 /// What a kernel takes as one argument.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Slot {
     Buffer,
     /// A size of shared local memory.
@@ -40,7 +41,7 @@ impl fmt::Display for Slot {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Binary {
     pub target: Target,
     pub format: Format,
@@ -49,6 +50,7 @@ pub struct Binary {
     /// The only local size that a launch may have, where the binary records one.
     pub work_group: Option<[u32; 3]>,
     /// What `clCreateProgramWithBinary` takes.
+    #[serde(skip)]
     pub bytes: Vec<u8>,
     pub instructions: usize,
     /// The machine code alone; all the text, for PTX.

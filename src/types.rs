@@ -1,9 +1,10 @@
 //! Element types of tensors and of IR values.
 
 use crate::error::{Error, Result, unsupported};
+use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum DataType {
     F32,
     F16,

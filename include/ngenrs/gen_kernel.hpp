@@ -3,8 +3,8 @@
 #ifndef NGENRS_GEN_KERNEL_HPP
 #define NGENRS_GEN_KERNEL_HPP
 
+#include "ngenrs/blob.hpp"
 #include "ngenrs/gemmstone.hpp"
-#include "ngenrs/runtime.hpp"
 
 #include <array>
 #include <optional>
@@ -94,6 +94,27 @@ struct gen_desc_t {
     status_t plan(const ngenrs_gemm_call &call, const ngenrs_buffer_extent *buffers, ngenrs_launch_plan &out) const {
         out.struct_size = sizeof out;
         return status_t(ngenrs_gemm_desc_plan(get(), &call, buffers, &out));
+    }
+
+    /// Equal descs give equal bytes, which can be a cache's key, and which every later release opens.
+    std::vector<uint8_t> serialize() const {
+        cache_blob_t blob;
+        check(blob.create(ngenrs_gemm_desc_serialize, get()));
+        return blob.bytes();
+    }
+
+    /// Becomes the finalized desc in what `serialize` gave, or in one kernel's blob. A failure changes nothing.
+    status_t deserialize(const void *data, size_t size) {
+        const status_t result = desc_.create(ngenrs_gemm_desc_deserialize, data, size);
+        if (result != status::success) return result;
+        const auto problem = detail::filled<ngenrs_gemm_problem>(ngenrs_gemm_desc_problem, get());
+        problem_ = gemmstone::GEMMProblem::from_c(problem);
+        mode_ = problem.mode;
+        target_ = detail::filled<ngenrs_target>(ngenrs_gemm_desc_target, get());
+        update_driver_info();
+        entry_ = {};
+        override_ = strategy_.str();
+        return status::success;
     }
 
     /// The C handle; null until `finalize` succeeds.
@@ -233,17 +254,22 @@ protected:
     const gen_desc_t &desc_;
 };
 
-/// A kernel of `KernelT(args...)`, or a false one and `last_error()`. A cache, or null, stands for oneDNN's primitive.
+/// A kernel of `KernelT(args...)`, or a false one and `last_error()`. It comes from the primitive's blob or the cache,
+/// if they have it.
 template <typename KernelT, typename... ArgsT>
-compute::kernel_t make_kernel(const cache_t *cache, bool register_kernel, const engine_t *engine, ArgsT &&...args) {
-    compute::kernel_t kernel;
-    KernelT(std::forward<ArgsT>(args)...).get_kernel(kernel, engine, register_kernel ? cache : nullptr);
-    return kernel;
+compute::kernel_t make_kernel(kernel_owner_t primitive, bool register_kernel, const engine_t *engine, ArgsT &&...args) {
+    const KernelT generator(std::forward<ArgsT>(args)...);
+    const ngenrs_gemm_desc *desc = generator.desc()->get();
+    const auto generate = [&](compute::kernel_t &kernel, const cache_t *cache) {
+        generator.get_kernel(kernel, engine, cache);
+    };
+    // A desc that is not finalized must be refused, and not given whatever the blob has.
+    return (desc ? primitive : nullptr).make(register_kernel, engine, desc, generate);
 }
 
 template <typename KernelT, typename... ArgsT>
-compute::kernel_t make_kernel(const cache_t *cache, const engine_t *engine, ArgsT &&...args) {
-    return make_kernel<KernelT>(cache, true, engine, std::forward<ArgsT>(args)...);
+compute::kernel_t make_kernel(kernel_owner_t primitive, const engine_t *engine, ArgsT &&...args) {
+    return make_kernel<KernelT>(primitive, true, engine, std::forward<ArgsT>(args)...);
 }
 
 } // namespace jit

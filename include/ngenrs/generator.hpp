@@ -3,6 +3,7 @@
 #ifndef NGENRS_GENERATOR_HPP
 #define NGENRS_GENERATOR_HPP
 
+#include "ngenrs/blob.hpp"
 #include "ngenrs/ngen/code_generator.hpp"
 
 #include <utility>
@@ -87,25 +88,25 @@ bool dispatch_generation(const compute::device_info_t &device_info, Visitor &&vi
     }
 }
 
-/// A kernel of `KernelT<hw>(args...)` for the engine's generation, or a false one and `last_error()`. A cache, or
-/// null, stands for oneDNN's primitive; it keeps only GEMM kernels.
+/// A kernel of `KernelT<hw>(args...)` for the engine's generation, or a false one and `last_error()`. If the primitive
+/// has a blob, the kernel comes from that. A cache keeps only GEMM kernels.
 template <template <ngen::HW> class KernelT, typename... ArgsT>
-compute::kernel_t make_kernel(const cache_t *, bool /* register_kernel */, const engine_t *engine, ArgsT &&...args) {
-    compute::kernel_t kernel;
-    try {
-        if (!engine) throw error(status::invalid_arguments, "the engine is null");
-        const bool is_xe = dispatch_generation(*engine->device_info(), [&](auto hw) {
-            auto generator = make_generator<KernelT, hw()>(*engine->device_info(), std::forward<ArgsT>(args)...);
-            static_cast<generator_base_t &>(*generator).get_kernel(kernel, engine);
-        });
-        if (!is_xe) throw error(status::unimplemented, "a generator writes Xe code, which this engine cannot run");
-    } catch (const error &failure) { ngenrs_set_last_error(failure.what()); }
-    return kernel;
+compute::kernel_t make_kernel(kernel_owner_t primitive, bool register_kernel, const engine_t *engine, ArgsT &&...args) {
+    return primitive.make(register_kernel, engine, nullptr, [&](compute::kernel_t &kernel, const cache_t *) {
+        try {
+            if (!engine) throw error(status::invalid_arguments, "the engine is null");
+            const bool is_xe = dispatch_generation(*engine->device_info(), [&](auto hw) {
+                auto generator = make_generator<KernelT, hw()>(*engine->device_info(), std::forward<ArgsT>(args)...);
+                static_cast<generator_base_t &>(*generator).get_kernel(kernel, engine);
+            });
+            if (!is_xe) throw error(status::unimplemented, "a generator writes Xe code, which this engine cannot run");
+        } catch (const error &failure) { ngenrs_set_last_error(failure.what()); }
+    });
 }
 
 template <template <ngen::HW> class KernelT, typename... ArgsT>
-compute::kernel_t make_kernel(const cache_t *cache, const engine_t *engine, ArgsT &&...args) {
-    return make_kernel<KernelT>(cache, true, engine, std::forward<ArgsT>(args)...);
+compute::kernel_t make_kernel(kernel_owner_t primitive, const engine_t *engine, ArgsT &&...args) {
+    return make_kernel<KernelT>(primitive, true, engine, std::forward<ArgsT>(args)...);
 }
 
 } // namespace jit

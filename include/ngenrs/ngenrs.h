@@ -88,6 +88,9 @@
 
 #define NGENRS_DEBUG_MEMORY_BYTES 1048576
 
+// In bytes, of a workspace's start. Every buffer that a driver or the library allocates has it.
+#define NGENRS_WORKSPACE_ALIGNMENT 128
+
 #define NGENRS_MAX_ARGUMENTS 240
 
 // What a `cl_command_queue` points to.
@@ -98,6 +101,9 @@ typedef struct _cl_context _cl_context;
 
 // What a `cl_device_id` points to.
 typedef struct _cl_device_id _cl_device_id;
+
+// What a `cl_event` points to.
+typedef struct _cl_event _cl_event;
 
 // What a `cl_kernel` points to.
 typedef struct _cl_kernel _cl_kernel;
@@ -111,6 +117,9 @@ typedef struct ngenrs_asm ngenrs_asm;
 
 // A generated kernel that is on no device.
 typedef struct ngenrs_binary ngenrs_binary;
+
+// A list of descriptors and kernels. Every later release opens its bytes.
+typedef struct ngenrs_blob ngenrs_blob;
 
 // Memory on a device.
 typedef struct ngenrs_buffer ngenrs_buffer;
@@ -518,6 +527,23 @@ typedef struct ngenrs_buffer_extent {
 // Whether a buffer holds an operand or its transpose, with CBLAS's values.
 typedef uint32_t ngenrs_transpose;
 
+// Every field but `struct_size` may be zero, and so may a pointer to this. The simulator takes only the workspace.
+typedef struct ngenrs_launch_options {
+    size_t struct_size;
+    // In place of the device's queue: any of its context and device, in-order or not.
+    struct _cl_command_queue *queue;
+    // The kernel starts once these are complete.
+    struct _cl_event *const *wait_list;
+    size_t wait_count;
+    // Gets an event that is complete when the launch has ended. The caller releases it.
+    struct _cl_event **event;
+    // Memory that no other running launch uses. The library's own serves only the device's queue, if it is in-order.
+    const struct ngenrs_buffer *workspace;
+    // A promise that the kernel's `workspace_zero_bytes` are zero, as each of its launches leaves them. Without it, a
+    // fill is enqueued first.
+    uint32_t workspace_is_zeroed;
+} ngenrs_launch_options;
+
 typedef struct ngenrs_ir_options {
     size_t struct_size;
     // Work-items that a launch counts for each subgroup: 8, 16 or 32 on Xe, and 32 on Hopper.
@@ -689,8 +715,11 @@ typedef struct ngenrs_arg {
     size_t bytes;
 } ngenrs_arg;
 
-// It may be called on any thread, and `message` is valid during the call.
+// It may be called on several threads at once, and `message` is valid during the call.
 typedef void (*ngenrs_log_callback)(const char *message, void *context);
+
+// How much the callback is told. Each level includes those before it.
+typedef uint32_t ngenrs_log_level;
 
 typedef uint32_t ngenrs_argument_kind;
 
@@ -1380,6 +1409,13 @@ typedef struct ngenrs_post_operand {
 // `pointer` is what `ngenrs_debug_memory_data` gave. The launch has ended when it returns.
 #define NGENRS_ARG_DEBUG_MEMORY 4
 
+#define NGENRS_LOG_WARNINGS 0
+
+// Each kernel that is made, and each call that fails.
+#define NGENRS_LOG_KERNELS 1
+
+#define NGENRS_LOG_LAUNCHES 2
+
 // The first `size` bytes of the argument's `value`.
 #define NGENRS_ARGUMENT_VALUE 0
 
@@ -1732,6 +1768,57 @@ ngenrs_status ngenrs_asm_end_thread(struct ngenrs_asm *assembler,
                                     ngenrs_modifier modifier,
                                     struct ngenrs_xe_operand header);
 
+// A blob with no entries.
+ngenrs_status ngenrs_blob_create(struct ngenrs_blob **blob);
+
+// Reads what `ngenrs_blob_bytes` gave, and refuses bytes that were cut short or altered. `data` may then be freed.
+ngenrs_status ngenrs_blob_open(const void *data, size_t size, struct ngenrs_blob **blob);
+
+// The bytes to store, which are valid until the blob changes or is destroyed.
+ngenrs_status ngenrs_blob_bytes(const struct ngenrs_blob *blob, const uint8_t **data, size_t *size);
+
+ngenrs_status ngenrs_blob_count(const struct ngenrs_blob *blob, size_t *count);
+
+// Appends a kernel's binary, with its descriptor if it is a GEMM.
+ngenrs_status ngenrs_blob_add_kernel(struct ngenrs_blob *blob, const struct ngenrs_kernel *kernel);
+
+// As `ngenrs_blob_add_kernel`, with no device.
+ngenrs_status ngenrs_blob_add_binary(struct ngenrs_blob *blob, const struct ngenrs_binary *binary);
+
+// Appends every kernel that the cache keeps.
+ngenrs_status ngenrs_blob_add_cache(struct ngenrs_blob *blob, const struct ngenrs_cache *cache);
+
+// A GEMM's entry, as a finalized desc.
+ngenrs_status ngenrs_blob_desc(const struct ngenrs_blob *blob, size_t index, struct ngenrs_gemm_desc **desc);
+
+// An entry's binary, unless it is for another product or stepping. A GEMM that another release stored is generated.
+ngenrs_status ngenrs_blob_binary(const struct ngenrs_blob *blob,
+                                 size_t index,
+                                 const struct ngenrs_target *target,
+                                 struct ngenrs_binary **binary);
+
+// As `ngenrs_blob_binary`, loaded on a device. `cache` may be null, or else keeps a GEMM.
+//
+// `desc` may be null. Otherwise the kernel is that desc's, and is generated if the entry is of another: a later
+// release may select another strategy than the one that was stored.
+ngenrs_status ngenrs_blob_kernel(const struct ngenrs_blob *blob,
+                                 size_t index,
+                                 const struct ngenrs_device *device,
+                                 const struct ngenrs_gemm_desc *desc,
+                                 const struct ngenrs_cache *cache,
+                                 struct ngenrs_kernel **kernel);
+
+void ngenrs_blob_destroy(struct ngenrs_blob *blob);
+
+// A blob of a finalized desc alone. Equal descs give equal bytes, which can be a cache's key.
+ngenrs_status ngenrs_gemm_desc_serialize(const struct ngenrs_gemm_desc *desc, struct ngenrs_blob **blob);
+
+// The finalized desc in the bytes of a serialized desc, or of one GEMM kernel's blob.
+ngenrs_status ngenrs_gemm_desc_deserialize(const void *data, size_t size, struct ngenrs_gemm_desc **desc);
+
+// Loads a blob's GEMM kernels into the cache. If one is for another device, none is loaded.
+ngenrs_status ngenrs_cache_load(const struct ngenrs_cache *cache, const struct ngenrs_blob *blob);
+
 // The cause of this thread's latest failure, valid until its next one. Never null.
 const char *ngenrs_last_error(void);
 
@@ -1755,7 +1842,20 @@ ngenrs_status ngenrs_buffer_from_host(const struct ngenrs_device *device,
                                       size_t bytes,
                                       struct ngenrs_buffer **buffer);
 
-// Waits for earlier launches, then copies from byte `offset` into `data`, which may be null if `bytes` is 0.
+// Any part of one of the caller's SVM allocations, which must outlive the buffer's launches. If it is
+// coarse-grained, it must not be mapped while it is used. `memory` may be null if `bytes` is 0.
+ngenrs_status ngenrs_buffer_from_svm(const struct ngenrs_device *device,
+                                     void *memory,
+                                     size_t bytes,
+                                     struct ngenrs_buffer **buffer);
+
+// Likewise, of a host, device or shared allocation of `cl_intel_unified_shared_memory`.
+ngenrs_status ngenrs_buffer_from_usm(const struct ngenrs_device *device,
+                                     void *memory,
+                                     size_t bytes,
+                                     struct ngenrs_buffer **buffer);
+
+// Waits for the device's queue, then copies from byte `offset` into `data`, which may be null if `bytes` is 0.
 ngenrs_status ngenrs_buffer_read(const struct ngenrs_buffer *buffer, size_t offset, size_t bytes, void *data);
 
 // Copies `data`, which may be null if `bytes` is 0, to byte `offset`. The caller may then reuse `data`.
@@ -1802,7 +1902,8 @@ ngenrs_status ngenrs_device_create_best(struct ngenrs_device **device);
 // The simulator, as any Xe target that kernels are generated for.
 ngenrs_status ngenrs_device_create_simulator(const struct ngenrs_target *target, struct ngenrs_device **device);
 
-// The caller's OpenCL objects, which are retained. The queue must be in-order.
+// The caller's OpenCL objects, which are retained. The queue may be out-of-order; with null, the device
+// gets an in-order one of its own.
 ngenrs_status ngenrs_device_from_opencl(struct _cl_context *context,
                                         struct _cl_device_id *device_id,
                                         struct _cl_command_queue *queue,
@@ -1815,7 +1916,7 @@ ngenrs_status ngenrs_device_get_info(const struct ngenrs_device *device, struct 
 
 ngenrs_status ngenrs_device_target(const struct ngenrs_device *device, struct ngenrs_target *target);
 
-// Waits for every launch so far.
+// Waits for every launch so far on the device's queue.
 ngenrs_status ngenrs_device_finish(const struct ngenrs_device *device);
 
 // Buffers, kernels and caches of the device stay usable.
@@ -1846,6 +1947,12 @@ void ngenrs_gemm_form_destroy(struct ngenrs_gemm_form *form);
 
 // A cache that keeps at most `capacity` kernels, from 2 to 65536.
 ngenrs_status ngenrs_cache_create(const struct ngenrs_device *device, size_t capacity, struct ngenrs_cache **cache);
+
+// From now on, a kernel that the cache lacks is looked for in this folder, and stored there once it is generated.
+//
+// Processes may share the folder, which is created if it is missing. Past `max_bytes`, at least 1 MiB, the kernels
+// that were used least recently are removed. A cache has one folder for its life.
+ngenrs_status ngenrs_cache_set_folder(const struct ngenrs_cache *cache, const char *folder, uint64_t max_bytes);
 
 // How many kernels the cache keeps now.
 ngenrs_status ngenrs_cache_kernel_count(const struct ngenrs_cache *cache, size_t *count);
@@ -1886,6 +1993,25 @@ ngenrs_status ngenrs_gemm_run(const struct ngenrs_cache *cache,
                               const struct ngenrs_buffer *a,
                               const struct ngenrs_buffer *b,
                               const struct ngenrs_buffer *c);
+
+// As `ngenrs_gemm_run`, on any queue, with events, and in the caller's workspace. A launch that cannot have the
+// library's workspace, and is given none, gets the best kernel that needs none.
+ngenrs_status ngenrs_gemm_run_with(const struct ngenrs_cache *cache,
+                                   const struct ngenrs_gemm_problem *problem,
+                                   const struct ngenrs_gemm_call *call,
+                                   const struct ngenrs_buffer *a,
+                                   const struct ngenrs_buffer *b,
+                                   const struct ngenrs_buffer *c,
+                                   const struct ngenrs_launch_options *options);
+
+// The size of the workspace that `ngenrs_gemm_run_with` needs for this call, which may be 0. It makes the kernel.
+ngenrs_status ngenrs_gemm_workspace_bytes(const struct ngenrs_cache *cache,
+                                          const struct ngenrs_gemm_problem *problem,
+                                          const struct ngenrs_gemm_call *call,
+                                          const struct ngenrs_buffer *a,
+                                          const struct ngenrs_buffer *b,
+                                          const struct ngenrs_buffer *c,
+                                          uint64_t *bytes);
 
 // One subgroup of the target's usual size, with 128 registers.
 ngenrs_status ngenrs_ir_default_options(const struct ngenrs_target *target, struct ngenrs_ir_options *options);
@@ -2221,6 +2347,14 @@ ngenrs_status ngenrs_kernel_launch(const struct ngenrs_kernel *kernel,
                                    const struct ngenrs_buffer *b,
                                    const struct ngenrs_buffer *c);
 
+// As `ngenrs_kernel_launch`, on any queue, with events, and in the caller's workspace.
+ngenrs_status ngenrs_kernel_launch_with(const struct ngenrs_kernel *kernel,
+                                        const struct ngenrs_gemm_call *call,
+                                        const struct ngenrs_buffer *a,
+                                        const struct ngenrs_buffer *b,
+                                        const struct ngenrs_buffer *c,
+                                        const struct ngenrs_launch_options *options);
+
 // Runs the kernel alone on a GPU, and gives the time from its start to its end by the GPU's clock.
 ngenrs_status ngenrs_kernel_time(const struct ngenrs_kernel *kernel,
                                  const struct ngenrs_gemm_call *call,
@@ -2247,8 +2381,21 @@ ngenrs_status ngenrs_kernel_enqueue(const struct ngenrs_kernel *kernel,
                                     const struct ngenrs_arg *arguments,
                                     size_t count);
 
-// From now on warnings go to `callback`, or nowhere if it is null, as at first.
+// As `ngenrs_kernel_enqueue`, on any queue and with events.
+ngenrs_status ngenrs_kernel_enqueue_with(const struct ngenrs_kernel *kernel,
+                                         const size_t *global,
+                                         const size_t *local,
+                                         const struct ngenrs_arg *arguments,
+                                         size_t count,
+                                         const struct ngenrs_launch_options *options);
+
+// From now on messages go to `callback`. With null, as at first, only `NGENRS_VERBOSE` writes them, to standard error.
+//
+// The earlier callback is not running when this returns, so a callback must not call this or `ngenrs_set_log_level`.
 void ngenrs_set_log_callback(ngenrs_log_callback callback, void *context);
+
+// Until this is called, the callback's level is the value of `NGENRS_VERBOSE`.
+ngenrs_status ngenrs_set_log_level(ngenrs_log_level level);
 
 // Checks `call` against the kernel and `buffers`, and gives its arguments and ranges. The buffers are those of A, B
 // and C, then one for each of the call's `post_arguments`, then one for each of its `sides`. That of a host scalar
@@ -2315,6 +2462,12 @@ ngenrs_status ngenrs_target_from_name(const char *name, struct ngenrs_target *ta
 
 // The usual product of a generation.
 ngenrs_status ngenrs_target_from_arch(ngenrs_arch arch, struct ngenrs_target *target);
+
+// The Intel GPU of Level Zero's `ze_device_ip_version_ext_t::ipVersion`, for callers who load binaries themselves.
+ngenrs_status ngenrs_target_from_ip_version(uint32_t ip_version,
+                                            uint32_t eu_count,
+                                            uint32_t is_integrated,
+                                            struct ngenrs_target *target);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace ngenrs {
@@ -188,8 +189,8 @@ class engine_t : public detail::handle_t<ngenrs_device, ngenrs_device_destroy> {
 public:
     /// "sim:ARCH" or "opencl:N".
     explicit engine_t(const std::string &name = "sim:xe2") : engine_t(opening {}, ngenrs_device_create, name.c_str()) {}
-    /// The caller's OpenCL objects, which are retained.
-    engine_t(_cl_context *context, _cl_device_id *device, _cl_command_queue *queue)
+    /// The caller's OpenCL objects, which are retained. With no queue, the engine gets an in-order one of its own.
+    engine_t(_cl_context *context, _cl_device_id *device, _cl_command_queue *queue = nullptr)
         : engine_t(opening {}, ngenrs_device_from_opencl, context, device, queue) {}
 
     /// The first supported GPU, or else the simulator.
@@ -230,15 +231,19 @@ public:
 
     /// The caller's OpenCL buffer, which is retained.
     static buffer_t from_cl_mem(const engine_t &engine, _cl_mem *memory) {
-        buffer_t buffer;
-        check(buffer.create(ngenrs_buffer_from_cl_mem, engine.get(), memory));
-        return buffer;
+        return made(ngenrs_buffer_from_cl_mem, engine.get(), memory);
+    }
+    /// Any part of one of the caller's SVM allocations, which must outlive the buffer's launches.
+    static buffer_t from_svm(const engine_t &engine, void *memory, size_t bytes) {
+        return made(ngenrs_buffer_from_svm, engine.get(), memory, bytes);
+    }
+    /// Likewise, of an allocation of Intel's unified shared memory.
+    static buffer_t from_usm(const engine_t &engine, void *memory, size_t bytes) {
+        return made(ngenrs_buffer_from_usm, engine.get(), memory, bytes);
     }
     /// The caller's memory, in which the simulator works directly.
     static buffer_t from_host(const engine_t &engine, void *memory, size_t bytes) {
-        buffer_t buffer;
-        check(buffer.create(ngenrs_buffer_from_host, engine.get(), memory, bytes));
-        return buffer;
+        return made(ngenrs_buffer_from_host, engine.get(), memory, bytes);
     }
 
     void read(size_t offset, size_t bytes, void *data) const { check(ngenrs_buffer_read(get(), offset, bytes, data)); }
@@ -255,6 +260,30 @@ public:
     template <typename T>
     void write(const std::vector<T> &values) const {
         write(0, values.size() * sizeof(T), values.data());
+    }
+
+private:
+    template <typename... Args>
+    static buffer_t made(Args... args) {
+        buffer_t buffer;
+        check(buffer.create(args...));
+        return buffer;
+    }
+};
+
+/// Where and when a launch runs. It only points to what it is given.
+struct launch_options_t : ngenrs_launch_options {
+    launch_options_t() : ngenrs_launch_options(sized<ngenrs_launch_options>()) {}
+
+    launch_options_t &on(_cl_command_queue *command_queue) { return queue = command_queue, *this; }
+    launch_options_t &after(_cl_event *const *events, size_t count) {
+        return wait_list = events, wait_count = count, *this;
+    }
+    launch_options_t &after(const std::vector<_cl_event *> &events) { return after(events.data(), events.size()); }
+    /// The caller releases the event that `done` gets.
+    launch_options_t &signal(_cl_event *&done) { return event = &done, *this; }
+    launch_options_t &with_workspace(const buffer_t &buffer, bool is_zeroed = false) {
+        return workspace = buffer.get(), workspace_is_zeroed = is_zeroed, *this;
     }
 };
 
@@ -324,46 +353,38 @@ struct kernel_arg_t {
 /// The arguments of a kernel's launch, by index. It keeps their buffers and copies their scalars.
 class kernel_arg_list_t {
 public:
-    void set(int index, const buffer_t &buffer) { at(index) = {{NGENRS_ARG_BUFFER, buffer.get(), 0}, buffer, {}}; }
+    void set(int index, const buffer_t &buffer) { put(index, {NGENRS_ARG_BUFFER, buffer.get(), 0}, buffer); }
     template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
     void set(int index, T value) {
-        at(index) = {{NGENRS_ARG_VALUE, nullptr, sizeof value}, {}, {reinterpret_cast<char *>(&value), sizeof value}};
+        auto scalar = std::make_shared<T>(value);
+        put(index, {NGENRS_ARG_VALUE, scalar.get(), sizeof value}, {}, scalar);
     }
     /// Shared local memory.
-    void set(int index, size_t bytes, std::nullptr_t) { at(index) = {{NGENRS_ARG_LOCAL, nullptr, bytes}, {}, {}}; }
+    void set(int index, size_t bytes, std::nullptr_t) { put(index, {NGENRS_ARG_LOCAL, nullptr, bytes}); }
     /// Debug memory.
-    void set(int index, void *memory, kernel_arg_t::kind_t kind) {
-        at(index) = {{ngenrs_arg_kind(kind), memory, 0}, {}, {}};
-    }
+    void set(int index, void *memory, kernel_arg_t::kind_t kind) { put(index, {ngenrs_arg_kind(kind), memory, 0}); }
     template <typename... Args>
     void append(const Args &...args) {
         set(nargs(), args...);
     }
-    int nargs() const { return int(entries_.size()); }
+    int nargs() const { return int(args_.size()); }
 
     /// Valid until this list changes.
-    std::vector<ngenrs_arg> get() const {
-        std::vector<ngenrs_arg> args;
-        for (const auto &entry : entries_) {
-            args.push_back(entry.arg);
-            if (entry.arg.kind == NGENRS_ARG_VALUE) args.back().pointer = entry.scalar.data();
-        }
-        return args;
-    }
+    const std::vector<ngenrs_arg> &get() const { return args_; }
 
 private:
-    struct entry_t {
-        ngenrs_arg arg;
-        buffer_t buffer;
-        std::string scalar;
-    };
-
-    entry_t &at(int index) {
-        if (index >= nargs()) entries_.resize(size_t(index) + 1);
-        return entries_.at(size_t(index));
+    void put(int index, const ngenrs_arg &arg, const buffer_t &buffer = {}, std::shared_ptr<const void> scalar = {}) {
+        if (index >= nargs()) {
+            kept_.resize(size_t(index) + 1);
+            args_.resize(size_t(index) + 1);
+        }
+        args_.at(size_t(index)) = arg;
+        kept_[size_t(index)] = {buffer, std::move(scalar)};
     }
 
-    std::vector<entry_t> entries_;
+    std::vector<ngenrs_arg> args_;
+    /// What each of those points to.
+    std::vector<std::pair<buffer_t, std::shared_ptr<const void>>> kept_;
 };
 
 /// A kernel that is loaded on an engine. It is false if it has not been made.
@@ -378,14 +399,17 @@ public:
         return kernel;
     }
 
-    void launch(const ngenrs_gemm_call &call, const buffer_t &a, const buffer_t &b, const buffer_t &c) const {
-        check(ngenrs_kernel_launch(get(), &call, a.get(), b.get(), c.get()));
+    void launch(const ngenrs_gemm_call &call, const buffer_t &a, const buffer_t &b, const buffer_t &c,
+            const ngenrs_launch_options &options = launch_options_t()) const {
+        check(ngenrs_kernel_launch_with(get(), &call, a.get(), b.get(), c.get(), &options));
     }
 
     /// Any kernel, with any arguments.
-    void parallel_for(const nd_range_t &range, const kernel_arg_list_t &arg_list) const {
-        const auto args = arg_list.get();
-        check(ngenrs_kernel_enqueue(get(), range.global.sizes, range.local.sizes, args.data(), args.size()));
+    void parallel_for(const nd_range_t &range, const kernel_arg_list_t &arg_list,
+            const ngenrs_launch_options &options = launch_options_t()) const {
+        const auto &args = arg_list.get();
+        check(ngenrs_kernel_enqueue_with(
+                get(), range.global.sizes, range.local.sizes, args.data(), args.size(), &options));
     }
 
     /// Runs the kernel alone on a GPU, and returns its seconds by the GPU's clock.
@@ -403,6 +427,11 @@ class cache_t : public detail::handle_t<ngenrs_cache, ngenrs_cache_destroy> {
 public:
     explicit cache_t(const engine_t &engine, size_t capacity = 1024) {
         check(create(ngenrs_cache_create, engine.get(), capacity));
+    }
+
+    /// As `ngenrs_cache_set_folder`.
+    void set_folder(const std::string &path, uint64_t max_bytes = uint64_t(1) << 30) const {
+        check(ngenrs_cache_set_folder(get(), path.c_str(), max_bytes));
     }
 
     size_t kernel_count() const {
@@ -429,8 +458,16 @@ public:
 
     /// Any GEMM, as `ngenrs_gemm_run`.
     void gemm(const ngenrs_gemm_problem &problem, const ngenrs_gemm_call &call, const buffer_t &a, const buffer_t &b,
-            const buffer_t &c) const {
-        check(ngenrs_gemm_run(get(), &problem, &call, a.get(), b.get(), c.get()));
+            const buffer_t &c, const ngenrs_launch_options &options = launch_options_t()) const {
+        check(ngenrs_gemm_run_with(get(), &problem, &call, a.get(), b.get(), c.get(), &options));
+    }
+
+    /// The size of the workspace that `gemm` needs for this call, which may be 0. It makes the kernel.
+    size_t workspace_bytes(const ngenrs_gemm_problem &problem, const ngenrs_gemm_call &call, const buffer_t &a,
+            const buffer_t &b, const buffer_t &c) const {
+        uint64_t bytes = 0;
+        check(ngenrs_gemm_workspace_bytes(get(), &problem, &call, a.get(), b.get(), c.get(), &bytes));
+        return bytes;
     }
 };
 

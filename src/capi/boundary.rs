@@ -1,9 +1,11 @@
 //! What every C function goes through: the panic boundary, statuses and messages, null checks and sized structs.
 
 use crate::error::{Error, Result, invalid, unsupported};
-use std::ffi::{CStr, CString, c_char};
+use crate::logging::report;
+use std::ffi::{CStr, CString, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::{cell::RefCell, fmt::Display, mem::MaybeUninit, slice};
+use std::{cell::RefCell, fmt::Display, mem::MaybeUninit, path::Path, slice};
 
 /// How a call ended. After a failure, `ngenrs_last_error` names the cause.
 pub type ngenrs_status = u32;
@@ -51,7 +53,10 @@ pub extern "C" fn ngenrs_version() -> *const c_char {
 pub(super) fn boundary(body: impl FnOnce() -> Result<()>) -> ngenrs_status {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => NGENRS_SUCCESS,
-        Ok(Err(error)) => fail(status_of(&error), &error.to_string()),
+        Ok(Err(error)) => {
+            report!(Info, "failed: {error}");
+            fail(status_of(&error), &error.to_string())
+        }
         Err(panic) => {
             let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
             fail(NGENRS_INTERNAL_ERROR, &format!("internal error: {}", text.unwrap_or("a panic with no message")))
@@ -109,6 +114,13 @@ pub(super) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a 
     required((!pointer.is_null()).then_some(()), name)?;
     // SAFETY: the caller gave a C string.
     unsafe { CStr::from_ptr(pointer) }.to_str().map_err(|_| Error::Invalid(format!("{name} is not UTF-8 text")))
+}
+
+/// A file's name, which may be any bytes.
+pub(super) unsafe fn path<'a>(pointer: *const c_char, name: &str) -> Result<&'a Path> {
+    required((!pointer.is_null()).then_some(()), name)?;
+    // SAFETY: the caller gave a C string.
+    Ok(OsStr::from_bytes(unsafe { CStr::from_ptr(pointer) }.to_bytes()).as_ref())
 }
 
 /// Text that is only shown. Null is empty.

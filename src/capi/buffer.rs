@@ -47,6 +47,33 @@ pub unsafe extern "C" fn ngenrs_buffer_from_host(
     })
 }
 
+/// Any part of one of the caller's SVM allocations, which must outlive the buffer's launches. If it is
+/// coarse-grained, it must not be mapped while it is used. `memory` may be null if `bytes` is 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_buffer_from_svm(
+    device: Option<&ngenrs_device>,
+    memory: *mut c_void,
+    bytes: usize,
+    buffer: Option<&mut MaybeUninit<*mut ngenrs_buffer>>,
+) -> ngenrs_status {
+    create(buffer, || {
+        unsafe { Buffer::from_svm(&required(device, "device")?.device, memory, bytes) }.map(ngenrs_buffer)
+    })
+}
+
+/// Likewise, of a host, device or shared allocation of `cl_intel_unified_shared_memory`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_buffer_from_usm(
+    device: Option<&ngenrs_device>,
+    memory: *mut c_void,
+    bytes: usize,
+    buffer: Option<&mut MaybeUninit<*mut ngenrs_buffer>>,
+) -> ngenrs_status {
+    create(buffer, || {
+        unsafe { Buffer::from_usm(&required(device, "device")?.device, memory, bytes) }.map(ngenrs_buffer)
+    })
+}
+
 /// The start of a slice of `bytes` bytes.
 fn host_bytes(data: *const c_void, bytes: usize) -> Result<*mut u8> {
     if bytes > isize::MAX as usize {
@@ -56,7 +83,7 @@ fn host_bytes(data: *const c_void, bytes: usize) -> Result<*mut u8> {
     required(start, "data").map(NonNull::as_ptr)
 }
 
-/// Waits for earlier launches, then copies from byte `offset` into `data`, which may be null if `bytes` is 0.
+/// Waits for the device's queue, then copies from byte `offset` into `data`, which may be null if `bytes` is 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ngenrs_buffer_read(
     buffer: Option<&ngenrs_buffer>,

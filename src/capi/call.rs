@@ -11,9 +11,7 @@ use crate::runtime::{Arguments, Buffer, SideArgument};
 use smallvec::SmallVec;
 use std::mem::offset_of;
 
-const MAX_SIDES: usize = Side::FIXED.len() + MAX_OPERANDS;
-
-pub(super) type Sides<T> = SmallVec<[T; MAX_SIDES]>;
+pub(super) type Sides<T> = SmallVec<[T; Side::MOST]>;
 
 /// For `ngenrs_gemm_select`: a size or a stride that only the launch will know. It is `DNNL_RUNTIME_DIM_VAL`.
 pub const NGENRS_UNKNOWN: i64 = -0x7fffffffffffffff - 1;
@@ -156,7 +154,7 @@ impl ngenrs_gemm_call {
                 ngenrs_side_argument { struct_size, side, buffer, offset, ld, batch_strides: [0; 4], value: 0.0 };
             visit(Side::Post(index), &whole)?;
         }
-        for (index, given) in unsafe { structs(self.sides, self.side_count, MAX_SIDES, "sides") }?.enumerate() {
+        for (index, given) in unsafe { structs(self.sides, self.side_count, Side::MOST, "sides") }?.enumerate() {
             let given = given?;
             match given.side.wrapping_sub(NGENRS_SIDE_POST_OPERAND) as usize {
                 operand @ ..MAX_OPERANDS => visit(Side::Post(operand as u8), given)?,

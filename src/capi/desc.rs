@@ -68,6 +68,19 @@ impl ngenrs_gemm_desc {
     }
 }
 
+impl From<&Desc> for ngenrs_gemm_desc {
+    fn from(desc: &Desc) -> Self {
+        let (problem, entry) = (*desc.problem(), Some(ngenrs_gemm_entry::new(*desc.strategy(), 0.0)));
+        Self {
+            target: *desc.target(),
+            problem,
+            post_ops: ngenrs_post_ops(problem.post_ops),
+            entry,
+            finalized: Some(*desc),
+        }
+    }
+}
+
 pub(super) fn finalized(desc: Option<&ngenrs_gemm_desc>) -> Result<&Desc> {
     required(desc, "desc")?.finalized.as_ref().ok_or_else(|| Error::Invalid("desc is not finalized".into()))
 }

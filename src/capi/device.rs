@@ -56,7 +56,8 @@ pub unsafe extern "C" fn ngenrs_device_create_simulator(
     create(device, || handle(Device::simulator(unsafe { read_target(target) }?)))
 }
 
-/// The caller's OpenCL objects, which are retained. The queue must be in-order.
+/// The caller's OpenCL objects, which are retained. The queue may be out-of-order; with null, the device
+/// gets an in-order one of its own.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ngenrs_device_from_opencl(
     context: *mut _cl_context,
@@ -70,7 +71,7 @@ pub unsafe extern "C" fn ngenrs_device_from_opencl(
 /// How many devices "opencl:N" can name, refused ones included. With no OpenCL library there are none.
 #[unsafe(no_mangle)]
 pub extern "C" fn ngenrs_opencl_device_count(count: Option<&mut MaybeUninit<usize>>) -> ngenrs_status {
-    output(count, || Ok(runtime::list_devices().len()))
+    output(count, || Ok(runtime::try_list_devices()?.len()))
 }
 
 #[unsafe(no_mangle)]
@@ -94,7 +95,7 @@ pub unsafe extern "C" fn ngenrs_device_target(
     unsafe { fill(target, || Ok(required(device, "device")?.device.target().into())) }
 }
 
-/// Waits for every launch so far.
+/// Waits for every launch so far on the device's queue.
 #[unsafe(no_mangle)]
 pub extern "C" fn ngenrs_device_finish(device: Option<&ngenrs_device>) -> ngenrs_status {
     boundary(|| required(device, "device")?.device.finish())

@@ -1,15 +1,17 @@
 //! The kernel cache, and the GEMM that selects, makes and launches in one call.
 
-use super::boundary::{boundary, create, destroy, ngenrs_status, output, required};
+use super::boundary::{boundary, create, destroy, ngenrs_status, output, path, required};
 use super::buffer::ngenrs_buffer;
 use super::call::{buffers, ngenrs_gemm_call, read_call};
 use super::device::ngenrs_device;
 use super::enums::{Coded, ngenrs_order, ngenrs_transpose, ngenrs_type};
+use super::options::{ngenrs_launch_options, with_options};
 use super::problem::{ngenrs_gemm_problem, read_problem};
 use crate::gemm::{Operand, Order, Problem, Sizes};
 use crate::runtime::{Arguments, Cache};
 use crate::types::DataType;
-use std::mem::MaybeUninit;
+use std::ffi::c_char;
+use std::{mem::MaybeUninit, ptr};
 
 /// One device's kernels, kept up to a bound.
 pub struct ngenrs_cache(pub(super) Cache);
@@ -22,6 +24,19 @@ pub extern "C" fn ngenrs_cache_create(
     cache: Option<&mut MaybeUninit<*mut ngenrs_cache>>,
 ) -> ngenrs_status {
     create(cache, || Cache::new(&required(device, "device")?.device, capacity).map(ngenrs_cache))
+}
+
+/// From now on, a kernel that the cache lacks is looked for in this folder, and stored there once it is generated.
+///
+/// Processes may share the folder, which is created if it is missing. Past `max_bytes`, at least 1 MiB, the kernels
+/// that were used least recently are removed. A cache has one folder for its life.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_cache_set_folder(
+    cache: Option<&ngenrs_cache>,
+    folder: *const c_char,
+    max_bytes: u64,
+) -> ngenrs_status {
+    boundary(|| required(cache, "cache")?.0.set_folder(unsafe { path(folder, "folder") }?, max_bytes))
 }
 
 /// How many kernels the cache keeps now.
@@ -92,8 +107,42 @@ pub unsafe extern "C" fn ngenrs_gemm_run(
     b: Option<&ngenrs_buffer>,
     c: Option<&ngenrs_buffer>,
 ) -> ngenrs_status {
+    unsafe { ngenrs_gemm_run_with(cache, problem, call, a, b, c, ptr::null()) }
+}
+
+/// As `ngenrs_gemm_run`, on any queue, with events, and in the caller's workspace. A launch that cannot have the
+/// library's workspace, and is given none, gets the best kernel that needs none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_gemm_run_with(
+    cache: Option<&ngenrs_cache>,
+    problem: *const ngenrs_gemm_problem,
+    call: *const ngenrs_gemm_call,
+    a: Option<&ngenrs_buffer>,
+    b: Option<&ngenrs_buffer>,
+    c: Option<&ngenrs_buffer>,
+    options: *const ngenrs_launch_options,
+) -> ngenrs_status {
     boundary(|| unsafe {
-        let (cache, problem) = (&required(cache, "cache")?.0, read_problem(problem)?);
-        read_call(call)?.on(problem.batch_dims, [a, b, c], |arguments| cache.gemm(&problem, arguments).map(drop))
+        let (cache, problem, call) = (&required(cache, "cache")?.0, read_problem(problem)?, read_call(call)?);
+        with_options(options, |options| {
+            call.on(problem.batch_dims, [a, b, c], |arguments| cache.gemm_with(&problem, arguments, options))
+        })
+    })
+}
+
+/// The size of the workspace that `ngenrs_gemm_run_with` needs for this call, which may be 0. It makes the kernel.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_gemm_workspace_bytes(
+    cache: Option<&ngenrs_cache>,
+    problem: *const ngenrs_gemm_problem,
+    call: *const ngenrs_gemm_call,
+    a: Option<&ngenrs_buffer>,
+    b: Option<&ngenrs_buffer>,
+    c: Option<&ngenrs_buffer>,
+    bytes: Option<&mut MaybeUninit<u64>>,
+) -> ngenrs_status {
+    output(bytes, || unsafe {
+        let (cache, problem, call) = (&required(cache, "cache")?.0, read_problem(problem)?, read_call(call)?);
+        call.on(problem.batch_dims, [a, b, c], |arguments| cache.workspace_bytes(&problem, arguments))
     })
 }

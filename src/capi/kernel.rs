@@ -6,11 +6,13 @@ use super::call::{ngenrs_gemm_call, read_call};
 use super::desc::{finalized, ngenrs_gemm_desc};
 use super::device::ngenrs_device;
 use super::gemm::ngenrs_cache;
+use super::options::{ngenrs_launch_options, with_options};
 use crate::binary::{Binary, Format};
 use crate::error::{Result, invalid};
-use crate::runtime::{Kernel, LoadedKernel};
+use crate::gemm::Desc;
+use crate::runtime::{Cache, Device, Kernel, LoadedKernel};
 use std::ffi::{CStr, CString, c_char};
-use std::mem::MaybeUninit;
+use std::{mem::MaybeUninit, ptr};
 
 pub type ngenrs_format = u32;
 /// Intel's ELF container of Xe machine code.
@@ -23,26 +25,47 @@ pub struct _cl_kernel;
 
 /// A generated kernel that is on no device.
 pub struct ngenrs_binary {
-    binary: Binary,
+    pub(super) binary: Binary,
+    /// What generated it, if it is a GEMM.
+    pub(super) desc: Option<Box<Desc>>,
     name: CString,
 }
 
 /// A kernel that is loaded on a device.
 pub struct ngenrs_kernel {
     pub(super) loaded: LoadedKernel,
-    gemm: Option<Kernel>,
+    pub(super) gemm: Option<Kernel>,
     name: CString,
 }
 
 impl ngenrs_binary {
     pub(super) fn new(binary: Binary) -> Self {
-        Self { name: c_string(&binary.kernel_name), binary }
+        Self::of_gemm(binary, None)
+    }
+
+    pub(super) fn of_gemm(binary: Binary, desc: Option<&Desc>) -> Self {
+        Self { name: c_string(&binary.kernel_name), binary, desc: desc.copied().map(Box::new) }
     }
 }
 
-impl ngenrs_kernel {
-    fn new(loaded: LoadedKernel, gemm: Option<Kernel>) -> Self {
-        Self { name: c_string(&loaded.binary().kernel_name), loaded, gemm }
+impl From<LoadedKernel> for ngenrs_kernel {
+    fn from(loaded: LoadedKernel) -> Self {
+        Self { name: c_string(&loaded.binary().kernel_name), loaded, gemm: None }
+    }
+}
+
+impl From<Kernel> for ngenrs_kernel {
+    fn from(kernel: Kernel) -> Self {
+        let handle = Self::from(kernel.loaded().clone());
+        Self { gemm: Some(kernel), ..handle }
+    }
+}
+
+/// A cache that may be null, but not another device's.
+pub(super) fn cache_of<'a>(device: &Device, cache: Option<&'a ngenrs_cache>) -> Result<Option<&'a Cache>> {
+    match cache.map(|handle| &handle.0) {
+        Some(cache) if cache.device() != device => invalid!("the cache belongs to another device ({})", cache.device()),
+        cache => Ok(cache),
     }
 }
 
@@ -88,7 +111,7 @@ pub extern "C" fn ngenrs_gemm_generate(
     desc: Option<&ngenrs_gemm_desc>,
     binary: Option<&mut MaybeUninit<*mut ngenrs_binary>>,
 ) -> ngenrs_status {
-    create(binary, || finalized(desc)?.generate().map(ngenrs_binary::new))
+    create(binary, || finalized(desc).and_then(|desc| Ok(ngenrs_binary::of_gemm(desc.generate()?, Some(desc)))))
 }
 
 #[unsafe(no_mangle)]
@@ -114,12 +137,7 @@ pub extern "C" fn ngenrs_make_kernel(
 ) -> ngenrs_status {
     create(kernel, || {
         let (device, desc) = (&required(device, "device")?.device, finalized(desc)?);
-        let kernel = match cache {
-            None => Kernel::new(device, desc)?,
-            Some(cache) if cache.0.device() == device => cache.0.kernel(desc)?,
-            Some(cache) => invalid!("the cache belongs to another device ({})", cache.0.device()),
-        };
-        Ok(ngenrs_kernel::new(kernel.loaded().clone(), Some(kernel)))
+        cache_of(device, cache)?.map_or_else(|| Kernel::new(device, desc), |cache| cache.kernel(desc)).map(Into::into)
     })
 }
 
@@ -132,7 +150,7 @@ pub extern "C" fn ngenrs_kernel_from_binary(
 ) -> ngenrs_status {
     create(kernel, || {
         let (device, binary) = (&required(device, "device")?.device, &required(binary, "binary")?.binary);
-        Ok(ngenrs_kernel::new(LoadedKernel::new(device, binary.clone())?, None))
+        LoadedKernel::new(device, binary.clone()).map(Into::into)
     })
 }
 
@@ -162,12 +180,25 @@ pub unsafe extern "C" fn ngenrs_kernel_launch(
     b: Option<&ngenrs_buffer>,
     c: Option<&ngenrs_buffer>,
 ) -> ngenrs_status {
-    boundary(|| {
-        let kernel = gemm(kernel)?;
-        unsafe {
-            read_call(call)?
-                .on(kernel.desc().problem().batch_dims, [a, b, c], |arguments| kernel.launch(arguments).map(drop))
-        }
+    unsafe { ngenrs_kernel_launch_with(kernel, call, a, b, c, ptr::null()) }
+}
+
+/// As `ngenrs_kernel_launch`, on any queue, with events, and in the caller's workspace.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_kernel_launch_with(
+    kernel: Option<&ngenrs_kernel>,
+    call: *const ngenrs_gemm_call,
+    a: Option<&ngenrs_buffer>,
+    b: Option<&ngenrs_buffer>,
+    c: Option<&ngenrs_buffer>,
+    options: *const ngenrs_launch_options,
+) -> ngenrs_status {
+    boundary(|| unsafe {
+        let (kernel, call) = (gemm(kernel)?, read_call(call)?);
+        let batch_dims = kernel.desc().problem().batch_dims;
+        with_options(options, |options| {
+            call.on(batch_dims, [a, b, c], |arguments| kernel.launch_with(arguments, options))
+        })
     })
 }
 

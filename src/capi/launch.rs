@@ -4,9 +4,14 @@ use super::boundary::{boundary, create, destroy, list, ngenrs_status, required};
 use super::buffer::ngenrs_buffer;
 use super::device::ngenrs_device;
 use super::kernel::ngenrs_kernel;
+use super::options::{ngenrs_launch_options, with_options};
 use crate::error::{Result, invalid};
 use crate::runtime::{DebugMemory, KernelArgument};
+use smallvec::SmallVec;
 use std::{ffi::c_void, mem::MaybeUninit, ptr};
+
+/// A launch with no more allocates nothing.
+const FEW_ARGUMENTS: usize = 64;
 
 pub const NGENRS_DEBUG_MEMORY_BYTES: usize = 1048576;
 const _: () = assert!(NGENRS_DEBUG_MEMORY_BYTES == DebugMemory::BYTES);
@@ -61,19 +66,32 @@ pub unsafe extern "C" fn ngenrs_kernel_enqueue(
     arguments: *const ngenrs_arg,
     count: usize,
 ) -> ngenrs_status {
+    unsafe { ngenrs_kernel_enqueue_with(kernel, global, local, arguments, count, ptr::null()) }
+}
+
+/// As `ngenrs_kernel_enqueue`, on any queue and with events.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_kernel_enqueue_with(
+    kernel: Option<&ngenrs_kernel>,
+    global: *const usize,
+    local: *const usize,
+    arguments: *const ngenrs_arg,
+    count: usize,
+    options: *const ngenrs_launch_options,
+) -> ngenrs_status {
     boundary(|| {
         // SAFETY: each points to three sizes.
         let sizes = |sizes: *const usize, name| required(unsafe { sizes.cast::<[usize; 3]>().as_ref() }, name).copied();
+        let (kernel, global, local) =
+            (&required(kernel, "kernel")?.loaded, sizes(global, "global")?, sizes(local, "local")?);
+        kernel.check_argument_count(count)?;
         let given = unsafe { list(arguments, count, "arguments") }?;
         let find =
             |it: &ngenrs_arg| (it.kind == NGENRS_ARG_DEBUG_MEMORY).then(|| DebugMemory::find(it.pointer.cast()))?;
-        let memories: Vec<_> = given.iter().map(find).collect();
+        let memories: SmallVec<[_; FEW_ARGUMENTS]> = given.iter().map(find).collect();
         let arguments = (0..count).map(|index| unsafe { read(index, &given[index], memories[index].as_ref()) });
-        let arguments = arguments.collect::<Result<Vec<_>>>()?;
-        required(kernel, "kernel")?
-            .loaded
-            .launch(sizes(global, "global")?, sizes(local, "local")?, &arguments)
-            .map(drop)
+        let arguments = arguments.collect::<Result<SmallVec<[_; FEW_ARGUMENTS]>>>()?;
+        unsafe { with_options(options, |options| kernel.launch_with(global, local, &arguments, options)) }
     })
 }
 

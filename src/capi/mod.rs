@@ -5,6 +5,7 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
 mod asm;
+mod blob;
 mod boundary;
 mod buffer;
 mod call;
@@ -17,6 +18,7 @@ mod ir;
 mod kernel;
 mod launch;
 mod logging;
+mod options;
 mod plan;
 mod post_ops;
 mod problem;

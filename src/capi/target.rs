@@ -76,3 +76,19 @@ pub unsafe extern "C" fn ngenrs_target_from_arch(arch: ngenrs_arch, target: *mut
     };
     unsafe { fill(target, usual) }
 }
+
+/// The Intel GPU of Level Zero's `ze_device_ip_version_ext_t::ipVersion`, for callers who load binaries themselves.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ngenrs_target_from_ip_version(
+    ip_version: u32,
+    eu_count: u32,
+    is_integrated: u32,
+    target: *mut ngenrs_target,
+) -> ngenrs_status {
+    let refusal = |error| match error {
+        Error::Unsupported(reason) => Error::Unsupported(format!("the GPU is not supported: {reason}")),
+        other => other,
+    };
+    let found = || Target::from_ip_version(ip_version, eu_count, is_integrated != 0).map_err(refusal);
+    unsafe { fill(target, || Ok((&found()?).into())) }
+}

@@ -7,8 +7,10 @@ use crate::backend;
 use crate::binary::Binary;
 use crate::error::Result;
 use crate::ir::{Builder, Kernel, Requirements};
+use crate::logging::report;
 use crate::target::Target;
 use crate::types::DataType;
+use std::{fmt, time::Instant};
 
 pub const KERNEL_NAME: &str = "gemm_kernel";
 
@@ -100,6 +102,13 @@ impl Desc {
 
     /// Generates the kernel. This needs no device.
     pub fn generate(&self) -> Result<Binary> {
+        let start = Instant::now();
+        let binary = self.generate_and_dump()?;
+        report!(Info, "generated {self} in {:.0?}: {} instructions", start.elapsed(), binary.instructions);
+        Ok(binary)
+    }
+
+    fn generate_and_dump(&self) -> Result<Binary> {
         let kernel = self.build()?;
         if !dump::is_on() {
             return self.compile(&kernel, None);
@@ -142,5 +151,18 @@ impl Desc {
         };
         let compile = if is_plain && is_shared_plainly { backend::of(&self.target).compile } else { backend::compile };
         compile(&self.target, kernel, listing)
+    }
+}
+
+/// One line for logs, such as `f16:u4:f16 + B's scale tensor + relu on xe2 by 'direct tile=…'`.
+impl fmt::Display for Desc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Problem { a, b, c, post_ops, .. } = &self.problem;
+        write!(f, "{}:{}:{}", a.dtype, b.dtype, c.dtype)?;
+        for side in super::Side::FIXED.into_iter().filter(|&side| self.problem.side(side).is_some()) {
+            write!(f, " + {}", self.problem.side_name(side))?;
+        }
+        post_ops.iter().try_for_each(|step| write!(f, " + {}", step.name()))?;
+        write!(f, " on {} by '{}'", self.target.arch, self.strategy)
     }
 }

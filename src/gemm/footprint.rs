@@ -93,7 +93,8 @@ impl Footprint {
         let bits = self.element_bits as u64;
         let mut repeats = self.repeats(bits);
         repeats.retain(|repeat| repeat.stride > 0);
-        Lines { start: 8 * address + offset as u64 * bits, length: self.length as u64 * bits, repeats }
+        // An address has 57 bits at most, and Intel's driver sets all above them for a device's own memory.
+        Lines { start: 8 * (address % (1 << 57)) + offset as u64 * bits, length: self.length as u64 * bits, repeats }
     }
 }
 

@@ -1,10 +1,12 @@
 //! What a caller allows or demands of a GEMM's arithmetic.
 
 use crate::error::{Result, invalid};
+use serde::{Deserialize, Serialize};
 
 bitflags::bitflags! {
     /// With the values of oneDNN's `compute_mode`.
-    #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
+    #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
+    #[serde(transparent)]
     pub struct Mode: u32 {
         /// This and the next two allow `f32` operands to be rounded to a narrower type before they are multiplied.
         const TF32 = 0x1;

@@ -22,7 +22,7 @@ pub enum Argument {
 pub struct LaunchPlan {
     pub global: [usize; 3],
     pub local: [usize; 3],
-    pub arguments: SmallVec<[Argument; 64]>,
+    pub arguments: SmallVec<[Argument; 256]>,
 }
 
 impl Desc {

@@ -7,6 +7,7 @@ use crate::error::{Result, invalid, unsupported};
 use crate::layout::Axis;
 use crate::ops::{PostOp, PostOps, Sum};
 use crate::types::DataType;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// No kernel gains from an address that is aligned to more bytes than this.
@@ -49,7 +50,7 @@ impl fmt::Display for Role {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Order {
     /// The elements of a column are neighbours; the leading dimension steps from column to column.
     ColMajor,
@@ -70,7 +71,8 @@ impl Order {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default = "Operand::stored_default")]
 pub struct Operand {
     pub dtype: DataType,
     pub order: Order,
@@ -89,6 +91,11 @@ impl Operand {
         Self { dtype, order, alignment: MAX_ALIGNMENT, scales: None, zero_points: None, group_sums: None }
     }
 
+    /// Gives the fields that a blob of an earlier release lacks.
+    fn stored_default() -> Self {
+        Self::new(DataType::F32, Order::RowMajor)
+    }
+
     pub(super) fn contiguous(&self) -> Axis {
         self.order.contiguous()
     }
@@ -101,7 +108,7 @@ impl Operand {
 }
 
 /// What a kernel knows of alpha or beta.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Scalar {
     Zero,
     One,
@@ -123,7 +130,7 @@ impl Scalar {
 }
 
 /// How a kernel derives each of C's scales from the largest magnitude in its group.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ComputedScales {
     /// A power of two, as in the OCP Microscaling Formats specification.
     Mx,
@@ -131,7 +138,8 @@ pub enum ComputedScales {
     Float,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default = "Problem::stored_default")]
 pub struct Problem {
     pub a: Operand,
     pub b: Operand,
@@ -172,6 +180,12 @@ impl Problem {
             rounds_stochastically: false,
             mode: Mode::empty(),
         }
+    }
+
+    /// Gives the fields that a blob of an earlier release lacks.
+    fn stored_default() -> Self {
+        let operand = Operand::stored_default();
+        Self::new(operand, operand, operand)
     }
 
     pub const fn operands(&self) -> [Operand; 3] {

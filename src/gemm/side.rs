@@ -4,8 +4,9 @@
 use super::{ComputedScales, Order, Problem, Role, Scalar};
 use crate::error::{Result, invalid, unsupported};
 use crate::layout::Axis;
-use crate::ops::{Broadcast, PostOperand};
+use crate::ops::{Broadcast, MAX_OPERANDS, PostOperand};
 use crate::types::DataType;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -46,6 +47,9 @@ impl Side {
         ]
     };
 
+    /// That a problem can have. Lists of sides are held in place, so that a launch allocates nothing.
+    pub const MOST: usize = Self::FIXED.len() + MAX_OPERANDS;
+
     /// The matrix that it goes with.
     pub fn role(self) -> Role {
         match self {
@@ -75,7 +79,8 @@ impl Side {
 ///
 /// Values that vary along one axis lie one after another. Those that vary along both are a matrix, with an order and
 /// a leading dimension.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default = "Grouped::stored_default")]
 pub struct Grouped {
     pub dtype: DataType,
     /// The rows and the columns of a group. Each divides its extent, or is [`Self::WHOLE`].
@@ -113,6 +118,11 @@ impl Grouped {
 
     pub const fn per_column(dtype: DataType) -> Self {
         Self::new(dtype, [Self::WHOLE, 1])
+    }
+
+    /// Gives the fields that a blob of an earlier release lacks.
+    fn stored_default() -> Self {
+        Self::common(DataType::F32)
     }
 
     pub fn varies_along(&self, axis: Axis) -> bool {

@@ -14,7 +14,7 @@ pub fn simplify<'a>(
     sizes: &mut Sizes,
     sides: impl IntoIterator<Item = (Side, &'a mut Strides)>,
 ) {
-    let mut sides: SmallVec<[_; 12]> = sides.into_iter().collect();
+    let mut sides: SmallVec<[_; Side::MOST]> = sides.into_iter().collect();
     let Some(mut form) = Form::new(problem, sizes, &sides) else { return };
     // The random bits of an element follow from its place, and sums have one form only.
     if !problem.rounds_stochastically && !problem.has_sums() {
@@ -89,7 +89,8 @@ struct Form {
     extents: [i64; 3],
     batch: [i64; MAX_BATCH_DIMS],
     /// A, B, C and the sides.
-    tensors: SmallVec<[Tensor; 15]>,
+    /// With room for A, B, C and [`Side::MOST`].
+    tensors: SmallVec<[Tensor; 36]>,
 }
 
 impl Form {

@@ -4,9 +4,11 @@ use super::{backward, forward, identified_by, real};
 use crate::error::{Result, invalid, unsupported};
 use crate::ir::{Builder, Value, named};
 use crate::types::DataType;
+use serde::{Deserialize, Serialize};
 
 named! {
     /// With benchdnn's names. A `Dst` function is the same forward, and takes its result backward.
+    #[derive(Serialize, Deserialize)]
     Function {
         Abs = "abs",
         Clip = "clip",
@@ -40,11 +42,15 @@ named! {
 }
 
 /// `scale · function(x)`. A function ignores the parameters that it does not have.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Eltwise {
     pub function: Function,
+    #[serde(with = "crate::stored::as_text")]
     pub alpha: f32,
+    #[serde(with = "crate::stored::as_text")]
     pub beta: f32,
+    #[serde(with = "crate::stored::as_text")]
     pub scale: f32,
 }
 

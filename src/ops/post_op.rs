@@ -4,6 +4,7 @@ use super::{Eltwise, Function, identified_by};
 use crate::error::{Result, invalid, unsupported};
 use crate::ir::{BinaryOp, Builder, Compare, Operand, Value, named};
 use crate::types::DataType;
+use serde::{Deserialize, Serialize};
 use std::{fmt, ops::Deref};
 
 /// The longest chain, as in oneDNN.
@@ -13,6 +14,7 @@ pub const MAX_OPERANDS: usize = 16;
 
 named! {
     /// Of the running result `x` and an operand `y`. Comparisons give 1 or 0.
+    #[derive(Serialize, Deserialize)]
     Binary {
         Add = "add",
         Sub = "sub",
@@ -33,7 +35,7 @@ named! {
 }
 
 /// Which values an operand has for an m × n result.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Broadcast {
     /// One.
     Scalar,
@@ -46,7 +48,8 @@ pub enum Broadcast {
     ColMajor,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct PostOperand {
     pub dtype: DataType,
     pub broadcast: Broadcast,
@@ -77,8 +80,10 @@ impl PostOperand {
 }
 
 /// Adds `scale · (old - zero_point)`, where `old` is what the result will replace.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Sum {
+    #[serde(with = "crate::stored::as_text")]
     pub scale: f32,
     pub zero_point: i32,
     /// What the old bits are read as, if not the result's type. It has the same size.
@@ -87,7 +92,7 @@ pub struct Sum {
 
 identified_by!(Sum, |it: &Sum| (it.scale.to_bits(), it.zero_point, it.dtype));
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum PostOp {
     Eltwise(Eltwise),
     Sum(Sum),
@@ -207,13 +212,28 @@ impl Binary {
 }
 
 /// A chain whose steps have been checked. It is held in place, so that a problem stays `Copy`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(into = "Vec<PostOp>", try_from = "Vec<PostOp>")]
 pub struct PostOps {
     length: u8,
     steps: [PostOp; MAX_POST_OPS],
 }
 
 identified_by!(PostOps, <PostOps as Deref>::deref);
+
+impl From<PostOps> for Vec<PostOp> {
+    fn from(chain: PostOps) -> Self {
+        chain.to_vec()
+    }
+}
+
+impl TryFrom<Vec<PostOp>> for PostOps {
+    type Error = crate::Error;
+
+    fn try_from(steps: Vec<PostOp>) -> Result<Self> {
+        Self::new(steps)
+    }
+}
 
 impl PostOps {
     pub const NONE: Self =

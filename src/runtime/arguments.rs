@@ -2,12 +2,10 @@
 
 use super::{Buffer, Device};
 use crate::error::{Result, invalid};
+use crate::gemm::MAX_BATCH_DIMS;
 use crate::gemm::{Call, Footprint, Lines, Placement, Problem, Role, Scalar, Side, SidePlacement, Sizes, Strides};
 use crate::ops::PostOp;
 use smallvec::SmallVec;
-
-/// As many as most problems have, which then cost a launch no allocation.
-pub(crate) const FEW_SIDES: usize = 12;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Arguments<'a> {
@@ -66,7 +64,7 @@ impl<'a> Arguments<'a> {
         Call { sizes: self.sizes, alpha: self.alpha, beta: self.beta, placements }
     }
 
-    pub fn side_placements(&self) -> SmallVec<[SidePlacement; FEW_SIDES]> {
+    pub fn side_placements(&self) -> SmallVec<[SidePlacement; Side::MOST]> {
         self.sides.iter().map(SideArgument::placement).collect()
     }
 
@@ -128,6 +126,22 @@ impl<'a> Arguments<'a> {
     }
 }
 
+impl Arguments<'_> {
+    /// Refuses a workspace whose first `bytes` meet a tensor.
+    pub(super) fn check_apart_from(&self, problem: &Problem, workspace: &Buffer, bytes: usize) -> Result<()> {
+        let (region, length) = (workspace.region(), bytes as i64);
+        let (batch, batch_strides) = ([1; MAX_BATCH_DIMS], [0; MAX_BATCH_DIMS]);
+        let used = Footprint { lines: 1, length, stride: length, element_bits: 8, batch, batch_strides };
+        let meets = |tensor: &Tensor| {
+            region.meets(tensor.buffer.region()) && used.at(region.start as u64, 0).overlaps(&tensor.lines())
+        };
+        match self.tensors(problem).find(meets) {
+            Some(tensor) => invalid!("the workspace's first {bytes} bytes overlap {} in memory", tensor.name()),
+            None => Ok(()),
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Name<'a> {
     Matrix(Role),
@@ -181,11 +195,9 @@ impl Tensor<'_> {
 
     /// Whether writing this tensor may change the other.
     fn harms(&self, other: &Self) -> bool {
-        let (own, others) = (self.buffer.region(), other.buffer.region());
-        let buffers_meet = own.space == others.space
-            && own.start < others.start + others.bytes
-            && others.start < own.start + own.bytes;
-        buffers_meet && self.lines().overlaps(&other.lines()) && !(self.is_c() && other.mirrors(self))
+        self.buffer.region().meets(other.buffer.region())
+            && self.lines().overlaps(&other.lines())
+            && !(self.is_c() && other.mirrors(self))
     }
 
     /// Whether this is C itself, as a bias or an operand. That is safe: each element is read just before it is written.

@@ -1,12 +1,12 @@
 //! A device's memory, owned or the caller's.
 
 use super::Device;
-use super::opencl::Memory;
+use super::opencl::{Memory, PointerKind};
 use crate::error::{Result, invalid, unsupported};
 use crate::gemm::MAX_ALIGNMENT;
 use crate::sim;
 use opencl3::types::cl_mem;
-use std::sync::Arc;
+use std::{ffi::c_void, sync::Arc};
 
 /// A shared handle. The caller orders its reads and writes against launches on other threads.
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ struct State {
 }
 
 #[derive(Debug)]
-pub(super) enum Storage {
+enum Storage {
     Simulator(sim::Buffer),
     OpenCl(Memory),
 }
@@ -42,13 +42,26 @@ impl Region {
         let alignment = 1 << (start as u32 | MAX_ALIGNMENT).trailing_zeros();
         Self { space: 0, start, bytes, alignment, readable: true, writable: true }
     }
+
+    pub fn meets(&self, other: &Self) -> bool {
+        self.space == other.space && self.start < other.start + other.bytes && other.start < self.start + self.bytes
+    }
 }
 
 impl Buffer {
     /// A new buffer, whose contents are unspecified. It may have no bytes.
     pub fn new(device: &Device, bytes: usize) -> Result<Self> {
+        Self::allocate(device, bytes, false)
+    }
+
+    /// A new buffer of zeros. This waits for no launch.
+    pub fn zeroed(device: &Device, bytes: usize) -> Result<Self> {
+        Self::allocate(device, bytes, true)
+    }
+
+    fn allocate(device: &Device, bytes: usize, is_zeroed: bool) -> Result<Self> {
         match device.queue() {
-            Some(queue) => Ok(Self::in_opencl(device, Memory::new(queue, bytes)?)),
+            Some(queue) => Ok(Self::in_opencl(device, Memory::new(queue, bytes, is_zeroed)?)),
             None => Ok(Self::in_simulator(device, sim::Buffer::new(bytes)?)),
         }
     }
@@ -70,6 +83,34 @@ impl Buffer {
         Ok(Self::in_opencl(device, unsafe { Memory::adopt(queue, memory) }?))
     }
 
+    /// The caller's shared virtual memory: any part of an allocation. If it is coarse-grained, it must not be mapped
+    /// while it is used.
+    ///
+    /// # Safety
+    /// The range must be shared virtual memory of the device's context until its last launch has ended.
+    pub unsafe fn from_svm(device: &Device, start: *mut c_void, bytes: usize) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::at_pointer(device, PointerKind::Svm, start, bytes) }
+    }
+
+    /// Any part of one of the caller's host, device or shared allocations of `cl_intel_unified_shared_memory`.
+    ///
+    /// # Safety
+    /// The allocation must not be freed until the buffer's last launch has ended.
+    pub unsafe fn from_usm(device: &Device, start: *mut c_void, bytes: usize) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::at_pointer(device, PointerKind::Usm, start, bytes) }
+    }
+
+    unsafe fn at_pointer(device: &Device, kind: PointerKind, start: *mut c_void, bytes: usize) -> Result<Self> {
+        let Some(queue) = device.queue() else {
+            unsupported!("the simulator ({device}) has no SVM or USM, but takes host memory as a buffer")
+        };
+        check_addresses("the memory", start.addr(), bytes)?;
+        // SAFETY: the caller's promise.
+        Ok(Self::in_opencl(device, unsafe { Memory::at_pointer(queue, kind, start.expose_provenance(), bytes) }?))
+    }
+
     /// The caller's own memory, in which the simulator works directly.
     ///
     /// # Safety
@@ -78,12 +119,7 @@ impl Buffer {
         if !device.is_simulator() {
             unsupported!("host memory can be a buffer only on the simulator, not on {}", device.name());
         }
-        if start.is_null() && bytes > 0 {
-            invalid!("the host memory is null, but its size is {bytes} bytes");
-        }
-        if bytes > isize::MAX as usize || (start as usize).checked_add(bytes).is_none() {
-            invalid!("host memory of {bytes} bytes does not fit in the address space");
-        }
+        check_addresses("the host memory", start.addr(), bytes)?;
         // SAFETY: the caller's promise.
         Ok(Self::in_simulator(device, unsafe { sim::Buffer::borrowed(start, bytes) }))
     }
@@ -109,15 +145,15 @@ impl Buffer {
         self.len() == 0
     }
 
-    /// The OpenCL buffer, which lives as long as this one; `None` on the simulator.
+    /// The OpenCL buffer, which lives as long as this one; `None` on the simulator, and for SVM and USM.
     pub fn cl_mem(&self) -> Option<cl_mem> {
         match self.storage() {
             Storage::Simulator(_) => None,
-            Storage::OpenCl(memory) => Some(memory.raw()),
+            Storage::OpenCl(memory) => memory.cl_mem(),
         }
     }
 
-    /// Fills `bytes` from `offset` on, once earlier launches on the buffer's device have ended.
+    /// Fills `bytes` from `offset` on, once earlier launches on the device's queue have ended.
     pub fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
         self.check_range(offset, bytes.len())?;
         match self.storage() {
@@ -127,7 +163,7 @@ impl Buffer {
         }
     }
 
-    /// Copies `bytes` to `offset`, after earlier launches on the buffer's device and before later ones.
+    /// Copies `bytes` to `offset`, after earlier launches on the device's queue and before all later ones.
     pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         self.check_range(offset, bytes.len())?;
         match self.storage() {
@@ -144,11 +180,33 @@ impl Buffer {
         Ok(())
     }
 
-    pub(super) fn storage(&self) -> &Storage {
+    /// For a launch, which has checked that the buffer is of its device.
+    pub(super) fn simulated(&self) -> &sim::Buffer {
+        let Storage::Simulator(buffer) = self.storage() else { unreachable!("its device was checked") };
+        buffer
+    }
+
+    /// As [`Self::simulated`].
+    pub(super) fn memory(&self) -> &Memory {
+        let Storage::OpenCl(memory) = self.storage() else { unreachable!("its device was checked") };
+        memory
+    }
+
+    fn storage(&self) -> &Storage {
         &self.0.storage
     }
 
     pub(super) fn region(&self) -> &Region {
         &self.0.region
     }
+}
+
+fn check_addresses(name: &str, start: usize, bytes: usize) -> Result<()> {
+    if start == 0 && bytes > 0 {
+        invalid!("{name} is null, but its size is {bytes} bytes");
+    }
+    if bytes > isize::MAX as usize || start.checked_add(bytes).is_none() {
+        invalid!("{name} has {bytes} bytes, which do not fit in the address space");
+    }
+    Ok(())
 }

@@ -1,15 +1,17 @@
 //! One device's kernels, kept up to a bound, and the GEMM that selects, makes and launches in one call.
 
-use super::arguments::FEW_SIDES;
-use super::{Arguments, Device, Kernel};
+use super::folder::Folder;
+use super::{Arguments, Blob, Device, Kernel, LaunchOptions, Launched};
 use crate::error::{Error, Result, invalid};
-use crate::gemm::{self, Desc, Problem, Sizes};
+use crate::gemm::{self, Desc, Problem, Side, Sizes};
+use crate::logging::report;
 use crate::sim::Stats;
 use foldhash::fast::RandomState;
+use once_cell::sync::OnceCell;
 use quick_cache::sync::DefaultLifecycle;
 use quick_cache::{OptionsBuilder, UnitWeighter};
 use smallvec::SmallVec;
-use std::hash::Hash;
+use std::{hash::Hash, path::Path};
 
 /// The keys have some thirty small fields, and the standard hasher would spend longer on them than a launch takes.
 type Map<K, V> = quick_cache::sync::Cache<K, V, UnitWeighter, RandomState>;
@@ -29,7 +31,7 @@ fn map<K: Eq + Hash, V: Clone>(capacity: usize) -> Map<K, V> {
 /// The map needs one place for a newcomer beside those of the kernels that have proved useful.
 const MIN_CAPACITY: usize = 2;
 const MAX_CAPACITY: usize = 1 << 16;
-/// Many shapes share a kernel, and remembering one costs a few hundred bytes.
+/// Many classes of sizes share a kernel, and remembering one costs two kilobytes.
 const SHAPES_PER_KERNEL: usize = 16;
 
 /// Threads that ask for the same kernel at once generate it once.
@@ -37,7 +39,9 @@ pub struct Cache {
     device: Device,
     /// Also remembers which kernels ran out of registers, so that no new shape tries them again.
     kernels: Map<Desc, Result<Kernel>>,
-    selections: Map<(Problem, Sizes), Desc>,
+    /// By the problem, the class of its sizes, and whether the launch has a workspace.
+    selections: Map<(Problem, Sizes, bool), Desc>,
+    folder: OnceCell<Folder>,
 }
 
 impl Cache {
@@ -49,7 +53,36 @@ impl Cache {
             );
         }
         let (kernels, selections) = (map(capacity), map(capacity * SHAPES_PER_KERNEL));
-        Ok(Self { device: device.clone(), kernels, selections })
+        Ok(Self { device: device.clone(), kernels, selections, folder: OnceCell::new() })
+    }
+
+    /// From now on, a kernel that the cache lacks is looked for in this folder, and stored there once it is generated.
+    /// Processes may share the folder. Past `max_bytes`, the kernels that were used least recently are removed.
+    pub fn set_folder(&self, path: impl AsRef<Path>, max_bytes: u64) -> Result<()> {
+        let mut is_new = false;
+        self.folder.get_or_try_init(|| Folder::open(path.as_ref(), max_bytes).inspect(|_| is_new = true))?;
+        if !is_new {
+            invalid!("the cache has a folder already");
+        }
+        Ok(())
+    }
+
+    /// Every kernel that is kept.
+    pub fn to_blob(&self) -> Result<Blob> {
+        let mut blob = Blob::default();
+        self.kernels.iter().filter_map(|(_, kernel)| kernel.ok()).try_for_each(|kernel| blob.add_kernel(&kernel))?;
+        Ok(blob)
+    }
+
+    /// Loads a blob's GEMM kernels. If one is for another device, none is loaded.
+    pub fn load(&self, blob: &Blob) -> Result<()> {
+        (0..blob.len()).try_for_each(|index| blob.check_target(index, self.device.target()))?;
+        for index in 0..blob.len() {
+            if let Some(desc) = blob.desc(index)? {
+                self.kernel_with(desc, || blob.kernel(index, &self.device))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn device(&self) -> &Device {
@@ -62,7 +95,15 @@ impl Cache {
     }
 
     pub fn kernel(&self, desc: &Desc) -> Result<Kernel> {
-        self.kernels.get_or_insert_with(desc, || match Kernel::new(&self.device, desc) {
+        self.kernel_with(desc, || match self.folder.get() {
+            Some(folder) => folder.kernel(&self.device, desc),
+            None => Kernel::new(&self.device, desc),
+        })
+    }
+
+    /// `make` gives `desc`'s kernel on the cache's device, if the cache lacks it.
+    pub(crate) fn kernel_with(&self, desc: &Desc, make: impl FnOnce() -> Result<Kernel>) -> Result<Kernel> {
+        self.kernels.get_or_insert_with(desc, || match make() {
             lasting @ (Ok(_) | Err(Error::OutOfRegisters(_))) => Ok(lasting),
             Err(error) => Err(error),
         })?
@@ -70,8 +111,12 @@ impl Cache {
 
     /// The best kernel for these arguments as they are. [`Self::gemm`] first applies [`gemm::simplify`].
     pub fn select(&self, problem: &Problem, arguments: &Arguments) -> Result<Kernel> {
+        self.select_among(problem, arguments, true)
+    }
+
+    fn select_among(&self, problem: &Problem, arguments: &Arguments, has_workspace: bool) -> Result<Kernel> {
         let call = arguments.call();
-        let mut key = (call.specialize(*problem), call.sizes);
+        let mut key = (call.specialize(*problem), call.sizes.class(problem), has_workspace);
         if !arguments.sides.is_empty() {
             key.0 = key.0.with_side_placements(&call.sizes, &arguments.side_placements());
         }
@@ -80,27 +125,67 @@ impl Cache {
         }
         // Bad input is refused before it can cost a kernel.
         arguments.check(&self.device, problem)?;
-        let kernel = gemm::first_that_fits(self.device.target(), &key.0, &key.1, |desc| self.kernel(desc))?;
+        let mut passed_over = None;
+        let kernel = gemm::first_that_fits(self.device.target(), &key.0, &call.sizes, |desc| {
+            if has_workspace || desc.driver_info().workspace_bytes == 0 {
+                return self.kernel(desc);
+            }
+            passed_over.get_or_insert(desc.driver_info().workspace_bytes);
+            Err(Error::OutOfRegisters("every strategy needs a workspace, which this launch lacks".into()))
+        })?;
+        if let Some(bytes) = passed_over {
+            report!(
+                Warn,
+                "a slower kernel is used, because the launch has no workspace of {bytes} bytes: {}",
+                kernel.desc()
+            );
+        }
         self.selections.insert(key, *kernel.desc());
         Ok(kernel)
     }
 
     /// The GEMM, launched as by [`Kernel::launch`]. Alignments, and the values of alpha and beta, are the call's.
     pub fn gemm(&self, problem: &Problem, arguments: &Arguments) -> Result<Option<Stats>> {
+        Ok(self.gemm_with(problem, arguments, &LaunchOptions::default())?.stats)
+    }
+
+    /// As [`Self::gemm`]. A launch that cannot have the library's workspace, and is given none, gets the best kernel
+    /// that needs none.
+    pub fn gemm_with(&self, problem: &Problem, arguments: &Arguments, options: &LaunchOptions) -> Result<Launched> {
+        let launch = |kernel: Kernel, arguments: &Arguments| kernel.launch_with(arguments, options);
+        let launched = self.with_kernel(problem, arguments, self.device.has_workspace(options), launch)?;
+        launched.map_or_else(|| self.device.launch_nothing(options), Ok)
+    }
+
+    /// The size of the workspace that [`Self::gemm_with`] needs for this call. Its kernel is made, so that the call
+    /// itself is then quick.
+    pub fn workspace_bytes(&self, problem: &Problem, arguments: &Arguments) -> Result<u64> {
+        let bytes = |kernel: Kernel, _: &Arguments| Ok(kernel.desc().driver_info().workspace_bytes);
+        Ok(self.with_kernel(problem, arguments, true, bytes)?.unwrap_or(0))
+    }
+
+    /// Calls `act` with the kernel and the arguments of the simplified call, unless C has no elements.
+    #[inline]
+    fn with_kernel<T>(
+        &self,
+        problem: &Problem,
+        arguments: &Arguments,
+        has_workspace: bool,
+        act: impl FnOnce(Kernel, &Arguments) -> Result<T>,
+    ) -> Result<Option<T>> {
         if arguments.sizes.is_empty() {
-            arguments.check(&self.device, problem)?;
-            return Ok(self.device.is_simulator().then(Stats::default));
+            return arguments.check(&self.device, problem).map(|()| None);
         }
         let Sizes { m, n, .. } = arguments.sizes;
         if problem.batch_dims == 0 && arguments.sides.is_empty() && m > 1 && n > 1 {
-            return self.select(problem, arguments)?.launch(arguments);
+            return act(self.select_among(problem, arguments, has_workspace)?, arguments).map(Some);
         }
         // Messages speak of the call as it was given.
         arguments.check(&self.device, problem)?;
         let (mut problem, mut sizes) = (*problem, arguments.sizes);
-        let mut sides: SmallVec<[_; FEW_SIDES]> = arguments.sides.into();
+        let mut sides: SmallVec<[_; Side::MOST]> = arguments.sides.into();
         gemm::simplify(&mut problem, &mut sizes, sides.iter_mut().map(|given| (given.side, &mut given.strides)));
         let arguments = &Arguments { sizes, sides: &sides, ..*arguments };
-        self.select(&problem, arguments)?.launch(arguments)
+        act(self.select_among(&problem, arguments, has_workspace)?, arguments).map(Some)
     }
 }

@@ -70,11 +70,15 @@ impl DebugMemory {
         Ok(unsafe { std::slice::from_raw_parts(self.as_ptr(), Self::BYTES) }.to_vec())
     }
 
-    pub(super) fn simulated(&self) -> Option<&sim::Buffer> {
-        if let Storage::Simulator(buffer) = &self.0.storage { Some(buffer) } else { None }
+    /// For a launch, which has checked that the memory is of its device.
+    pub(super) fn simulated(&self) -> &sim::Buffer {
+        let Storage::Simulator(buffer) = &self.0.storage else { unreachable!("its device was checked") };
+        buffer
     }
 
-    pub(super) fn svm(&self) -> Option<&Svm> {
-        if let Storage::OpenCl(svm) = &self.0.storage { Some(svm) } else { None }
+    /// As [`Self::simulated`].
+    pub(super) fn svm(&self) -> &Svm {
+        let Storage::OpenCl(svm) = &self.0.storage else { unreachable!("its device was checked") };
+        svm
     }
 }

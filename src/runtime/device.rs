@@ -1,7 +1,10 @@
 //! Where kernels run: the simulator, or one OpenCL device with its context and queue.
 
 use super::opencl::{self, Queue};
+use super::workspace::Pool;
+use super::{LaunchOptions, Launched};
 use crate::error::{Error, Result, invalid, unsupported};
+use crate::sim::Stats;
 use crate::target::{Arch, Target};
 use opencl3::types::{cl_command_queue, cl_context, cl_device_id};
 use std::{fmt, str::FromStr, sync::Arc};
@@ -15,9 +18,14 @@ struct State {
     target: Target,
     /// `None` on the simulator.
     queue: Option<Queue>,
+    workspaces: Pool,
 }
 
 impl Device {
+    fn new(id: String, name: String, target: Target, queue: Option<Queue>) -> Self {
+        Self(Arc::new(State { id, name, target, queue, workspaces: Pool::default() }))
+    }
+
     /// The simulator, as this Xe target.
     pub fn simulator(target: Target) -> Result<Self> {
         target.check()?;
@@ -25,12 +33,12 @@ impl Device {
             unsupported!("the simulator cannot run {}; use sim:xehpc or sim:xe2", target.arch);
         }
         let (id, name) = (format!("sim:{}", target.arch), format!("{} simulator", target.arch));
-        Ok(Self(Arc::new(State { id, name, target, queue: None })))
+        Ok(Self::new(id, name, target, None))
     }
 
     /// A device of [`super::list_devices`], with a context and a queue of its own.
     pub fn opencl(index: usize) -> Result<Self> {
-        let mut devices = opencl::list_devices();
+        let mut devices = opencl::try_list_devices()?;
         if index >= devices.len() {
             invalid!("there is no device opencl:{index}: OpenCL lists {} devices", devices.len());
         }
@@ -39,24 +47,25 @@ impl Device {
 
     /// The first supported GPU, or else the simulator as Xe2.
     pub fn best() -> Result<Self> {
-        let gpu = opencl::list_devices().into_iter().find(|device| device.target.is_ok());
+        let gpu = opencl::try_list_devices()?.into_iter().find(|device| device.target.is_ok());
         gpu.map_or_else(|| Ok(Self::default()), Self::open)
     }
 
     fn open(listed: opencl::ListedDevice) -> Result<Self> {
         let (id, target) = (format!("opencl:{}", listed.index), listed.target?);
-        Ok(Self(Arc::new(State { id, name: listed.name, target, queue: Some(Queue::new(listed.id)?) })))
+        Ok(Self::new(id, listed.name, target, Some(Queue::new(listed.id)?)))
     }
 
-    /// The caller's own OpenCL objects, which are retained. The queue must be in-order.
+    /// The caller's own OpenCL objects, which are retained. The queue may be out-of-order; with null, the
+    /// device gets an in-order one of its own.
     ///
     /// # Safety
-    /// Each handle must be null, which is refused, or a live OpenCL object of its type.
+    /// Each handle must be null or a live OpenCL object of its type.
     pub unsafe fn from_opencl(context: cl_context, device: cl_device_id, queue: cl_command_queue) -> Result<Self> {
         // SAFETY: the caller's promise.
         let queue = unsafe { Queue::adopt(context, device, queue) }?;
-        let (name, target) = opencl::identify(device);
-        Ok(Self(Arc::new(State { id: "opencl".into(), name, target: target?, queue: Some(queue) })))
+        let (name, target) = opencl::identify(device)?;
+        Ok(Self::new("opencl".into(), name, target?, Some(queue)))
     }
 
     pub fn target(&self) -> &Target {
@@ -72,13 +81,37 @@ impl Device {
         self.0.queue.is_none()
     }
 
-    /// Waits for every launch so far. A launch on the simulator has ended when it returns.
+    /// Waits for every launch so far on the device's queue. A launch on the simulator has ended when it returns.
     pub fn finish(&self) -> Result<()> {
         self.queue().map_or(Ok(()), Queue::finish)
     }
 
     pub(super) fn queue(&self) -> Option<&Queue> {
         self.0.queue.as_ref()
+    }
+
+    pub(super) fn check_options(&self, options: &LaunchOptions) -> Result<()> {
+        match self.queue() {
+            Some(queue) => queue.check(options),
+            None if options.queue.is_some() || !options.wait_list.is_empty() || options.wants_event => {
+                unsupported!("the simulator has no queues or events: its launches have ended when they return")
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn launch_nothing(&self, options: &LaunchOptions) -> Result<Launched> {
+        self.check_options(options)?;
+        self.queue().map_or(Ok(Stats::default().into()), |queue| queue.mark(options).map(Launched::from))
+    }
+
+    /// Whether such a launch has a workspace, the caller's or the library's.
+    pub(super) fn has_workspace(&self, options: &LaunchOptions) -> bool {
+        options.workspace.is_some() || self.queue().is_none_or(|queue| queue.serializes(options))
+    }
+
+    pub(super) fn workspaces(&self) -> &Pool {
+        &self.0.workspaces
     }
 
     /// Whether this device's kernels may use `other`'s buffers.

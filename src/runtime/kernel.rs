@@ -1,14 +1,16 @@
 //! A GEMM kernel that is loaded on a device.
 
-use super::buffer::Storage;
-use super::loaded::Code;
-use super::{Arguments, Device, LoadedKernel};
+use super::loaded::{Code, simulated};
+use super::opencl::{Launcher, Program};
+use super::workspace::{Needs, Shared};
+use super::{Arguments, Blob, Buffer, Device, KernelArgument, LaunchOptions, Launched, LoadedKernel};
 use crate::binary::Binary;
-use crate::error::{Result, unsupported};
-use crate::gemm::{Argument, Desc, LaunchPlan};
-use crate::sim::{self, Arg, Stats, timing};
+use crate::error::{Result, invalid, unsupported};
+use crate::gemm::{Argument, Desc, LaunchPlan, Sizes};
+use crate::logging::report;
+use crate::sim::{self, Stats, timing};
 use opencl3::types::cl_kernel;
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, slice, sync::Arc, time::Duration};
 
 #[derive(Clone)]
 pub struct Kernel(Arc<State>);
@@ -16,6 +18,9 @@ pub struct Kernel(Arc<State>);
 struct State {
     desc: Desc,
     loaded: LoadedKernel,
+    needs: Option<Needs>,
+    /// Allocated with the kernel, so that no launch need be. The simulator has a new one for each launch.
+    own_workspace: Option<Arc<Shared>>,
 }
 
 impl Kernel {
@@ -26,8 +31,22 @@ impl Kernel {
 
     /// Loads what [`Desc::generate`] gave for `desc`.
     pub fn from_binary(device: &Device, desc: &Desc, binary: Binary) -> Result<Self> {
-        let loaded = LoadedKernel::with_workspace(device, binary, desc.driver_info().workspace_bytes)?;
-        Ok(Self(Arc::new(State { desc: *desc, loaded })))
+        let (loaded, needs) = (LoadedKernel::new(device, binary)?, Needs::of(&desc.driver_info()));
+        let own_workspace =
+            needs.filter(|_| !device.is_simulator()).map(|needs| device.workspaces().get(device, needs)).transpose()?;
+        Ok(Self(Arc::new(State { desc: *desc, loaded, needs, own_workspace })))
+    }
+
+    /// The inverse of [`Self::to_blob`], on a device of the same product and stepping.
+    pub fn from_blob(device: &Device, bytes: &[u8]) -> Result<Self> {
+        Blob::from_bytes(bytes)?.kernel(0, device)
+    }
+
+    /// The bytes of a [`Blob`] of this kernel alone.
+    pub fn to_blob(&self) -> Result<Vec<u8>> {
+        let mut blob = Blob::default();
+        blob.add_kernel(self)?;
+        blob.to_bytes()
     }
 
     /// The same kernel, for a caller who sets its arguments from a [`LaunchPlan`].
@@ -54,24 +73,75 @@ impl Kernel {
 
     /// Enqueues the kernel on a GPU, and returns `None`. On the simulator it runs the kernel, and returns its counts.
     pub fn launch(&self, arguments: &Arguments) -> Result<Option<Stats>> {
-        match (self.loaded().code(), self.plan(arguments)?) {
-            (Code::Simulator(kernel), Some(plan)) => kernel.run(&self.simulated(&plan, arguments)?).map(Some),
-            (Code::Simulator(_), None) => Ok(Some(Stats::default())),
-            (Code::OpenCl(program), Some(plan)) => program.launch(&plan, arguments).map(|()| None),
-            (Code::OpenCl(_), None) => Ok(None),
+        Ok(self.launch_with(arguments, &LaunchOptions::default())?.stats)
+    }
+
+    /// As [`Self::launch`], on any queue, with events, and in the caller's workspace.
+    pub fn launch_with(&self, arguments: &Arguments, options: &LaunchOptions) -> Result<Launched> {
+        let plan = self.plan(arguments)?;
+        let Some(plan) = &plan else { return self.device().launch_nothing(options) };
+        self.device().check_options(options)?;
+        let workspace = self.0.needs.zip(options.workspace);
+        if let Some((needs, workspace)) = workspace {
+            needs.check(self.device(), workspace)?;
+            arguments.check_apart_from(self.desc().problem(), workspace, needs.bytes)?;
         }
+        let Sizes { m, n, k, .. } = arguments.sizes;
+        report!(Debug, "launch of {} with m={m} n={n} k={k} batches={}", self.desc(), arguments.sizes.batch_count());
+        let to_clear = workspace.filter(|(needs, _)| needs.zero_bytes > 0 && !options.workspace_is_zeroed);
+        match (self.loaded().code(), to_clear) {
+            (Code::Simulator(kernel), _) => {
+                if let Some((needs, workspace)) = to_clear {
+                    workspace.write(0, &vec![0; needs.zero_bytes])?;
+                }
+                Ok(kernel.run(&self.simulated(plan, arguments, options.workspace)?)?.into())
+            }
+            (Code::OpenCl(program), None) => self.enqueue(program, plan, arguments, options),
+            (Code::OpenCl(program), Some((needs, workspace))) => {
+                let cleared = workspace.memory().clear(needs.zero_bytes, program.queue(), options)?;
+                self.enqueue(
+                    program,
+                    plan,
+                    arguments,
+                    &LaunchOptions { wait_list: slice::from_ref(&cleared), ..*options },
+                )
+            }
+        }
+    }
+
+    fn enqueue(
+        &self,
+        program: &Program,
+        plan: &LaunchPlan,
+        arguments: &Arguments,
+        options: &LaunchOptions,
+    ) -> Result<Launched> {
+        if let Some(Needs { bytes, .. }) = self.0.needs.filter(|_| !self.device().has_workspace(options)) {
+            invalid!(
+                "the kernel needs a workspace of {bytes} bytes from the caller: launches on this queue may overlap \
+                 others, so they cannot share the library's own"
+            );
+        }
+        let own = self.0.own_workspace.as_ref().filter(|_| options.workspace.is_none()).map(|shared| shared.lock());
+        let workspace = own.as_deref().or(options.workspace);
+        let set = |launcher: &mut Launcher| each_argument(plan, arguments, workspace, |at, it| launcher.set(at, it));
+        program.launch([&plan.global, &plan.local], options, set).map(Launched::from)
     }
 
     /// Runs the kernel alone on a GPU, and returns the time between its start and its end by the GPU's clock.
     pub fn time(&self, arguments: &Arguments) -> Result<Duration> {
         let program = self.loaded().program("timing a launch")?;
-        self.plan(arguments)?.map_or(Ok(Duration::ZERO), |plan| program.time(&plan, arguments))
+        let Some(plan) = self.plan(arguments)? else { return Ok(Duration::ZERO) };
+        let own = self.0.own_workspace.as_ref().map(|shared| shared.lock());
+        let set =
+            |launcher: &mut Launcher| each_argument(&plan, arguments, own.as_deref(), |at, it| launcher.set(at, it));
+        program.time([&plan.global, &plan.local], set)
     }
 
     /// What a timing model says of a launch on the simulator. No buffer changes.
     pub fn model(&self, model: &timing::Model, arguments: &Arguments) -> Result<timing::Report> {
         match (self.loaded().code(), self.plan(arguments)?) {
-            (Code::Simulator(kernel), Some(plan)) => model.run(kernel, &self.simulated(&plan, arguments)?),
+            (Code::Simulator(kernel), Some(plan)) => model.run(kernel, &self.simulated(&plan, arguments, None)?),
             (Code::Simulator(_), None) => Ok(model.nothing()),
             (Code::OpenCl(_), _) => {
                 unsupported!("modelling a launch needs the simulator, but this is {}", self.device())
@@ -79,27 +149,41 @@ impl Kernel {
         }
     }
 
+    #[inline]
     fn plan(&self, arguments: &Arguments) -> Result<Option<LaunchPlan>> {
-        let plan = self.desc().plan_with(&arguments.call(), &arguments.side_placements())?;
-        arguments.check_buffers(self.device(), self.desc().problem())?;
-        Ok(plan)
+        let plan = self.desc().plan_with(&arguments.call(), &arguments.side_placements());
+        if plan.is_ok() {
+            arguments.check_buffers(self.device(), self.desc().problem())?;
+        }
+        plan
     }
 
-    fn simulated(&self, plan: &LaunchPlan, arguments: &Arguments) -> Result<sim::Launch> {
-        let convert = |argument: &Argument| {
-            Ok(match *argument {
-                Argument::Buffer(index) => match arguments.buffer(index).storage() {
-                    Storage::Simulator(buffer) => buffer.into(),
-                    Storage::OpenCl(_) => unreachable!("the plan's buffers were checked"),
-                },
-                Argument::Workspace => (&sim::Buffer::new(self.desc().driver_info().workspace_bytes as usize)?).into(),
-                Argument::U64(value) => Arg::Value(value.to_le_bytes().into()),
-                Argument::S32(value) => Arg::Value(value.to_le_bytes().into()),
-                Argument::F32(value) => Arg::Value(value.to_le_bytes().into()),
-            })
-        };
-        Ok(sim::Launch::new(plan.global, plan.local, plan.arguments.iter().map(convert).collect::<Result<_>>()?))
+    fn simulated(&self, plan: &LaunchPlan, arguments: &Arguments, workspace: Option<&Buffer>) -> Result<sim::Launch> {
+        let own = self.0.needs.filter(|_| workspace.is_none()).map(|needs| Buffer::zeroed(self.device(), needs.bytes));
+        let mut converted = Vec::new();
+        each_argument(plan, arguments, own.transpose()?.as_ref().or(workspace), |_, argument| {
+            converted.push(simulated(&argument));
+            Ok(())
+        })?;
+        Ok(sim::Launch::new(plan.global, plan.local, converted))
     }
+}
+
+#[inline]
+fn each_argument(
+    plan: &LaunchPlan,
+    arguments: &Arguments,
+    workspace: Option<&Buffer>,
+    mut take: impl FnMut(u32, KernelArgument) -> Result<()>,
+) -> Result<()> {
+    use KernelArgument::Value;
+    (0..).zip(&plan.arguments).try_for_each(|(index, argument)| match *argument {
+        Argument::Buffer(which) => take(index, KernelArgument::Buffer(arguments.buffer(which))),
+        Argument::Workspace => take(index, KernelArgument::Buffer(workspace.expect("a kernel that needs one has one"))),
+        Argument::U64(value) => take(index, Value(&value.to_le_bytes())),
+        Argument::S32(value) => take(index, Value(&value.to_le_bytes())),
+        Argument::F32(value) => take(index, Value(&value.to_le_bytes())),
+    })
 }
 
 impl fmt::Debug for Kernel {

@@ -1,10 +1,10 @@
 //! Any binary, loaded on a device and launched with any arguments.
 
-use super::buffer::Storage;
 use super::opencl::Program;
-use super::{Buffer, DebugMemory, Device};
+use super::{Buffer, DebugMemory, Device, LaunchOptions, Launched};
 use crate::binary::{Binary, Slot};
 use crate::error::{Result, invalid, unsupported};
+use crate::logging::report;
 use crate::sim::{self, Arg, Stats};
 use opencl3::types::cl_kernel;
 use std::{fmt, sync::Arc};
@@ -38,10 +38,6 @@ pub(super) enum Code {
 
 impl LoadedKernel {
     pub fn new(device: &Device, binary: Binary) -> Result<Self> {
-        Self::with_workspace(device, binary, 0)
-    }
-
-    pub(super) fn with_workspace(device: &Device, binary: Binary, workspace_bytes: u64) -> Result<Self> {
         let (wanted, present) = (&binary.target, device.target());
         if wanted.arch != present.arch {
             invalid!("the kernel is for {}, but the device ({}) is {}", wanted.arch, device.name(), present.arch);
@@ -53,7 +49,7 @@ impl LoadedKernel {
             invalid!("the kernel is for a stepping with 64-bit integers, but {} is an earlier one", device.name());
         }
         let code = match device.queue() {
-            Some(queue) => Code::OpenCl(Box::new(Program::new(queue, &binary, workspace_bytes)?)),
+            Some(queue) => Code::OpenCl(Box::new(Program::new(queue, &binary)?)),
             None => Code::Simulator(sim::Program::load(&binary.bytes)?.kernel(&binary.kernel_name)?),
         };
         Ok(Self(Arc::new(State { device: device.clone(), binary, code })))
@@ -75,12 +71,30 @@ impl LoadedKernel {
     /// Enqueues `global` work-items in groups of `local` on a GPU, and returns `None`. On the simulator it runs them,
     /// and returns their counts.
     pub fn launch(&self, global: [usize; 3], local: [usize; 3], arguments: &[KernelArgument]) -> Result<Option<Stats>> {
+        Ok(self.launch_with(global, local, arguments, &LaunchOptions::default())?.stats)
+    }
+
+    /// As [`Self::launch`], on any queue and with events. A workspace in `options` is not used.
+    pub fn launch_with(
+        &self,
+        global: [usize; 3],
+        local: [usize; 3],
+        arguments: &[KernelArgument],
+        options: &LaunchOptions,
+    ) -> Result<Launched> {
         self.check(global, local, arguments)?;
+        self.device().check_options(options)?;
+        report!(
+            Debug,
+            "launch of {} on {}: {global:?} in groups of {local:?}",
+            self.binary().kernel_name,
+            self.device()
+        );
         match self.code() {
-            _ if global.contains(&0) => Ok(self.device().is_simulator().then(Stats::default)),
-            Code::OpenCl(program) => program.enqueue(global, local, arguments).map(|()| None),
+            _ if global.contains(&0) => self.device().launch_nothing(options),
+            Code::OpenCl(program) => program.enqueue([&global, &local], arguments, options).map(Launched::from),
             Code::Simulator(kernel) => {
-                kernel.run(&sim::Launch::new(global, local, arguments.iter().map(simulated).collect())).map(Some)
+                Ok(kernel.run(&sim::Launch::new(global, local, arguments.iter().map(simulated).collect()))?.into())
             }
         }
     }
@@ -96,6 +110,14 @@ impl LoadedKernel {
         }
     }
 
+    pub(crate) fn check_argument_count(&self, count: usize) -> Result<()> {
+        let Binary { kernel_name: name, signature, .. } = self.binary();
+        if count != signature.len() {
+            invalid!("kernel {name} takes {} arguments, but {count} were given", signature.len());
+        }
+        Ok(())
+    }
+
     /// A driver would take a scalar for a buffer's handle, and tells a wrong size by a number alone.
     fn check(&self, global: [usize; 3], local: [usize; 3], arguments: &[KernelArgument]) -> Result<()> {
         let Binary { kernel_name: name, signature, work_group, .. } = self.binary();
@@ -105,9 +127,7 @@ impl LoadedKernel {
         if (0..3).any(|axis| local[axis] == 0 || !global[axis].is_multiple_of(local[axis])) {
             invalid!("the global size {global:?} is not a multiple of the work-group size {local:?}");
         }
-        if arguments.len() != signature.len() {
-            invalid!("kernel {name} takes {} arguments, but {} were given", signature.len(), arguments.len());
-        }
+        self.check_argument_count(arguments.len())?;
         for (index, (argument, &wanted)) in arguments.iter().zip(signature).enumerate() {
             let (given, owner) = match *argument {
                 KernelArgument::Buffer(buffer) => (Slot::Buffer, Some(buffer.device())),
@@ -128,13 +148,10 @@ impl LoadedKernel {
     }
 }
 
-fn simulated(argument: &KernelArgument) -> Arg {
+pub(super) fn simulated(argument: &KernelArgument) -> Arg {
     match *argument {
-        KernelArgument::Buffer(buffer) => match buffer.storage() {
-            Storage::Simulator(buffer) => buffer.into(),
-            Storage::OpenCl(_) => unreachable!("its device was checked"),
-        },
-        KernelArgument::Debug(memory) => memory.simulated().expect("its device was checked").into(),
+        KernelArgument::Buffer(buffer) => buffer.simulated().into(),
+        KernelArgument::Debug(memory) => memory.simulated().into(),
         KernelArgument::Null => Arg::Null,
         KernelArgument::Value(bytes) => Arg::Value(bytes.into()),
         KernelArgument::Local(bytes) => Arg::Local(bytes),

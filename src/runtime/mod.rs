@@ -22,19 +22,26 @@
 //! ```
 
 mod arguments;
+mod blob;
 mod buffer;
 mod cache;
 mod debug_memory;
 mod device;
+mod folder;
 mod kernel;
 mod loaded;
 mod opencl;
+mod options;
+mod workspace;
 
 pub use arguments::{Arguments, SideArgument};
+pub use blob::{BLOB_FORMAT_VERSION, Blob, MAX_BLOB_BYTES, MAX_BLOB_ENTRIES};
 pub use buffer::Buffer;
 pub use cache::Cache;
 pub use debug_memory::DebugMemory;
 pub use device::Device;
 pub use kernel::Kernel;
 pub use loaded::{KernelArgument, LoadedKernel};
-pub use opencl::{ListedDevice, list_devices};
+pub use opencl::{Event, ListedDevice, list_devices, try_list_devices};
+pub use options::{LaunchOptions, Launched, QueueRef};
+pub use workspace::WORKSPACE_ALIGNMENT;

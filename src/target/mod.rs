@@ -1,15 +1,17 @@
 //! What each GPU generation and product can do, as table rows. Code asks a target for a capability, never for its name.
 
 pub(crate) mod compaction;
+mod ip_version;
 mod xe;
 
 pub use xe::{Encoding, XeGeneration};
 
 use crate::error::{Error, Result, invalid};
+use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
 /// A GPU generation. The Xe ones are in order of age.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Arch {
     Gen9,
     Gen11,
@@ -64,7 +66,8 @@ impl FromStr for Arch {
 }
 
 /// A GPU that kernels are generated for. It needs no device.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default = "Target::stored_default")]
 pub struct Target {
     pub arch: Arch,
     /// The middle number of an Intel GPU's IP version, which tells a generation's products apart.
@@ -114,6 +117,11 @@ impl Target {
     /// The usual product of a generation.
     pub fn new(arch: Arch) -> Self {
         PRODUCTS.iter().find(|row| row.1.arch == arch).expect("every generation has a product").1
+    }
+
+    /// Gives the fields that a blob of an earlier release lacks.
+    fn stored_default() -> Self {
+        Self::new(Arch::Xe2)
     }
 
     pub fn products() -> impl Iterator<Item = (&'static str, Self)> {

@@ -1,14 +1,10 @@
 //! The cache keeps kernels, no more than its capacity, and serves many threads.
 
-use super::{PROBLEM, buffer_of, values_of};
+use super::{PROBLEM, buffer_of, desc, values_of};
 use ngenrs::Error;
-use ngenrs::gemm::{Desc, Sizes};
+use ngenrs::gemm::Sizes;
 use ngenrs::runtime::{Arguments, Cache, Device, Kernel};
 use std::{ptr, thread};
-
-fn desc(device: &Device, strategy: &str) -> Desc {
-    Desc::new(*device.target(), PROBLEM, strategy.parse().unwrap()).unwrap()
-}
 
 fn is_same(a: &Kernel, b: &Kernel) -> bool {
     ptr::eq(a.binary(), b.binary())

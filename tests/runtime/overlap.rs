@@ -20,7 +20,7 @@ fn blocks_of_one_matrix_multiply_unless_they_touch() {
         beta: 1.0,
         buffers: [&matrix; 3],
         offsets: [k * ld, k, k * ld + k],
-        post_operands: &[],
+        sides: &[],
     };
 
     for (offsets, name) in [([k * ld + 1, k, k * ld + k], "A"), ([k * ld, ld + k, k * ld + k], "B")] {

@@ -1,12 +1,13 @@
 //! Lists OpenCL devices, and finds the target that each one is.
 
-use super::object::Named;
+use super::object::{ClResult, Named};
 use crate::error::{Error, Result};
+use crate::logging::report;
 use crate::target::{Arch, Target};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device, get_device_ids};
+use opencl3::error_codes::{CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError};
 use opencl3::platform::platform::get_platform_ids;
 use opencl3::types::cl_device_id;
-use std::ops::RangeInclusive;
 
 const INTEL: u32 = 0x8086;
 const NVIDIA: u32 = 0x10de;
@@ -15,20 +16,6 @@ const FEATURE_DPAS: u64 = 1 << 1;
 
 /// The PCI id of Ponte Vecchio XL, whose steppings come before those of XT.
 const PVC_XL: u32 = 0x0bd0;
-
-/// The architecture and releases in the IP version of each generation.
-const IP_VERSIONS: [(u32, RangeInclusive<u32>, Arch); 10] = [
-    (9, 0..=255, Arch::Gen9),
-    (11, 0..=255, Arch::Gen11),
-    (12, 0..=10, Arch::XeLp),
-    (12, 50..=50, Arch::XeHp),
-    (12, 55..=57, Arch::XeHpg),
-    (12, 60..=61, Arch::XeHpc),
-    (12, 70..=74, Arch::XeHpg),
-    (20, 0..=255, Arch::Xe2),
-    (30, 0..=255, Arch::Xe3),
-    (35, 0..=255, Arch::Xe3p),
-];
 
 #[derive(Debug, Clone)]
 pub struct ListedDevice {
@@ -40,29 +27,46 @@ pub struct ListedDevice {
     pub(in crate::runtime) id: Device,
 }
 
-/// The devices of all platforms. A platform that fails to answer has none.
+/// The devices of all platforms. There are none if a driver runs out of memory or resources as they are listed.
 pub fn list_devices() -> Vec<ListedDevice> {
-    let platforms = get_platform_ids().unwrap_or_default();
-    let ids = platforms.into_iter().flat_map(|id| get_device_ids(id, CL_DEVICE_TYPE_ALL).unwrap_or_default());
-    let listed = ids.enumerate().map(|(index, id)| {
-        let (name, target) = identify(id);
-        ListedDevice { index, name, target, id: Device::new(id) }
-    });
-    listed.collect()
+    try_list_devices().inspect_err(|error| report!(Warn, "no OpenCL device is listed: {error}")).unwrap_or_default()
+}
+
+/// As [`list_devices`], but a shortage is an error: it may pass, and must not change what `opencl:N` names meanwhile.
+/// A platform that fails in any other way is taken to have no devices.
+pub fn try_list_devices() -> Result<Vec<ListedDevice>> {
+    let or_none = |ids: ClResult<Vec<_>>, call| match ids {
+        Err(CL_OUT_OF_HOST_MEMORY | CL_OUT_OF_RESOURCES) => ids.named(call),
+        _ => Ok(ids.named(call).inspect_err(|error| report!(Info, "{error}")).unwrap_or_default()),
+    };
+    let mut devices = Vec::new();
+    for platform in or_none(get_platform_ids(), "clGetPlatformIDs")? {
+        for id in or_none(get_device_ids(platform, CL_DEVICE_TYPE_ALL), "clGetDeviceIDs")? {
+            let (name, target) = identify(id)?;
+            devices.push(ListedDevice { index: devices.len(), name, target, id: Device::new(id) });
+        }
+    }
+    Ok(devices)
 }
 
 /// A live device's name, and its target or a refusal that names it.
-pub(in crate::runtime) fn identify(id: cl_device_id) -> (String, Result<Target>) {
+pub(in crate::runtime) fn identify(id: cl_device_id) -> Result<(String, Result<Target>)> {
     let device = Device::new(id);
-    let name = device.name().map_or_else(|_| "unnamed device".into(), |name| name.trim().to_owned());
-    let target = target_of(&device).named("clGetDeviceInfo").unwrap_or_else(|error| Err(error.to_string()));
+    let (name, verdict) = match device.name().map(|name| (name.trim().to_owned(), target_of(&device))) {
+        Ok((name, verdict)) => (name, verdict),
+        Err(status) => ("unnamed device".into(), Err(status)),
+    };
+    let verdict = match verdict {
+        Err(ClError(CL_OUT_OF_HOST_MEMORY | CL_OUT_OF_RESOURCES)) => verdict.named("clGetDeviceInfo")?,
+        _ => verdict.named("clGetDeviceInfo").unwrap_or_else(|error| Err(error.to_string())),
+    };
     let refusal = |reason| {
         Error::Unsupported(format!(
             "the OpenCL device '{name}' is not supported: {reason}; use Intel Gen9 to Xe3P, or NVIDIA Hopper"
         ))
     };
-    let target = target.map_err(refusal);
-    (name, target)
+    let target = verdict.map_err(refusal);
+    Ok((name, target))
 }
 
 type Verdict = std::result::Result<Target, String>;
@@ -83,22 +87,17 @@ fn target_of(device: &Device) -> opencl3::Result<Verdict> {
 
 fn intel(device: &Device) -> opencl3::Result<Verdict> {
     let version = device.device_ip_version_intel()?;
-    // The fields of `HardwareIpVersion`, in Intel's driver.
-    let [architecture, release, stepping] = match version >> 22 {
-        0 => early_ip_version(device, version)?,
-        architecture => [architecture, version >> 14 & 0xff, version & 0x3f],
+    let (eu_count, is_integrated) = (device.max_compute_units()?, device.host_unified_memory()?);
+    let target = match version >> 22 {
+        0 => Target::from_ip_fields(early_ip_version(device, version)?, eu_count, is_integrated),
+        _ => Target::from_ip_version(version, eu_count, is_integrated),
     };
-    let Some(row) = IP_VERSIONS.iter().find(|row| row.0 == architecture && row.1.contains(&release)) else {
-        return Ok(Err(format!("its IP version is {architecture}.{release}.{stepping}")));
-    };
-    Ok(Ok(Target {
-        arch: row.2,
-        release,
-        stepping,
-        eu_count: device.max_compute_units()?,
-        has_systolic: device.device_feature_capabilities_intel()? & FEATURE_DPAS != 0,
-        is_integrated: device.host_unified_memory()?,
-    }))
+    Ok(match target {
+        Ok(target) => {
+            Ok(Target { has_systolic: device.device_feature_capabilities_intel()? & FEATURE_DPAS != 0, ..target })
+        }
+        Err(refusal) => Err(refusal.to_string()),
+    })
 }
 
 /// Drivers of 2022 and before give a byte each to a generation's two numbers and to whether the GPU is discrete

@@ -1,12 +1,24 @@
 //! Reference counts of OpenCL objects, and OpenCL's statuses as errors.
 
 use crate::error::{Error, Result};
-use opencl3::error_codes::{
-    CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, ClError, error_text,
-};
+use opencl3::error_codes::*;
 use std::{ffi::c_void, mem::ManuallyDrop};
 
 pub(super) type ClResult<T> = std::result::Result<T, i32>;
+
+pub(super) fn checked(status: i32) -> ClResult<()> {
+    if status == CL_SUCCESS { Ok(()) } else { Err(status) }
+}
+
+/// Calls the driver itself, where opencl3's wrapper would ask for an event each time.
+macro_rules! call {
+    ($function:ident($($argument:expr),*)) => {{
+        let status = cl3::load_library().as_ref().ok().and_then(|driver| driver.$function($($argument),*));
+        $crate::runtime::opencl::object::checked(status.unwrap_or(opencl3::error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE))
+    }};
+}
+
+pub(super) use call;
 
 /// A `clRetain…` or `clRelease…`.
 type Counter = unsafe fn(*mut c_void) -> ClResult<()>;
@@ -73,6 +85,8 @@ impl<T, E: Into<ClError>> Named<T> for std::result::Result<T, E> {
                 CL_INVALID_BUFFER_SIZE | CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => {
                     Error::OutOfMemory(message)
                 }
+                // Only a queue or an event of the caller's can cause these.
+                CL_INVALID_COMMAND_QUEUE | CL_INVALID_CONTEXT | CL_INVALID_EVENT_WAIT_LIST => Error::Invalid(message),
                 _ => Error::Runtime(message),
             }
         })

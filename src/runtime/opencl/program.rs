@@ -1,152 +1,138 @@
 //! A binary that the driver has built, and its launches.
 
-use super::object::{ClResult, Named, Object};
-use super::{Memory, Queue, Svm};
+use super::event::{Event, after};
+use super::object::{ClResult, Named, Object, call};
+use super::{Queue, Svm};
 use crate::binary::{Binary, Format};
-use crate::error::{Error, Result};
-use crate::gemm::{Argument, LaunchPlan};
-use crate::runtime::{Arguments, KernelArgument};
-use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
-use opencl3::event::Event;
-use opencl3::kernel::{create_kernel, release_kernel, set_kernel_arg, set_kernel_arg_svm_pointer};
+use crate::error::{Error, Result, unsupported};
+use crate::runtime::{KernelArgument, LaunchOptions, QueueRef};
+use opencl3::kernel::{create_kernel, release_kernel};
 use opencl3::program::{
     CL_PROGRAM_BUILD_LOG, build_program, create_program_with_binary, get_program_build_info, release_program,
 };
-use opencl3::types::{cl_command_queue, cl_event, cl_kernel};
+use opencl3::types::{cl_kernel, cl_mem};
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use std::{borrow::Cow, ffi::CString, ptr, time::Duration};
 
 pub(in crate::runtime) struct Program {
     /// `clSetKernelArg` is not thread safe, and the enqueue is what captures the arguments.
     launcher: Mutex<Launcher>,
-    /// One serves every launch, because the queue runs them in order.
-    workspace: Option<Memory>,
     program: Object,
     name: CString,
     queue: Queue,
 }
 
-struct Launcher {
+pub(in crate::runtime) struct Launcher {
     kernel: Object,
     /// The bits that each scalar argument holds, so that only those which change cost a call.
-    scalars: Vec<Option<u64>>,
+    scalars: Box<[Option<u64>]>,
 }
 
+/// The global and the local size.
+pub(in crate::runtime) type Ranges<'a> = [&'a [usize; 3]; 2];
+
 impl Program {
-    pub fn new(queue: &Queue, binary: &Binary, workspace_bytes: u64) -> Result<Self> {
+    pub fn new(queue: &Queue, binary: &Binary) -> Result<Self> {
         let program = build(queue, binary)?;
         let name =
             CString::new(&*binary.kernel_name).map_err(|error| Error::Invalid(format!("kernel name: {error}")))?;
-        let launcher = Mutex::new(Launcher { kernel: kernel_of(&program, &name)?, scalars: Vec::new() });
-        let workspace = (workspace_bytes > 0).then(|| Memory::new(queue, workspace_bytes as usize)).transpose()?;
-        Ok(Self { launcher, workspace: workspace.map(|(memory, _)| memory), program, name, queue: queue.clone() })
+        let launcher =
+            Launcher { kernel: kernel_of(&program, &name)?, scalars: vec![None; binary.signature.len()].into() };
+        Ok(Self { launcher: Mutex::new(launcher), program, name, queue: queue.clone() })
+    }
+
+    pub fn queue(&self) -> &Queue {
+        &self.queue
     }
 
     pub fn create_kernel(&self) -> Result<cl_kernel> {
         kernel_of(&self.program, &self.name).map(Object::into_raw)
     }
 
-    pub fn launch(&self, plan: &LaunchPlan, arguments: &Arguments) -> Result<()> {
+    /// Enqueues the kernel, with the arguments that `set` gives it.
+    #[inline]
+    pub fn launch(
+        &self,
+        [global, local]: Ranges,
+        options: &LaunchOptions,
+        set: impl FnOnce(&mut Launcher) -> Result<()>,
+    ) -> Result<Option<Event>> {
         let mut launcher = self.launcher.lock();
-        launcher.set_arguments(plan, arguments, self.workspace.as_ref()).named("clSetKernelArg")?;
-        launcher.enqueue(self.queue.raw(), [&plan.global, &plan.local], None)
+        set(&mut launcher)?;
+        let (queue, kernel) = (self.queue.chosen(options), launcher.kernel.raw());
+        let (offset, global, local) = (ptr::null(), global.as_ptr(), local.as_ptr());
+        let enqueue = |count, list, event| {
+            call!(clEnqueueNDRangeKernel(queue, kernel, 3, offset, global, local, count, list, event))
+        };
+        after(options.wait_list, options.wants_event, enqueue).named("clEnqueueNDRangeKernel")
     }
 
     /// The arguments have been checked against the kernel's. A launch with debug memory has ended when this returns.
-    pub fn enqueue(&self, global: [usize; 3], local: [usize; 3], arguments: &[KernelArgument]) -> Result<()> {
-        let mut launcher = self.launcher.lock();
-        launcher.scalars.clear();
-        let mut shared: Vec<&Svm> = Vec::new();
-        for (index, argument) in (0..).zip(arguments) {
-            let kernel = launcher.kernel.raw();
-            // SAFETY: each value has the bytes that it says, and `launcher` is the lock.
-            let set = |bytes, value: *const u8| unsafe { set_kernel_arg(kernel, index, bytes, value.cast()) };
-            match *argument {
-                KernelArgument::Buffer(buffer) => {
-                    set(size_of::<usize>(), buffer.cl_mem().map_or(0, <*mut _>::addr).to_ne_bytes().as_ptr())
-                }
-                KernelArgument::Null => set(size_of::<usize>(), ptr::null()),
-                KernelArgument::Value(bytes) => set(bytes.len(), bytes.as_ptr()),
-                KernelArgument::Local(bytes) => set(bytes, ptr::null()),
-                KernelArgument::Debug(memory) => {
-                    let svm = memory.svm().expect("its device was checked");
-                    if !shared.iter().any(|&known| ptr::eq(known, svm)) {
-                        shared.push(svm);
-                    }
-                    // SAFETY: as above.
-                    unsafe { set_kernel_arg_svm_pointer(kernel, index, svm.raw()) }
-                }
+    pub fn enqueue(
+        &self,
+        ranges: Ranges,
+        arguments: &[KernelArgument],
+        options: &LaunchOptions,
+    ) -> Result<Option<Event>> {
+        let mut shared = SmallVec::<[&Svm; 2]>::new();
+        for argument in arguments {
+            if let KernelArgument::Debug(memory) = argument
+                && !shared.iter().any(|&known| ptr::eq(known, memory.svm()))
+            {
+                shared.push(memory.svm());
             }
-            .named("clSetKernelArg")?;
         }
-        shared.iter().try_for_each(|svm| svm.give_to_device(&self.queue))?;
-        let enqueued = launcher.enqueue(self.queue.raw(), [&global, &local], None);
-        enqueued.and(shared.iter().try_for_each(|svm| svm.give_to_host(&self.queue)))
+        if !shared.is_empty() && self.queue.chosen(options) != self.queue.raw() {
+            unsupported!("a launch with debug memory must be on the device's own queue");
+        }
+        let given = shared.iter().try_for_each(|svm| svm.give_to_device(&self.queue));
+        let set = |launcher: &mut Launcher| (0..).zip(arguments).try_for_each(|(index, &it)| launcher.set(index, it));
+        let enqueued = given.and_then(|()| self.launch(ranges, options, set));
+        let returned = shared.iter().try_for_each(|svm| svm.give_to_host(&self.queue));
+        enqueued.and_then(|event| returned.map(|()| event))
     }
 
-    pub fn time(&self, plan: &LaunchPlan, arguments: &Arguments) -> Result<Duration> {
-        // Held to the end, so that no launch on the other queue shares the workspace.
-        let mut launcher = self.launcher.lock();
+    /// Runs the kernel alone, on a queue that records times.
+    pub fn time(&self, ranges: Ranges, set: impl FnOnce(&mut Launcher) -> Result<()>) -> Result<Duration> {
         self.queue.finish()?;
-        launcher.set_arguments(plan, arguments, self.workspace.as_ref()).named("clSetKernelArg")?;
-        let mut event = ptr::null_mut();
-        launcher.enqueue(self.queue.profiled()?, [&plan.global, &plan.local], Some(&mut event))?;
-        let event = Event::new(event);
-        event.wait().named("clWaitForEvents")?;
-        let [start, end] = [event.profiling_command_start(), event.profiling_command_end()]
-            .map(|time| time.named("clGetEventProfilingInfo"));
-        Ok(Duration::from_nanos(end?.saturating_sub(start?)))
+        // SAFETY: the queue lives as long as `self`.
+        let queue = unsafe { QueueRef::new(self.queue.profiled()?) };
+        let options = LaunchOptions { queue, wants_event: true, ..LaunchOptions::default() };
+        let event = self.launch(ranges, &options, set)?.expect("it was asked for");
+        event.wait()?;
+        event.duration()
     }
 }
 
 impl Launcher {
-    fn set_arguments(&mut self, plan: &LaunchPlan, arguments: &Arguments, workspace: Option<&Memory>) -> ClResult<()> {
-        self.scalars.resize(plan.arguments.len(), None);
-        for (index, (argument, held)) in plan.arguments.iter().zip(&mut self.scalars).enumerate() {
+    #[inline]
+    pub fn set(&mut self, index: u32, argument: KernelArgument) -> Result<()> {
+        let kernel = self.kernel.raw();
+        match argument {
             // A buffer is always set: a new one may have the handle of one that was released.
-            let (bits, bytes, is_scalar) = match *argument {
-                Argument::Buffer(operand) => (arguments.buffer(operand).cl_mem().map_or(0, |raw| raw as u64), 8, false),
-                Argument::Workspace => (workspace.map_or(0, |memory| memory.raw() as u64), 8, false),
-                Argument::U64(value) => (value, 8, true),
-                Argument::S32(value) => (value as u64, 4, true),
-                Argument::F32(value) => (value.to_bits().into(), 4, true),
-            };
-            if *held != Some(bits) {
-                *held = None;
-                // SAFETY: the value has at least `bytes` bytes, and `&mut self` is the lock.
-                unsafe { set_kernel_arg(self.kernel.raw(), index as u32, bytes, bits.to_le_bytes().as_ptr().cast()) }?;
-                *held = is_scalar.then_some(bits);
-            }
+            KernelArgument::Buffer(buffer) => buffer.memory().set_as_argument(kernel, index),
+            KernelArgument::Debug(memory) => call!(clSetKernelArgSVMPointer(kernel, index, memory.svm().raw())),
+            KernelArgument::Null => call!(clSetKernelArg(kernel, index, size_of::<cl_mem>(), ptr::null())),
+            KernelArgument::Local(bytes) => call!(clSetKernelArg(kernel, index, bytes, ptr::null())),
+            KernelArgument::Value(bytes) => self.set_scalar(index, bytes),
         }
-        Ok(())
+        .named("clSetKernelArg")
     }
 
-    /// Calls the driver itself, because opencl3's wrapper asks for an event on every launch.
-    fn enqueue(
-        &mut self,
-        queue: cl_command_queue,
-        sizes: [&[usize; 3]; 2],
-        event: Option<&mut cl_event>,
-    ) -> Result<()> {
-        let [global, local] = sizes.map(|size| size.as_ptr());
-        let event = event.map_or(ptr::null_mut(), ptr::from_mut);
-        let status = cl3::load_library().as_ref().ok().and_then(|driver| {
-            driver.clEnqueueNDRangeKernel(
-                queue,
-                self.kernel.raw(),
-                3,
-                ptr::null(),
-                global,
-                local,
-                0,
-                ptr::null(),
-                event,
-            )
-        });
-        match status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
-            CL_SUCCESS => Ok(()),
-            status => Err(status).named("clEnqueueNDRangeKernel"),
+    #[inline]
+    fn set_scalar(&mut self, index: u32, bytes: &[u8]) -> ClResult<()> {
+        let bits = match *bytes {
+            [a, b, c, d] => Some(u32::from_ne_bytes([a, b, c, d]).into()),
+            _ => bytes.try_into().ok().map(u64::from_ne_bytes),
+        };
+        let held = &mut self.scalars[index as usize];
+        if bits.is_none() || *held != bits {
+            *held = None;
+            call!(clSetKernelArg(self.kernel.raw(), index, bytes.len(), bytes.as_ptr().cast()))?;
+            *held = bits;
         }
+        Ok(())
     }
 }
 
@@ -162,11 +148,13 @@ fn build(queue: &Queue, binary: &Binary) -> Result<Object> {
         let program = create_program_with_binary(queue.context(), &devices, &[&bytes]);
         Object::own(program.named("clCreateProgramWithBinary")?, release_program)
     };
-    build_program(program.raw(), &devices, c"", None, ptr::null_mut()).named("clBuildProgram").map_err(|error| {
-        let log = get_program_build_info(program.raw(), devices[0], CL_PROGRAM_BUILD_LOG);
-        Error::Runtime(format!("{error}: {}", log.map(String::from).unwrap_or_default().trim()))
-    })?;
-    Ok(program)
+    match build_program(program.raw(), &devices, c"", None, ptr::null_mut()).named("clBuildProgram") {
+        Err(Error::Runtime(failure)) => {
+            let log = get_program_build_info(program.raw(), devices[0], CL_PROGRAM_BUILD_LOG);
+            Err(Error::Runtime(format!("{failure}: {}", log.map(String::from).unwrap_or_default().trim())))
+        }
+        built => built.map(|()| program),
+    }
 }
 
 fn kernel_of(program: &Object, name: &CString) -> Result<Object> {

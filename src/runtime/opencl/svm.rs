@@ -4,9 +4,9 @@
 
 use super::Queue;
 use super::object::Named;
-use crate::error::{Result, unsupported};
+use crate::error::{Error, Result, unsupported};
 use opencl3::command_queue::{enqueue_svm_map, enqueue_svm_unmap};
-use opencl3::device::{CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER, Device};
+use opencl3::device::{CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER};
 use opencl3::event::Event;
 use opencl3::memory::{
     CL_MAP_READ, CL_MAP_WRITE, CL_MEM_READ_WRITE, CL_MEM_SVM_FINE_GRAIN_BUFFER, svm_alloc, svm_free,
@@ -24,14 +24,16 @@ pub(in crate::runtime) struct Svm {
 
 impl Svm {
     pub fn new(queue: &Queue, bytes: usize) -> Result<Self> {
-        let kinds = Device::new(queue.device()).svm_mem_capability();
+        let kinds = queue.svm_capabilities()?;
         if kinds & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER == 0 {
             unsupported!("debug memory is shared virtual memory, which this device's driver does not have");
         }
         let is_fine_grained = kinds & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0;
         let flags = CL_MEM_READ_WRITE | if is_fine_grained { CL_MEM_SVM_FINE_GRAIN_BUFFER } else { 0 };
+        // It has no status, and these arguments are valid.
+        let failed = |_| Error::OutOfMemory(format!("clSVMAlloc of {bytes} bytes failed"));
         // SAFETY: the context is live.
-        let start = unsafe { svm_alloc(queue.context(), flags, bytes, 0) }.named("clSVMAlloc")?;
+        let start = unsafe { svm_alloc(queue.context(), flags, bytes, 0) }.map_err(failed)?;
         let svm = Self { address: start.expose_provenance(), bytes, is_fine_grained, queue: queue.clone() };
         svm.give_to_host(queue).map(|()| svm)
     }
@@ -50,7 +52,8 @@ impl Svm {
         }
         // SAFETY: the memory is of the queue's context, and is mapped.
         let event = unsafe { enqueue_svm_unmap(queue.raw(), self.raw(), 0, ptr::null()) };
-        event.map(Event::new).map(drop).named("clEnqueueSVMUnmap")
+        event.map(Event::new).map(drop).named("clEnqueueSVMUnmap")?;
+        queue.drain_if_out_of_order()
     }
 
     /// Waits for the queue's launches.
@@ -58,6 +61,7 @@ impl Svm {
         if self.is_fine_grained {
             return queue.finish();
         }
+        queue.drain_if_out_of_order()?;
         let access = CL_MAP_READ | CL_MAP_WRITE;
         // SAFETY: the memory is of the queue's context.
         let event =

@@ -4,6 +4,7 @@ use super::package::Finished;
 use super::{Assembler, Holding, Interface, Parameter, Payload, RegisterAllocator, Sources};
 use crate::binary::Binary;
 use crate::error::{Error, Result, invalid, unsupported};
+use crate::logging::report;
 use crate::target::{Target, XeGeneration};
 use crate::xe::isa::{self, INSTRUCTION_BYTES, Label, Opcode, Operand, Type};
 use std::collections::HashMap;
@@ -384,7 +385,7 @@ impl Generator {
 /// Whether this much code fits in the target's instruction cache. If not, the kernel is slow, and a warning is logged.
 pub fn check_kernel_size(kernel_name: &str, kernel_bytes: usize, icache_bytes: usize) -> bool {
     if kernel_bytes > icache_bytes {
-        log::warn!("kernel {kernel_name} has {kernel_bytes} bytes, but the instruction cache holds {icache_bytes}");
+        report!(Warn, "kernel {kernel_name} has {kernel_bytes} bytes, but the instruction cache holds {icache_bytes}");
     }
     kernel_bytes <= icache_bytes
 }
