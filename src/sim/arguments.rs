@@ -107,6 +107,10 @@ fn buffer(entry: &PayloadArgument, launch: &Launch) -> Result<(usize, u64, u64)>
     }
 }
 
+fn is_widened_dword(bytes: &[u8]) -> bool {
+    bytes.try_into().map(i64::from_le_bytes).is_ok_and(|value| i32::try_from(value).is_ok() || value >> 32 == 0)
+}
+
 fn value(entry: &PayloadArgument, launch: &Launch) -> Result<Vec<u8>> {
     match (argument(entry, launch)?, entry.source_offset) {
         // One piece of a structure, whose last piece may be padded.
@@ -115,6 +119,8 @@ fn value(entry: &PayloadArgument, launch: &Launch) -> Result<Vec<u8>> {
         ((_, Arg::Value(bytes)), None) if bytes.len().next_multiple_of(4) == entry.size.next_multiple_of(4) => {
             Ok(bytes.clone())
         }
+        // The driver drops what does not fit (`Kernel::setArgImmediate`), and oneDNN passes its strides that way.
+        ((_, Arg::Value(bytes)), None) if entry.size == 4 && is_widened_dword(bytes) => Ok(bytes.clone()),
         ((index, Arg::Value(bytes)), offset) => {
             invalid!(
                 "argument {index} has {} bytes, but the kernel takes {}",

@@ -150,7 +150,7 @@ fn a_bad_launch_is_refused_by_its_cause() {
     type Change = fn(&mut Launch);
     let changes: [(Change, &str); 9] = [
         (|launch| launch.args.truncate(2), "argument 2 is missing"),
-        (|launch| launch.args[2] = Arg::Value(vec![0; 8]), "argument 2 has 8 bytes"),
+        (|launch| launch.args[2] = Arg::Value(vec![1; 8]), "argument 2 has 8 bytes"),
         (|launch| launch.args[2] = Arg::Null, "argument 2 must be a value"),
         (|launch| launch.args[0] = Arg::Local(4), "argument 0 must be a buffer"),
         (|launch| launch.args[0] = Arg::Buffer { buffer: buffer(&[0]), offset: 5 }, "5 bytes into a buffer of 4"),
