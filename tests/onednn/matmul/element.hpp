@@ -73,7 +73,8 @@ struct Element {
         if (type == Type::e8m0) return code == 255 ? NAN : std::ldexp(1.0, int(code) - bias());
         const uint64_t one = uint64_t {1} << mantissa_bits(), fraction = code % one;
         const int exponent = int(code / one % (1u << exponent_bits));
-        double size = std::ldexp(double(fraction + (exponent ? one : 0)), std::max(exponent, 1) - bias() - mantissa_bits());
+        const int scale = std::max(exponent, 1) - bias() - mantissa_bits();
+        double size = std::ldexp(double(fraction + (exponent ? one : 0)), scale);
         if (size > most) size = has_infinity && fraction == 0 ? INFINITY : NAN;
         return top ? -size : size;
     }

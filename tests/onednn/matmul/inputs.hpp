@@ -26,7 +26,8 @@ inline std::vector<double> dequantized(const Tensors &tensors, int owner) {
 
 inline void fill(const Problem &problem, Tensors &tensors) {
     std::mt19937 generator(1);
-    const auto between = [&](double least, double most) { return least + double(generator() % unsigned(most - least + 1)); };
+    const auto between
+            = [&](double least, double most) { return least + double(generator() % unsigned(most - least + 1)); };
     const Element &result = Element::of(tensors.at(DNNL_ARG_DST).desc.get_data_type());
     const bool is_narrow = result.most < 1e5;
 
@@ -71,6 +72,7 @@ inline void fill(const Problem &problem, Tensors &tensors) {
     if (const auto found = tensors.find(DNNL_ARG_ATTR_PRECOMPUTED_REDUCTIONS | DNNL_ARG_SRC); found != tensors.end()) {
         Tensor &sums = found->second;
         std::fill(sums.values.begin(), sums.values.end(), 0);
-        for_each_position(src.dims, [&](const Dims &at) { sums.values[sums.index(at, src.dims)] += src.at(at, src.dims); });
+        for_each_position(src.dims,
+                [&](const Dims &at) { sums.values[sums.index(at, src.dims)] += src.at(at, src.dims); });
     }
 }

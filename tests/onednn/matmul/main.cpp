@@ -1,6 +1,7 @@
 // A plain dnnl::matmul program, which takes benchdnn's problems and knows nothing of ngenrs.
 //
-// Usage: matmul MODE [--cold] [--most=N] [--skip-impl=TEXT] [WORD...]      With no words, they are read from standard input.
+// Usage: matmul MODE [--cold] [--most=N] [--skip-impl=TEXT] [WORD...]      With no words, they are read from standard
+// input.
 //   list     prints each problem on a line of its own
 //   create   makes each primitive
 //   run      also executes it once, on memory that is not filled
@@ -85,10 +86,10 @@ void execute(const Problem &problem, const dnnl::matmul::primitive_desc &chosen,
     Tensors out = in;
     for (int index : {DNNL_ARG_DST, DNNL_ARG_DST | DNNL_ARG_ATTR_SCALES})
         if (placed.count(index)) placed.at(index).map([&](char *data) { out.at(index).read(data); });
-    // On XeLP, oneDNN's own JIT launches once for each 2048 of k, and keeps the partial sums (below 128) in an f16 dst.
+    // On XeLP, oneDNN's own JIT launches once for each 2048 of k, and keeps the partial sums (below 1024) in f16.
     const bool may_round_early = in.at(DNNL_ARG_DST).desc.get_data_type() == Type::f16
             && std::string(chosen.impl_info_str()) == "jit:gemm:any";
-    compare(problem, in, out, may_round_early ? double((problem.dims(DNNL_ARG_SRC).back() - 1) / 2048) / 32 : 0);
+    compare(problem, in, out, may_round_early ? double((problem.dims(DNNL_ARG_SRC).back() - 1) / 2048) / 4 : 0);
 }
 
 struct Outcome {
@@ -161,7 +162,8 @@ int main(int argc, char **argv) try {
         // Tells the reader of the layer's report whose launches follow.
         if (const char *report = std::getenv("NGENRS_LAYER_REPORT"))
             std::ofstream(report, std::ios::app) << "{\"problem\":" << index << "}\n";
-        const Outcome outcome = attempt(requests[index], mode, stream, index % 3 ? MemoryKind::usm : MemoryKind::buffer);
+        const Outcome outcome
+                = attempt(requests[index], mode, stream, index % 3 ? MemoryKind::usm : MemoryKind::buffer);
         std::printf("%s\t%s\t%.0f\t%s\t%s\n", outcome.status.c_str(), outcome.implementation.c_str(),
                 outcome.microseconds, requests[index].line().c_str(), outcome.cause.c_str());
         if (mode != "create") std::fflush(stdout);

@@ -103,7 +103,8 @@ private:
 
     void read_operands(const Request &request) {
         const Fields shapes = split(request.shapes, ':'), types = split(request.get("dt", "f32"), ':');
-        const Fields strides = split(request.get("strides"), ':'), masks = split(request.get("runtime_dims_masks"), ':');
+        const Fields strides = split(request.get("strides"), ':'),
+                     masks = split(request.get("runtime_dims_masks"), ':');
         const Dims src = numbers(shapes.at(0)), weights = numbers(shapes.at(1));
         if (src.size() < 2 || src.size() != weights.size()) throw Unsupported("these ranks");
         Dims dst = src;
@@ -200,7 +201,8 @@ private:
                 chain.append_prelu(mask_of(field(parts, 1, "common"), false));
                 operand(DNNL_ARG_WEIGHTS, {"f32", field(parts, 1), "axb"}, "common");
             } else if (step.name == "select") {
-                chain.append_binary(dnnl::algorithm::binary_select, operand(DNNL_ARG_SRC_1, split(parts.at(1), '.'), "common"),
+                chain.append_binary(dnnl::algorithm::binary_select,
+                        operand(DNNL_ARG_SRC_1, split(parts.at(1), '.'), "common"),
                         operand(DNNL_ARG_SRC_2, split("s8." + field(parts, 2), '.'), "per_tensor"));
             } else if (const auto binary = algorithm_named("binary_" + step.name); binary != dnnl::algorithm::undef) {
                 chain.append_binary(binary, operand(DNNL_ARG_SRC_1, {parts.begin() + 1, parts.end()}, "common"));
@@ -216,8 +218,8 @@ private:
     void read_modes(const Request &request) {
         using Math = dnnl::fpmath_mode;
         using Sums = dnnl::accumulation_mode;
-        static const std::map<std::string, Math> math_modes = {
-                {"strict", Math::strict}, {"bf16", Math::bf16}, {"f16", Math::f16}, {"tf32", Math::tf32}, {"any", Math::any}};
+        static const std::map<std::string, Math> math_modes = {{"strict", Math::strict}, {"bf16", Math::bf16},
+                {"f16", Math::f16}, {"tf32", Math::tf32}, {"any", Math::any}};
         static const std::map<std::string, Sums> sum_modes = {{"strict", Sums::strict}, {"relaxed", Sums::relaxed},
                 {"any", Sums::any}, {"f32", Sums::f32}, {"s32", Sums::s32}, {"f16", Sums::f16}};
         const Fields math = split(request.get("attr-fpmath", "strict"), ':');

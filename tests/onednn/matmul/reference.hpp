@@ -77,7 +77,8 @@ inline std::vector<Interval> reference(const Problem &problem, const Tensors &in
         int place = 0;
         for (const Step &step : problem.steps) {
             const int base = DNNL_ARG_ATTR_MULTIPLE_POST_OP(place++);
-            double y = operand(step.name == "sum" ? DNNL_ARG_DST : base | (step.name == "prelu" ? DNNL_ARG_WEIGHTS : DNNL_ARG_SRC_1));
+            double y = operand(step.name == "sum" ? DNNL_ARG_DST
+                                                  : base | (step.name == "prelu" ? DNNL_ARG_WEIGHTS : DNNL_ARG_SRC_1));
             if (step.type != Type::undef) y = Element::of(step.type).decode(stored.encode(y));
             if (step.name != "select") x.map([&](double value) { return apply(step, value, y); });
             else if (operand(base | DNNL_ARG_SRC_2) == 0) x = {y, y};
