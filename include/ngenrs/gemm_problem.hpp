@@ -75,8 +75,8 @@ enum class MatrixLayout : ngenrs_order {
 
 struct MatrixAddressing {
     MatrixLayout layout = MatrixLayout::N;
-    /// In bytes, of each batch's first element. For A, B and C, 0 stands for the start of a device buffer. For any other
-    /// tensor, 64 or more is the promise of `ngenrs_grouped::is_aligned`.
+    /// In bytes, of each batch's first element. For A, B and C, 0 stands for the start of a device buffer. For any
+    /// other tensor, 64 or more is the promise of `ngenrs_grouped::is_aligned`.
     uint8_t alignment = 0;
     /// These describe packed layouts, which are refused.
     uint32_t packSize = 0;
@@ -222,7 +222,8 @@ struct GEMMProblem {
             return forceGroupSumsA ? sums(Tag, Ag, {1, uint32_t(aqGroupK ? aqGroupK : bqGroupK)}) : ngenrs_grouped {};
         case NGENRS_SIDE_B_GROUP_SUMS:
             return forceGroupSumsB ? sums(Tbg, Bg, {uint32_t(bqGroupK ? bqGroupK : aqGroupK), 1}) : ngenrs_grouped {};
-        case NGENRS_SIDE_BIAS: return Tbias == Type::invalid ? c_offsets(COffset::Pre) : grouped(Tbias, bias, 0, {}, {});
+        case NGENRS_SIDE_BIAS:
+            return Tbias == Type::invalid ? c_offsets(COffset::Pre) : grouped(Tbias, bias, 0, {}, {});
         default: return {};
         }
     }
@@ -253,11 +254,15 @@ struct GEMMProblem {
         case NGENRS_SIDE_C_SCALES: csPtrDims = set(Tc_scale, C_scale); break;
         case NGENRS_SIDE_A_ZERO_POINTS: aoPtrDims = set(Tao, AO), aOffset = offset; break;
         case NGENRS_SIDE_B_ZERO_POINTS: boPtrDims = set(Tbo, BO), bOffset = offset; break;
-        case NGENRS_SIDE_C_ZERO_POINTS: coPtrDims = set(Tco, CO), cOffset = is_there ? COffset::Post : COffset::None; break;
+        case NGENRS_SIDE_C_ZERO_POINTS:
+            coPtrDims = set(Tco, CO), cOffset = is_there ? COffset::Post : COffset::None;
+            break;
         case NGENRS_SIDE_A_GROUP_SUMS: set(Tag, Ag), forceGroupSumsA = is_there; break;
         case NGENRS_SIDE_B_GROUP_SUMS: set(Tbg, Bg), forceGroupSumsB = is_there; break;
         case NGENRS_SIDE_BIAS: set(Tbias, bias), cOffset = cOffset == COffset::Pre ? COffset::None : cOffset; break;
-        default: detail::refuse(status::invalid_arguments, "setSide takes only scales, zero points, group sums and the bias");
+        default:
+            detail::refuse(status::invalid_arguments,
+                    "setSide takes only scales, zero points, group sums and the bias");
         }
     }
 

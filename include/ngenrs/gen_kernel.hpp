@@ -140,7 +140,8 @@ protected:
             ngenrs_gemm_problem &described) const {
         return detail::caught([&] {
             if (!efficient_64b_ && target.arch >= NGENRS_ARCH_XE3P_35_10 && target.arch <= NGENRS_ARCH_XE3P_35_UNKNOWN)
-                detail::refuse(status::unimplemented, "efficient_64b is off, but Xe3P's legacy addressing is not supported");
+                detail::refuse(status::unimplemented,
+                        "efficient_64b is off, but Xe3P's legacy addressing is not supported");
             described = problem.to_c(mode);
             return status::success;
         });

@@ -1,4 +1,4 @@
-// The C++17 API of ngenrs: header-only, over the C API. docs/api.md maps its names to oneDNN's.
+// The C++17 API of ngenrs: header-only, over the C API. docs/migrating.md maps its names to oneDNN's.
 //
 // Methods that mirror oneDNN's return a status as they do there. The others throw ngenrs::error.
 

@@ -288,7 +288,8 @@ struct launch_options_t : ngenrs_launch_options {
 };
 
 /// A side in a launch, which all batches share until its `batch_strides` are set. Its buffer must outlive it.
-inline ngenrs_side_argument side_argument(ngenrs_side side, const buffer_t &buffer = {}, dim_t ld = 0, dim_t offset = 0) {
+inline ngenrs_side_argument side_argument(ngenrs_side side, const buffer_t &buffer = {}, dim_t ld = 0,
+        dim_t offset = 0) {
     return {sizeof(ngenrs_side_argument), side, buffer.get(), offset, ld, {}, 0};
 }
 
