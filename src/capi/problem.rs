@@ -37,7 +37,8 @@ pub struct ngenrs_grouped {
     /// If not 0, there is one value, and the launch gives it in place of a buffer.
     pub is_host: u32,
     /// If not 0, a promise that allows faster loads: each batch's first value is at a multiple of 64 bytes, and a
-    /// leading dimension is a multiple of 16 bytes, up to 2^24.
+    /// leading dimension is a multiple of 16 bytes, up to 2^24. If a matrix of A's or B's has its lines across k,
+    /// each is also a multiple of 16 bytes long, from 64.
     pub is_aligned: u32,
 }
 

@@ -58,8 +58,12 @@ impl SidePlacement {
         let footprint = sizes.side_footprint(self.side, values, &self.strides);
         let pitch_bits = footprint.kernel_stride().saturating_mul(footprint.element_bits);
         let suits_blocks = pitch_bits % (8 * PITCH_UNIT_BYTES) == 0 && pitch_bits <= 8 * MAX_PITCH_BYTES;
+        let line_bits = footprint.length * footprint.element_bits;
+        let has_block_lines =
+            line_bits % (8 * PITCH_UNIT_BYTES) == 0 && line_bits >= 8 * 64 && footprint.lines <= 1 << 24;
         self.placement.is_some_and(|placement| placement.least_alignment(values.dtype, &footprint) == MAX_ALIGNMENT)
             && (suits_blocks || !values.is_matrix())
+            && (has_block_lines || !self.side.role().k_axis().is_some_and(|k_axis| values.lies_across(k_axis)))
     }
 
     fn check(&self, problem: &Problem, values: &Grouped, sizes: &Sizes) -> Result<()> {

@@ -100,7 +100,7 @@ impl Desc {
             if values.is_aligned && !footprint.is_empty() && !given.is_aligned(&values, sizes) {
                 invalid!(
                     "{} was promised to be aligned, so each batch must start at a multiple of 64 bytes, and a leading \
-                     dimension must be a multiple of 16 bytes, up to 2^24",
+                     dimension must be a multiple of 16 bytes, up to 2^24; so must a line across k, from 64 bytes",
                     self.problem().side_name(side)
                 );
             }

@@ -89,7 +89,8 @@ pub struct Grouped {
     /// There is one value, and the launch gives it in place of a buffer.
     pub is_host: bool,
     /// A promise that allows faster loads: the first value of every batch is at a multiple of 64 bytes, and a matrix's
-    /// leading dimension is a multiple of 16 bytes, up to 2²⁴.
+    /// leading dimension is a multiple of 16 bytes, up to 2²⁴. If a matrix of A's or B's has its lines across k, each
+    /// is also a multiple of 16 bytes long, from 64.
     pub is_aligned: bool,
 }
 
@@ -131,6 +132,11 @@ impl Grouped {
 
     pub fn is_matrix(&self) -> bool {
         !self.group.contains(&Self::WHOLE)
+    }
+
+    /// Whether it is a matrix in which the values of one group along k lie together.
+    pub(super) fn lies_across(&self, k_axis: Axis) -> bool {
+        self.is_matrix() && self.contiguous() != k_axis
     }
 
     /// The axis along which values are neighbours.

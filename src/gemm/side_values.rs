@@ -85,14 +85,16 @@ impl SideValues {
         })
     }
 
-    /// The values as a matrix of groups. They must be in memory, and have at least 8 bits.
+    /// The values as a matrix of groups. They must be in memory. Two of 4 bits are one `u8`, and must be aligned.
     pub fn matrix(&self, b: &mut Builder, access: Access) -> Matrix {
         let stride = match self.source {
             Source::Memory { ld: Some(ld), .. } => ld,
             _ => b.constant(U64, 0),
         };
-        let (address, extent) = (self.address(b), self.counts(b));
-        Matrix { dtype: self.values.dtype, address, extent, contiguous: self.values.contiguous(), stride, access }
+        let (address, mut extent, contiguous) = (self.address(b), self.counts(b), self.values.contiguous());
+        let (dtype, packing) = if self.values.dtype.bits() < 8 { (U8, 2) } else { (self.values.dtype, 1) };
+        extent[contiguous as usize] = b.div_index(extent[contiguous], packing);
+        Matrix { dtype, address, extent, contiguous, stride: b.div_index(stride, packing), access }
     }
 
     /// Of a side that does not vary, as [`Self::gather`] gives it.
@@ -147,15 +149,17 @@ impl SideValues {
     fn place(&self, b: &mut Builder, at: [Value; 2]) -> (Address, Value) {
         let Source::Memory { buffer, first, ld } = self.source else { unreachable!("a host scalar has no address") };
         let (dtype, along) = (self.values.dtype, self.values.contiguous());
-        let (base, mut element) =
+        let (mut base, mut element) =
             if dtype.bits() < 8 { (buffer, first) } else { (self.address(b), b.constant(U64, 0)) };
         for axis in Axis::BOTH.into_iter().filter(|&axis| self.values.varies_along(axis)) {
             let group = b.div_index(at[axis], self.values.group[axis]);
             let group = b.cast(U64, group);
-            element = match ld.filter(|_| axis != along) {
-                Some(ld) => b.mad(group, ld, element),
-                None => b.add(group, element),
-            };
+            let skipped = ld.filter(|_| axis != along).map_or(group, |ld| b.mul(group, ld));
+            // What all elements share is added once.
+            match b[skipped].length == 1 && dtype.bits() >= 8 {
+                true => base = b.mad(skipped, dtype.bytes(), base),
+                false => element = b.add(skipped, element),
+            }
         }
         let bytes = if dtype.bits() < 8 { b.shr(element, 1) } else { b.mul(element, dtype.bytes()) };
         (Address::global(base).at(b.cast(S64, bytes)).aligned(dtype.bytes()), element)

@@ -239,7 +239,8 @@ pub enum Op {
     /// Copies a run of a tile's slots. In the tile's storage, it starts at a multiple of its length.
     ReadTile { dst: Value, src: Tile, slot: u32 },
     WriteTile { dst: Tile, slot: u32, src: Value },
-    /// Combines, in any order, along each axis where `dst` has one element. `op` commutes.
+    /// Combines, in any order, along each axis where `dst` has one element. `op` commutes. Bytes may be
+    /// combined as `s32`.
     ReduceTile { dst: Tile, op: BinaryOp, src: Tile },
     Fill { dst: Tile, value: Value },
     /// Changes type and layout. It rounds to nearest even, and saturates to integers, where NaN gives 0.

@@ -2,12 +2,12 @@
 //! elements.
 
 use super::feed::Feed;
-use super::lines::{Lines, RUN, Values};
+use super::lines::{Lines, RUN};
+use super::lookup::{Lookup, Schedule};
 use super::pace::Cadence;
 use super::work::Work;
 use crate::backend;
 use crate::gemm::arithmetic::{Applied, Treatment};
-use crate::gemm::side_values::SideValues;
 use crate::gemm::{Role, Side};
 use crate::ir::{Builder, Compare, Source, Tile, Value};
 use crate::layout::{Axis, Layout};
@@ -20,8 +20,10 @@ pub(super) struct Dequantizer<'a> {
     treatment: Treatment,
     lines: Lines,
     cadence: Cadence,
-    scales: Option<&'a SideValues>,
-    zero_points: Option<&'a SideValues>,
+    scales: Option<Lookup<'a>>,
+    zero_points: Option<Lookup<'a>>,
+    /// The zero points and the bias, negated, if they do not vary along k.
+    fixed_offsets: Option<Tile>,
     /// The type of the terms.
     math: DataType,
     /// What the conversion leaves in each element, for the terms to take off.
@@ -40,7 +42,7 @@ struct Terms {
 
 impl<'a> Dequantizer<'a> {
     /// For factors that are laid out like `layout` and lie in `lines`.
-    pub fn new(b: &mut Builder, work: &'a Work, role: Role, lines: Lines, layout: Layout, cadence: Cadence) -> Self {
+    pub fn new(b: &mut Builder, work: &'a Work, role: Role, lines: Lines, layout: Layout, schedule: Schedule) -> Self {
         let (gemm, treatment) = (work.gemm, work.arithmetic.operands[role as usize]);
         let feed = work.feeds[role as usize];
         let side = |side, applied| gemm.side(side).filter(|_| applied == Applied::ToElements);
@@ -57,11 +59,35 @@ impl<'a> Dequantizer<'a> {
         let bias = if has_offset { (backend::of(&gemm.target).free_bias)(feed.dtype, treatment.input) } else { 0 };
         let run = layout.run(feed.k_axis);
         let packed = if gemm.target.xe().is_some() && role == Role::B && run.stride == 1 { run.size } else { 1 };
-        let terms = Terms::default();
-        let mut this =
-            Self { work, feed, role, treatment, lines, cadence, scales, zero_points, math, bias, packed, terms };
-        if !matches!(cadence, Cadence::Every(_)) && !work.arithmetic.is_irregular(role) {
-            this.read_terms(b, work.depth.start);
+        let [scales, zero_points] = [scales, zero_points].map(|side| Some(Lookup::new(b, side?, lines, schedule)));
+        let (cadence, fixed_offsets, terms) = (schedule.cadence, None, Terms::default());
+        let mut this = Self {
+            work,
+            feed,
+            role,
+            treatment,
+            lines,
+            cadence,
+            scales,
+            zero_points,
+            fixed_offsets,
+            math,
+            bias,
+            packed,
+            terms,
+        };
+        if work.arithmetic.is_irregular(role) {
+            return this;
+        }
+        if !this.zero_points.as_ref().is_some_and(Lookup::varies) {
+            let offsets = this.offsets(b, schedule.first, 0);
+            match this.is_fused() && this.scales.is_some() {
+                true => this.fixed_offsets = offsets,
+                false => this.terms.offset = offsets.map(|line| this.term(b, None, line)),
+            }
+        }
+        if !matches!(cadence, Cadence::Every(_)) {
+            this.read_terms(b, schedule.first, 0);
         }
         this
     }
@@ -69,9 +95,8 @@ impl<'a> Dequantizer<'a> {
     /// Call it before the factors that start `offset` after `k`, which is where the iteration's first one starts.
     pub fn begin_span(&mut self, b: &mut Builder, k: Value, offset: u32) {
         if self.cadence.falls_on(offset) {
-            let k = b.add(k, offset);
-            self.terms = Terms::default();
-            self.read_terms(b, k);
+            self.terms = Terms { scale: None, offset: self.terms.offset.filter(|_| !self.has_varying_offset()) };
+            self.read_terms(b, k, offset);
         }
     }
 
@@ -81,35 +106,78 @@ impl<'a> Dequantizer<'a> {
             let is_due = b.compare(left, Compare::Le, 0);
             b.when(is_due, |b| {
                 let next = b.add(k, self.work.pace.iteration);
-                self.read_terms(b, next);
+                self.read_terms(b, next, 0);
             });
         }
     }
 
     /// One rounding does for both terms if the offset times the scale is exact, or far finer than the result.
     fn is_fused(&self) -> bool {
-        let bits = |side: Option<&SideValues>| side.map_or(0, |side| side.values.dtype.bits());
-        self.math != F16 && (self.treatment.input.bits() == 16 || bits(self.scales) + bits(self.zero_points) <= 24)
+        let bits = |values: &Option<Lookup>| values.as_ref().map_or(0, |it| it.side.values.dtype.bits());
+        self.math != F16 && (self.treatment.input.bits() == 16 || bits(&self.scales) + bits(&self.zero_points) <= 24)
     }
 
-    /// Overwrites the terms, or makes them if there are none.
-    fn read_terms(&mut self, b: &mut Builder, k: Value) {
-        let wide = if self.math == F64 { F64 } else { F32 };
-        let [scales, zero_points] = [self.scales, self.zero_points].map(|side| Some(self.lines.read(b, side?, k)));
-        let scales = scales.map(|scales| scales.cast(b, wide));
-        let offsets = (zero_points.is_some() || self.bias > 0).then(|| {
-            let offsets = Values::offsets(zero_points.as_ref(), b, self.bias, wide);
-            scales.as_ref().filter(|_| self.is_fused()).map_or(offsets.clone(), |scales| offsets.times(b, scales))
+    fn has_varying_offset(&self) -> bool {
+        self.fixed_offsets.is_some() || self.zero_points.as_ref().is_some_and(Lookup::varies)
+    }
+
+    fn wide(&self) -> DataType {
+        if self.math == F64 { F64 } else { F32 }
+    }
+
+    /// The zero points and the bias, negated.
+    fn offsets(&self, b: &mut Builder, k: Value, offset: u32) -> Option<Tile> {
+        let bias = b.f32(-(self.bias as f32));
+        let Some(zero_points) = &self.zero_points else {
+            return (self.bias > 0).then(|| {
+                let line = b.tile(F32, Layout::SINGLE);
+                b.fill(line, bias);
+                line
+            });
+        };
+        let (line, minus) = (zero_points.line(b, self.wide(), k, offset), b.f32(-1.0));
+        b.affine(
+            line,
+            Source::Tile(line),
+            Some(Source::Scalar(minus)),
+            (self.bias > 0).then_some(Source::Scalar(bias)),
+        );
+        Some(line)
+    }
+
+    fn new_term(&self, b: &mut Builder, count: u32) -> Tile {
+        let k_axis = self.feed.k_axis;
+        b.tile(self.math, Layout::dense(&[(k_axis, if count > 1 { self.packed } else { 1 }), (k_axis.other(), count)]))
+    }
+
+    /// A line of values as a term: in `old`, or in a new tile.
+    fn term(&self, b: &mut Builder, old: Option<Tile>, line: Tile) -> Tile {
+        let term = old.unwrap_or_else(|| self.new_term(b, b[line].layout.elements()));
+        b.convert(term, line);
+        term
+    }
+
+    /// Overwrites the terms that vary, or makes them if there are none.
+    fn read_terms(&mut self, b: &mut Builder, k: Value, offset: u32) {
+        let scale = self.scales.as_ref().map(|scales| {
+            let term = self.terms.scale.unwrap_or_else(|| self.new_term(b, scales.count()));
+            scales.read(b, term, k, offset);
+            term
         });
-        let [scale, offset] = [(scales, self.terms.scale), (offsets, self.terms.offset)].map(|(values, old)| {
-            let line = self.lines.tile(b, &values?);
-            let (k_axis, count) = (self.feed.k_axis, b[line].layout.elements());
-            let layout = Layout::dense(&[(k_axis, if count > 1 { self.packed } else { 1 }), (k_axis.other(), count)]);
-            let term = old.unwrap_or_else(|| b.tile(self.math, layout));
-            b.convert(term, line);
-            Some(term)
-        });
-        self.terms = Terms { scale, offset };
+        self.terms.scale = scale;
+        let Some(line) =
+            self.fixed_offsets.or_else(|| self.has_varying_offset().then(|| self.offsets(b, k, offset))?)
+        else {
+            return;
+        };
+        let Some(scale) = scale.filter(|_| self.is_fused()) else {
+            return self.terms.offset = Some(self.term(b, self.terms.offset, line));
+        };
+        let count = [line, scale].map(|tile| b[tile].layout.shape()[self.feed.k_axis.other()]);
+        let term = self.terms.offset.unwrap_or_else(|| self.new_term(b, count[0].max(count[1])));
+        b.convert(term, line);
+        b.affine(term, Source::Tile(term), Some(Source::Tile(scale)), None);
+        self.terms.offset = Some(term);
     }
 
     /// `loaded` starts `depth` after `k`, and `skipped` lines in. It may be overwritten.
@@ -161,7 +229,7 @@ impl<'a> Dequantizer<'a> {
 
     /// For groups that end anywhere: each element looks up its own values.
     fn one_by_one(&self, b: &mut Builder, loaded: Tile, layout: Layout, k: Value, skipped: u32) -> Tile {
-        let (k_axis, shape, wide) = (self.feed.k_axis, layout.shape(), if self.math == F64 { F64 } else { F32 });
+        let (k_axis, shape, wide) = (self.feed.k_axis, layout.shape(), self.wide());
         // A vector that has one k needs its group found only once.
         let along = if shape[k_axis.other()] >= 8 { k_axis.other() } else { k_axis };
         let (in_lines, longest) = match self.work.gemm.target.xe() {
@@ -173,8 +241,8 @@ impl<'a> Dequantizer<'a> {
         b.update_tile(tile, longest.min(RUN), |b, mut run, slot| {
             let within = b.positions(&in_lines, slot, b[run].length);
             let at = Axis::BOTH.map(|axis| b.add(within[axis], origin[axis]));
-            let [zero_point, scale] = [self.zero_points, self.scales].map(|side| {
-                let values = side?.gather(b, at);
+            let [zero_point, scale] = [&self.zero_points, &self.scales].map(|lookup| {
+                let values = lookup.as_ref()?.side.gather(b, at);
                 Some(b.cast(wide, values))
             });
             run = zero_point.map_or(run, |zero_point| b.sub(run, zero_point));

@@ -57,7 +57,7 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
 
     let operands = FACTORS.map(|role| {
         let layout = [work.layouts.a, work.layouts.b][role as usize];
-        Dequantizer::new(b, work, role, work.lines(role), layout, work.pace.elements[role as usize])
+        Dequantizer::new(b, work, role, work.lines(role), layout, work.schedule(work.pace.elements[role as usize]))
     });
     let mut this = Loop { work, operands, folder: Folder::new(b, work, accumulators) };
     work.depth.repeat(b, work.pace.iteration, |b, k| {

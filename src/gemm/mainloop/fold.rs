@@ -4,16 +4,17 @@
 //!
 //! `Σ (a - za) sa (b - zb) sb = (Σ a b - zb Σ a - za (Σ b - zb d)) sa sb`
 //!
-//! `Σ a` and `Σ b` are products with a tile of ones, unless the caller gives them. All sums are zero past k, and `d`
-//! stops there.
+//! `Σ a` and `Σ b` are kept negated. Unless the caller gives them, they are products with a tile of minus ones, or
+//! reductions. All sums are zero past k, and `d` stops there.
 
-use super::lines::{Lines, Values};
+use super::lines::Lines;
+use super::lookup::Lookup;
 use super::pace::Cadence;
 use super::work::Work;
 use crate::backend;
-use crate::gemm::arithmetic::{Applied, FACTORS};
+use crate::gemm::arithmetic::{Applied, FACTORS, Treatment};
 use crate::gemm::{Role, Side};
-use crate::ir::{Builder, Compare, MmaLayouts, Source, Tile, Value};
+use crate::ir::{BinaryOp, Builder, Compare, MmaLayouts, Source, Tile, Value};
 use crate::layout::{Axis, Layout};
 use crate::types::DataType::*;
 
@@ -23,17 +24,20 @@ pub(super) struct Folder<'a> {
     /// For each strip. They are the accumulators, unless the arithmetic has partial sums.
     products: Vec<Tile>,
     lines: [Lines; 2],
-    /// A factor of ones, and the sums that it gives: one of A, and one of B for each strip.
-    row_sums: Option<(Tile, Tile)>,
+    /// A factor of minus ones, and the sums that it gives: one of A, and one of B for each strip.
+    row_sums: Option<(Option<Tile>, Tile)>,
     column_sums: Option<(Tile, Vec<Tile>)>,
-    /// Of A and B, where their zero points do not vary along k.
+    /// These and the next two are of A and B.
+    scales: [Option<Lookup<'a>>; 2],
+    zero_points: [Option<Lookup<'a>>; 2],
+    /// Those that do not vary along k.
     fixed_offsets: [Option<Tile>; 2],
 }
 
 /// What goes with one period. Arrays run over A and B.
 pub(super) struct Period {
     scales: [Option<Tile>; 2],
-    /// The zero points, negated.
+    /// The zero points, and the bias.
     offsets: [Option<Tile>; 2],
     given_sums: [Option<Tile>; 2],
     depth: Option<Value>,
@@ -53,27 +57,41 @@ impl<'a> Folder<'a> {
             [1, 4, 8, 16].into_iter().find_map(layouts).expect("the tile's own product is no smaller")
         };
         let ones = |b: &mut Builder, layout| {
-            let tile = b.tile(input, layout);
-            b.fill(tile, 1);
+            let tile = b.tile(if input == U8 { S8 } else { input }, layout);
+            b.fill(tile, -1);
             tile
         };
         let row_sums = arithmetic.sums(Role::A).then(|| {
+            if pace.reduces_rows {
+                return (None, b.tile(S32, Layout::dense(&[(Axis::Row, m)])));
+            }
             // Where a part of A along k is a factor too, a small tile of ones serves for each.
             let is_cut = target.xe().is_some() && input.bytes() * arithmetic.depth == 32 && m <= 32;
             let layouts = least(&|columns| [m, columns.max(8), if is_cut { arithmetic.depth } else { pace.depth }]);
-            (ones(b, layouts.b), b.tile(arithmetic.product, layouts.acc))
+            (Some(ones(b, layouts.b)), b.tile(arithmetic.product, layouts.acc))
         });
         let column_sums = arithmetic.sums(Role::B).then(|| {
             let layouts = least(&|rows| [rows, pace.strip, pace.depth]);
             (ones(b, layouts.a), accumulators.iter().map(|_| b.tile(arithmetic.product, layouts.acc)).collect())
         });
-        let mut this = Self { work, accumulators, products, lines, row_sums, column_sums, fixed_offsets: [None; 2] };
+        let mut lookups = |side: fn(Role) -> Side, applied: fn(&Treatment) -> Applied| {
+            FACTORS.map(|role| {
+                let side = work
+                    .gemm
+                    .side(side(role))
+                    .filter(|_| applied(&arithmetic.operands[role as usize]) == Applied::ToSums);
+                Some(Lookup::new(b, side?, lines[role as usize], work.schedule(pace.folds)))
+            })
+        };
+        let [scales, zero_points] =
+            [lookups(Side::Scales, |it| it.scales), lookups(Side::ZeroPoints, |it| it.zero_points)];
+        let fixed_offsets = [None; 2];
+        let mut this =
+            Self { work, accumulators, products, lines, row_sums, column_sums, scales, zero_points, fixed_offsets };
         if pace.folds != Cadence::Never {
-            this.fixed_offsets = FACTORS.map(|role| {
-                let zero_points = work.gemm.side(Side::ZeroPoints(role));
-                let varies = zero_points.is_some_and(|side| side.values.varies_along(lines[role as usize].k_axis));
-                if varies { None } else { this.offsets(b, role, work.depth.start) }
-            });
+            let is_fixed = |role| !this.zero_points[role as usize].as_ref().is_some_and(Lookup::varies);
+            this.fixed_offsets =
+                FACTORS.map(|role| is_fixed(role).then(|| this.offsets(b, role, work.depth.start, 0))?);
         }
         if !pace.folds.falls_on(0) {
             this.clear(b);
@@ -98,6 +116,13 @@ impl<'a> Folder<'a> {
     /// Call it once for each factor of A.
     pub fn sum_rows(&self, b: &mut Builder, a: Tile, offset: u32) {
         let Some((ones, sums)) = self.row_sums else { return };
+        let Some(ones) = ones else {
+            let part = b.tile(S32, b[sums].layout);
+            b.reduce_tile(part, BinaryOp::Add, a);
+            let so_far =
+                if self.work.pace.folds.falls_on(offset) { Source::Scalar(b.s32(0)) } else { Source::Tile(sums) };
+            return b.map(sums, BinaryOp::Sub, so_far, Source::Tile(part));
+        };
         let ([rows, whole], depth) = (b[a].layout.shape(), b[ones].layout.shape()[Axis::Row]);
         for skipped in (0..whole).step_by(depth as usize) {
             let part = if depth < whole { b.part(a, [0, skipped], [rows, depth]) } else { a };
@@ -120,8 +145,8 @@ impl<'a> Folder<'a> {
     pub fn period_ending(&self, b: &mut Builder, k: Value, offset: u32) -> Option<Period> {
         let Cadence::Every(period) = self.work.pace.folds else { return None };
         offset.is_multiple_of(period).then(|| {
-            let bounds = [b.add(k, offset - period), b.add(k, offset)];
-            self.period(b, bounds)
+            let end = b.add(k, offset);
+            self.period(b, (k, offset - period), end)
         })
     }
 
@@ -149,34 +174,43 @@ impl<'a> Folder<'a> {
         }
     }
 
-    fn fold_all(&self, b: &mut Builder, bounds: [Value; 2]) {
-        let period = self.period(b, bounds);
+    fn fold_all(&self, b: &mut Builder, [first, end]: [Value; 2]) {
+        let period = self.period(b, (first, 0), end);
         (0..self.products.len()).for_each(|strip| self.fold(b, &period, strip));
     }
 
-    fn offsets(&self, b: &mut Builder, role: Role, k: Value) -> Option<Tile> {
-        let (gemm, product, lines) = (self.work.gemm, self.work.arithmetic.product, &self.lines[role as usize]);
-        let treatment =
-            Some(&self.work.arithmetic.operands[role as usize]).filter(|it| it.zero_points == Applied::ToSums)?;
-        let side = gemm.side(Side::ZeroPoints(role));
+    fn offsets(&self, b: &mut Builder, role: Role, k: Value, offset: u32) -> Option<Tile> {
+        let (product, bias) = (self.work.arithmetic.product, self.work.arithmetic.operands[role as usize].bias);
+        let Some(lookup) = &self.zero_points[role as usize] else {
+            return (bias > 0).then(|| {
+                let line = b.tile(product, Layout::SINGLE);
+                b.fill(line, bias);
+                line
+            });
+        };
         // Xe multiplies a dword by a word in one instruction, if the word lies in the dword's lane.
-        let in_words = product == S32 && gemm.target.xe().is_some() && side.is_some_and(|it| it.values.dtype != S32);
-        let zero_points = side.map(|side| lines.read(b, side, k));
-        let offsets = Values::offsets(zero_points.as_ref(), b, treatment.bias, if in_words { S16 } else { product });
-        let tile = lines.tile(b, &offsets);
-        let count = b[tile].layout.elements();
-        Some(if in_words && role == Role::B { b.converted(tile, S16, Layout::new(&[], &[(count, 2)])) } else { tile })
+        if product == S32 && self.work.gemm.target.xe().is_some() && lookup.side.values.dtype != S32 {
+            let modes: &[_] = &[(lookup.count(), 2)];
+            let [rows, cols] = self.lines[role as usize].k_axis.pair(&[][..], modes);
+            let line = b.tile(S16, Layout::new(rows, cols));
+            lookup.read(b, line, k, offset);
+            return Some(line);
+        }
+        let line = lookup.line(b, product, k, offset);
+        if bias > 0 {
+            let bias = b.f32(bias as f32);
+            b.map(line, BinaryOp::Add, Source::Tile(line), Source::Scalar(bias));
+        }
+        Some(line)
     }
 
-    fn period(&self, b: &mut Builder, [first, end]: [Value; 2]) -> Period {
-        let (gemm, arithmetic) = (self.work.gemm, &self.work.arithmetic);
-        let scales = FACTORS.map(|role| {
-            let (lines, applied) = (&self.lines[role as usize], arithmetic.operands[role as usize].scales);
-            let side = gemm.side(Side::Scales(role)).filter(|_| applied == Applied::ToSums)?;
-            let values = lines.read(b, side, first).cast(b, gemm.problem.accumulator_type());
-            Some(lines.tile(b, &values))
-        });
-        let offsets = FACTORS.map(|role| self.fixed_offsets[role as usize].or_else(|| self.offsets(b, role, first)));
+    /// From `offset` after `k`, to `end`.
+    fn period(&self, b: &mut Builder, (k, offset): (Value, u32), end: Value) -> Period {
+        let (gemm, arithmetic, first) = (self.work.gemm, &self.work.arithmetic, b.add(k, offset));
+        let scales =
+            self.scales.each_ref().map(|it| Some(it.as_ref()?.line(b, gemm.problem.accumulator_type(), k, offset)));
+        let offsets =
+            FACTORS.map(|role| self.fixed_offsets[role as usize].or_else(|| self.offsets(b, role, k, offset)));
         let given_sums = FACTORS.map(|role| {
             let (lines, is_given) = (&self.lines[role as usize], arithmetic.operands[role as usize].has_given_sums);
             let side = gemm.side(Side::GroupSums(role)).filter(|_| is_given)?;
@@ -185,7 +219,9 @@ impl<'a> Folder<'a> {
             let within = if group == 0 { first } else { b.rem_index(first, group) };
             let checks = [b.eq(within, 0), b.lt(first, gemm.k)];
             let counts = b.and(checks[0], checks[1]);
-            let values = lines.read(b, side, first).map(|run| b.select(counts, run, 0));
+            let minus = b.constant(S32, u64::MAX);
+            let sign = b.select(counts, minus, 0);
+            let values = lines.read(b, side, first).map(|run| b.mul(run, sign));
             Some(lines.tile(b, &values))
         });
         let depth = offsets.iter().all(Option::is_some).then(|| {

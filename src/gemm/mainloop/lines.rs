@@ -22,10 +22,14 @@ pub(super) struct Lines {
 pub(super) struct Values(pub Vec<Value>);
 
 impl Lines {
+    /// One value for each line, or one for all.
+    pub fn count_of(&self, side: &SideValues) -> u32 {
+        if side.values.group[self.k_axis.other()].is_multiple_of(self.count) { 1 } else { self.count }
+    }
+
     /// Past the operand's edges they are its last values.
     pub fn read(&self, b: &mut Builder, side: &SideValues, k: Value) -> Values {
-        let is_shared = side.values.group[self.k_axis.other()].is_multiple_of(self.count);
-        let count = if is_shared { 1 } else { self.count };
+        let count = self.count_of(side);
         let run = |skipped| {
             let (first, lanes) = (b.add(self.first, skipped), b.iota(count.min(RUN)));
             let lines = b.add(lanes, first);
@@ -57,21 +61,7 @@ impl Values {
         Self(self.0.iter().copied().map(each).collect())
     }
 
-    pub fn times(&self, b: &mut Builder, other: &Self) -> Self {
-        let at = |values: &Self, index: usize| values.0[index % values.0.len()];
-        Self((0..self.0.len().max(other.0.len())).map(|index| b.mul(at(self, index), at(other, index))).collect())
-    }
-
     pub fn cast(&self, b: &mut Builder, dtype: DataType) -> Self {
         self.map(|run| b.cast(dtype, run))
-    }
-
-    /// What takes these zero points and a bias off an element.
-    pub fn offsets(zero_points: Option<&Self>, b: &mut Builder, bias: u32, dtype: DataType) -> Self {
-        let bias = b.constant(DataType::S32, (-i64::from(bias)) as u64);
-        match zero_points {
-            Some(zero_points) => zero_points.map(|run| b.sub(bias, run)).cast(b, dtype),
-            None => Self(vec![b.cast(dtype, bias)]),
-        }
     }
 }

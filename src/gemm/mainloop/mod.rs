@@ -5,6 +5,7 @@ mod direct;
 mod feed;
 mod fold;
 mod lines;
+mod lookup;
 pub(super) mod pace;
 pub(super) mod slm;
 mod stream;

@@ -48,6 +48,8 @@ pub(in crate::gemm) struct Pace {
     pub folds: Cadence,
     /// Of what is applied to A's and B's elements. It is `Never` for an operand whose groups are irregular.
     pub elements: [Cadence; 2],
+    /// The sums of A's rows come from `dp4a`, which costs less than a product with ones if the rows are many.
+    pub reduces_rows: bool,
 }
 
 impl Pace {
@@ -73,7 +75,9 @@ impl Pace {
             _ if treatment.input.bits() < 8 => [target.subgroup_size(), span],
             _ => [n.min(2 * target.subgroup_size()), span],
         };
-        Self { strip, depth, span, iteration, folds, elements }
+        let has_dp4a = target.xe().is_some_and(|generation| generation.has_dp4a) && arithmetic.input().is_int();
+        let reduces_rows = has_dp4a && (strategy.tile[0] >= 16 || !target.has_systolic);
+        Self { strip, depth, span, iteration, folds, elements, reduces_rows }
     }
 
     /// Not positive if the iteration that starts at `k` ends a `period`.

@@ -9,6 +9,7 @@ use super::dequantize::Dequantizer;
 use super::feed::Loaded;
 use super::fold::Folder;
 use super::lines::Lines;
+use super::lookup::Schedule;
 use super::pace::Cadence;
 use super::work::{CACHE_LINE_BYTES, Work};
 use crate::error::Result;
@@ -112,8 +113,10 @@ impl<'a> Operand<'a> {
             Cadence::Every(_) => Cadence::Every(span),
             other => other,
         };
+        let first = b.add(corner[k_axis], work.depth.start);
+        let schedule = Schedule { first, depth: shape[k_axis], ..work.schedule(cadence) };
         Self {
-            dequantizer: Dequantizer::new(b, work, role, lines, share.compacted(), cadence),
+            dequantizer: Dequantizer::new(b, work, role, lines, share.compacted(), schedule),
             k_axis,
             input,
             factor,

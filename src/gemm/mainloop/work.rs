@@ -2,7 +2,8 @@
 
 use super::feed::Feed;
 use super::lines::Lines;
-use super::pace::Pace;
+use super::lookup::Schedule;
+use super::pace::{Cadence, Pace};
 use super::totals;
 use crate::backend;
 use crate::error::Result;
@@ -102,6 +103,11 @@ impl Work<'_> {
     /// The first column of each strip.
     pub fn strips(&self) -> impl Iterator<Item = u32> + use<> {
         (0..self.gemm.strategy.tile[1]).step_by(self.layouts.acc.shape()[Axis::Col] as usize)
+    }
+
+    /// For values that are read over all of each iteration.
+    pub fn schedule(&self, cadence: Cadence) -> Schedule {
+        Schedule { cadence, first: self.depth.start, depth: self.pace.iteration, iteration: self.pace.iteration }
     }
 
     /// The subgroup's rows of A, or its columns of B.

@@ -105,9 +105,22 @@ impl Emitter<'_> {
                 self.is_regular(tile)
                     && ((layout.span() | first_slot) * dtype.bytes()).is_multiple_of(generation.grf_bytes)
             }),
+            Op::ReduceTile { dst, op, src } => {
+                let (to, from) = (&self[dst], &self[src]);
+                let (run, rows) = (from.layout.run(Axis::Col), from.layout.shape()[Axis::Row]);
+                xe.is_some_and(|generation| generation.has_dp4a)
+                    && (op, to.dtype, from.dtype.bits()) == (BinaryOp::Add, S32, 8)
+                    && to.layout == Layout::dense(&[(Axis::Row, rows)])
+                    && from.layout.is_binary()
+                    && (run.stride, from.first_slot % 4) == (1, 0)
+                    && run.size >= 8
+                    && (rows == 1 || from.layout.run(Axis::Row).stride == run.size)
+            }
             Op::Mma { acc, a, b } => [acc, a, b].into_iter().all(|tile| {
                 let first_byte = self[tile].first_slot * self[tile].dtype.bits() / 8;
-                xe.map_or(self.is_regular(tile), |generation| first_byte.is_multiple_of(generation.grf_bytes))
+                // DPAS takes A from any of its rows.
+                let unit = |grf_bytes| if tile == a { 32 } else { grf_bytes };
+                xe.map_or(self.is_regular(tile), |generation| first_byte.is_multiple_of(unit(generation.grf_bytes)))
             }),
             _ => false,
         }

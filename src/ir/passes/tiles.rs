@@ -147,7 +147,7 @@ impl Emitter<'_> {
 
     /// Halves every sum's list of terms at once, so that each operation has a full vector to work on.
     fn reduce_tile(&mut self, dst: Tile, op: BinaryOp, src: Tile) {
-        let (snapshot, shape) = (self.snapshot(src, self[src].dtype), self[dst].layout.shape());
+        let (snapshot, shape) = (self.snapshot(src, self[dst].dtype), self[dst].layout.shape());
         let mut sums = vec![Vec::new(); (shape[0] * shape[1]) as usize];
         for at @ [row, col] in corners(snapshot.shape, [1, 1]) {
             sums[(row % shape[0] * shape[1] + col % shape[1]) as usize].push(snapshot.at(at));

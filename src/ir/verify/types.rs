@@ -111,7 +111,8 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
             rule((first_slot + slot).is_multiple_of(length), "the run must start at a multiple of its length")
         }
         Op::ReduceTile { dst, op, src } => {
-            rule(k[dst].dtype == k[src].dtype, ONE_TYPE).and(k.check_extents(dst, src))?;
+            let is_widened = matches!((k[dst].dtype, k[src].dtype), (S32, S8 | U8));
+            rule(k[dst].dtype == k[src].dtype || is_widened, ONE_TYPE).and(k.check_extents(dst, src))?;
             check_reduction(op, k[dst].dtype)
         }
         Op::Fill { dst, value } => k.check_sources(dst, &[Source::Scalar(value)]),

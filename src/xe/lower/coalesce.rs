@@ -56,8 +56,14 @@ pub(super) fn coalesced(kernel: &Kernel) -> Vec<bool> {
         stretch += u32::from(ends_stretch);
     }
     for pair in kernel.ops.windows(2) {
-        if let [Op::Unary { dst, .. } | Op::Binary { dst, .. } | Op::Fma { dst, .. } | Op::Select { dst, .. }, copy] =
-            *pair
+        if let [
+            Op::Cast { dst, .. }
+            | Op::Unary { dst, .. }
+            | Op::Binary { dst, .. }
+            | Op::Fma { dst, .. }
+            | Op::Select { dst, .. },
+            copy,
+        ] = *pair
             && matches!(copy, Op::WriteTile { src, .. } | Op::Export { src, .. } if src == dst)
         {
             coalesced[dst.index()] = is_vector(dst) && !kernel[dst].is_variable && uses[dst.index()].count == 1;

@@ -21,8 +21,9 @@ impl Lowering<'_> {
     pub(super) fn transfer_vector(&mut self, value: Value, at: Address, operation: Operation) -> Result<()> {
         let (length, ty) = (self.kernel[value].length, Type::from(self.kernel[value].dtype).raw());
         if operation == Operation::Load {
-            // A message writes whole registers.
-            let registers = self.asm.vector(ty, length);
+            // A message writes whole registers. Narrow elements stay in its dwords, so that only their users wait.
+            let spacing = if at.offsets.is_some() { (4 / ty.bytes()).max(1) } else { 1 };
+            let registers = self.asm.vector(ty, length * spacing).strided(spacing);
             self.share(value, registers);
         }
         let data = self.bits(value);
@@ -147,7 +148,10 @@ impl Lowering<'_> {
             let registers = u32::from(message.dst_registers.max(message.data_registers));
             let dwords = registers * self.asm.generation.grf_bytes / 4;
             // In a message each element has a dword, or a qword's halves have a row of dwords each.
-            let is_direct = self.is_payload(data, Type::UD) && lanes == dwords;
+            // What is loaded has its registers to itself.
+            let is_spread = is_load && spacing.is_none() && ty.bytes() <= 4;
+            let data = if is_spread { data.typed(Type::UD).strided(1) } else { data };
+            let is_direct = is_spread || self.is_payload(data, Type::UD) && lanes == dwords;
             let payload = if is_direct { data } else { self.asm.vector(Type::UD, dwords) };
             let rows = match ty.bytes() {
                 _ if is_direct => [None, None],

@@ -8,6 +8,7 @@ mod lanes;
 mod mask;
 mod memory;
 mod mma;
+mod row_sums;
 mod scope;
 mod shared;
 mod tile;
@@ -261,6 +262,7 @@ impl<'a> Lowering<'a> {
                 self.binary(op, self.dense_lanes(dst)?, self.tile(dst), self.source(a), self.source(b))?
             }
             Op::Accumulate { dst, a, b } => self.accumulate(dst, a, b)?,
+            Op::ReduceTile { dst, op: ir::BinaryOp::Add, src } => self.sum_rows(dst, src)?,
             Op::Affine { dst, a, b, c } => self.affine(dst, a, b, c)?,
             Op::Mma { acc, a, b } => self.mma(acc, a, b, false)?,
             Op::Load { dst, from } => self.transfer(dst, from, false)?,

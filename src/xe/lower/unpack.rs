@@ -141,7 +141,8 @@ impl Lowering<'_> {
         self.asm.emulate_over(lanes, Inst::new(if table == XOR_MASKED { Xor } else { Or }, 1, dst, [b, a]))
     }
 
-    fn constant(&mut self, bits: u32) -> Operand {
+    /// A dword in a register, which a loop sets only once.
+    pub(super) fn constant(&mut self, bits: u32) -> Operand {
         self.once(Key::Constant(bits), true, |this| this.asm.in_register(Operand::immediate(Type::UD, bits.into())))
     }
 

@@ -127,7 +127,10 @@ impl Space<'_> {
         extras.float += f32::from(arithmetic.has_partial_sums && arithmetic.product == S32) * folds * m * n;
         let lanes = self.engine.lanes(self.target) as f32;
         let rows = if self.engine == Engine::Systolic { (4.0 / m).min(1.0) } else { 1.0 / m };
-        extras.products = f32::from(arithmetic.sums(Role::A)) * lanes / n + f32::from(arithmetic.sums(Role::B)) * rows;
+        extras.integer +=
+            f32::from(arithmetic.sums(Role::A) && pace.reduces_rows) * m * k * (0.25 + 8.0 / pace.depth as f32);
+        extras.products = f32::from(arithmetic.sums(Role::A) && !pace.reduces_rows) * lanes / n
+            + f32::from(arithmetic.sums(Role::B)) * rows;
         extras
     }
 
@@ -172,8 +175,9 @@ impl Space<'_> {
                 * if pace.folds == Cadence::Every(pace.span) && !is_shared { pace.strip } else { n };
         }
         let input = arithmetic.input().bytes();
-        held +=
-            u32::from(arithmetic.sums(Role::A)) * lanes * (4 * m + input * if m > 32 { k } else { arithmetic.unit() });
+        let ones = if m > 32 { k } else { arithmetic.unit() };
+        held += u32::from(arithmetic.sums(Role::A))
+            * if pace.reduces_rows { 8 * m } else { lanes * (4 * m + input * ones) };
         held += u32::from(arithmetic.sums(Role::B)) * (8 * n + input * pace.depth);
         held + match is_shared {
             true => (copies[0].max(copies[1]) + passing).max((m + n) * pace.depth * input + 768),

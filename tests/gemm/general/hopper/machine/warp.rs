@@ -76,7 +76,7 @@ impl<'a> Warp<'a> {
         let mut mask = self.active;
         if let Some((guard, wanted)) = instruction.guard {
             mask &= (0..32)
-                .fold(0, |mask, lane| mask | u32::from(self.registers[guard][lane] & 1 == wanted.into()) << lane);
+                .fold(0, |mask, lane| mask | u32::from(self.registers[guard][lane] & 1 == u64::from(wanted)) << lane);
         }
         let lanes = (0..32).filter(move |lane| mask >> lane & 1 == 1);
         self.state = State::Running;
