@@ -6,9 +6,11 @@ from typing import Any, ClassVar
 from cases import GROUP, KINDS, Case
 
 TYPES = {"f32": 1, "f16": 2, "bf16": 3, "s32": 4, "s8": 5, "u8": 6, "f64": 7, "f8_e4m3": 9, "u4": 14}
+BITS = {"f32": 32, "f16": 16, "bf16": 16, "s32": 32, "s8": 8, "f64": 64, "f8_e4m3": 8, "u4": 4}
 ORDERS = {"r": 101, "c": 102}
 A_SCALES, B_SCALES, B_ZERO_POINTS, BIAS, POST_OPERAND = 1, 2, 5, 9, 32
-SCALAR_ZERO, SCALAR_ONE, MODE_TF32, BROADCAST_ROW_MAJOR = 1, 2, 1, 4
+SCALAR_ZERO, SCALAR_ONE, BROADCAST_ROW_MAJOR = 1, 2, 4
+MODES = {"tf32": 1, "int4": 8}
 # The function and the binary operation of each fused kind.
 FUSIONS = {"swish": (20, 103), "gelu": (6, 101)}
 
@@ -116,10 +118,13 @@ class Library:
 
     def problem(self, case: Case) -> Problem:
         types = [TYPES[name] for name in KINDS[case.kind]]
+        sizes = zip(KINDS[case.kind], case.shapes(), strict=True)
+        starts = [BITS[name] * rows * cols // 8 * (case.batch > 1) | 64 for name, (rows, cols) in sizes]
+        operands = zip(types, case.orders + "r", starts, strict=True)
         problem = Problem(
-            operands=tuple((dtype, ORDERS[order], 64, 0) for dtype, order in zip(types, case.orders + "r", strict=True)),
+            operands=tuple((dtype, ORDERS[order], start & -start, 0) for dtype, order, start in operands),
             scalars=(SCALAR_ONE, SCALAR_ZERO),
-            mode=MODE_TF32 * (case.kind == "tf32"),
+            mode=MODES.get(case.kind, 0),
             batch_dims=case.batch > 1,
         )
         if case.kind == "fp8":

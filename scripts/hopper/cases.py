@@ -42,7 +42,10 @@ class Case:
         if not found:
             raise ValueError(f"'{text}' is not KIND:ORDERS:[BATCHx]MxNxK, with a kind among {', '.join(KINDS)}")
         kind, orders, *sizes = found.groups("1")
-        return Case(kind, orders, *map(int, sizes))
+        case = Case(kind, orders, *map(int, sizes))
+        if case.batch > 1 and kind not in ("f16", "bf16", "f32", "tf32", "f64"):
+            raise ValueError(f"'{text}' has a batch, which torch's calls for {kind} do not take")
+        return case
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.orders}:{f'{self.batch}x' * (self.batch > 1)}{self.m}x{self.n}x{self.k}"

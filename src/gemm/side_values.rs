@@ -108,15 +108,28 @@ impl SideValues {
     ///
     /// The matrix must not be empty. The result is a scalar if the values vary along no axis that is given a vector.
     pub fn gather(&self, b: &mut Builder, at: [Value; 2]) -> Value {
+        let fetched = self.fetch(b, at);
+        self.decode(b, fetched)
+    }
+
+    /// The half of [`Self::gather`] that does not wait for memory: what is loaded, and each value's number.
+    pub fn fetch(&self, b: &mut Builder, at: [Value; 2]) -> [Value; 2] {
         if let Source::Host(value) = self.source {
-            return value;
+            return [value; 2];
         }
         let inside = Axis::BOTH.map(|axis| {
             let last = self.values.varies_along(axis).then(|| b.sub(self.shape[axis], 1));
             last.map_or(at[axis], |last| b.min(at[axis], last))
         });
         let (dtype, (address, element)) = (self.values.dtype, self.place(b, inside));
-        let loaded = b.load_vector(if dtype.bytes() == 1 { U8 } else { dtype }, b[element].length, address);
+        [b.load_vector(if dtype.bytes() == 1 { U8 } else { dtype }, b[element].length, address), element]
+    }
+
+    pub fn decode(&self, b: &mut Builder, [loaded, element]: [Value; 2]) -> Value {
+        let dtype = self.values.dtype;
+        if self.values.is_host {
+            return loaded;
+        }
         if dtype.bytes() > 1 {
             return if dtype.bits() == 16 { b.cast(F32, loaded) } else { loaded };
         }

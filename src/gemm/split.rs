@@ -1,5 +1,5 @@
 //! Adds up the sums of subgroups and work-groups that share a tile's k. The order is always that of k, so results are
-//! bitwise repeatable, and nobody waits for another work-group.
+//! bitwise repeatable, and nobody depends on another work-group to be running.
 //!
 //! *Slices*, the subgroups along k in a work-group, meet in shared memory. Work-groups meet in the workspace: each
 //! subgroup leaves its sums there and counts itself in, and the one that completes the count adds them all. The

@@ -129,9 +129,9 @@ pub enum HopperOp {
     /// Waits for the end of the phase with this parity. A new barrier has just ended one of parity 1.
     Wait { barrier: Value, parity: Value },
 
-    /// Adds to the `s32` at a global address, and gives what it was. The device sees the subgroup's earlier accesses
-    /// before this, and its later ones see what those who counted before it had stored.
-    CountIn { dst: Value, counter: Value, by: Value },
+    /// Gives the `s32` at a global address, and then adds `by` to it. The subgroup's later accesses see what those who
+    /// had counted stored before, and if it adds, those who count later see its own earlier ones.
+    CountIn { dst: Value, counter: Value, by: Option<Value> },
 
     /// Writes a tensor map to the global address `map`, through `scratch` in shared memory. Whoever has
     /// since met this subgroup at a barrier may use it. Copies by it move only the first `lines` of each panel.
@@ -145,6 +145,7 @@ pub enum HopperOp {
     /// Each lane starts a copy of `bytes`, or where `mask` is false, of zeros. The displacements add to `to` and `from`.
     CopyAsync { to: Value, from: Value, mask: Value, bytes: u32, displacements: [u32; 2] },
     StoreShared { src: Tile, to: SharedMatrix },
+    /// Panels of one line are repeated across it.
     LoadShared { dst: Tile, from: SharedMatrix },
     /// Orders the lanes' earlier accesses to shared memory before their later ones.
     SyncLanes,
@@ -166,7 +167,7 @@ impl Builder {
         self.define(DataType::S32, |dst| Op::Hopper(HopperOp::SharedMemory { dst, bytes }))
     }
 
-    pub fn count_in(&mut self, counter: Value, by: Value) -> Value {
+    pub fn count_in(&mut self, counter: Value, by: Option<Value>) -> Value {
         self.define(DataType::S32, |dst| Op::Hopper(HopperOp::CountIn { dst, counter, by }))
     }
 
@@ -259,10 +260,16 @@ impl HopperOp {
                     "it copies 4, 8 or 16 bytes by vectors of 32 s32, u64 and bools",
                 )
             }
-            Self::StoreShared { src: tile, to: shared } | Self::LoadShared { dst: tile, from: shared } => (
-                kernel[tile].dtype == shared.panels.dtype && shared.has_part(kernel[tile].layout.shape()),
-                "a tile must have its shared matrix's type, and be a part of it in powers of two",
-            ),
+            Self::StoreShared { src: tile, to: shared } | Self::LoadShared { dst: tile, from: shared } => {
+                let (mut shape, panels) = (kernel[tile].layout.shape(), shared.panels);
+                if panels.lines() == 1 && matches!(self, Self::LoadShared { .. }) {
+                    shape[panels.contiguous.other() as usize] = 1;
+                }
+                (
+                    kernel[tile].dtype == panels.dtype && shared.has_part(shape),
+                    "a tile must have its shared matrix's type, and be a part of it in powers of two",
+                )
+            }
             Self::Wgmma { acc, a, b, depth, .. } => (
                 wgmma_has_shapes(kernel[acc].layout, a, b, depth)
                     && wgmma_has_types(kernel[acc].dtype, a.panels, b.panels),

@@ -62,7 +62,7 @@ impl<F: FnMut(Slot)> Visitor<F> {
             Arrive { barrier, bytes } => self.read([barrier]).read(bytes),
             Wait { barrier, parity } => self.read([barrier, parity]),
             MakeMap { map, scratch, view, lines, .. } => self.read([map, scratch, lines]).slot(Slot::View(view)),
-            CountIn { dst, counter, by } => self.read([counter, by]).write(dst),
+            CountIn { dst, counter, by } => self.read([counter]).read(by).write(dst),
             ArriveAfterCopies { barrier } => self.read([barrier]),
             TmaLoad { dst, map, from, barrier } => {
                 self.read([&mut dst.address, &mut map.address, barrier]).read(&mut map.shift).place(from)

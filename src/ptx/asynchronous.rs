@@ -93,10 +93,13 @@ impl Writer<'_> {
                 emit!(self, "{opcode} [{to}+{to_offset}], [{from}+{from_offset}], {bytes}, {is_ignored}");
             }
             HopperOp::CountIn { dst, counter, by } => {
-                let ([dst, counter, by], before) = ([dst, counter, by].map(|value| self.value(value)), self.word());
+                let ([dst, counter], before) = ([dst, counter].map(|value| self.value(value)), self.word());
                 let is_first = define!(self, predicate, "setp.eq.u32", "{LANE}, 0");
                 self.sync_lanes();
-                emit!(self, "@{is_first} atom.acq_rel.gpu.global.add.u32 {before}, [{counter}], {by}");
+                match by.map(|by| self.value(by)) {
+                    Some(by) => emit!(self, "@{is_first} atom.acq_rel.gpu.global.add.u32 {before}, [{counter}], {by}"),
+                    None => emit!(self, "@{is_first} ld.acquire.gpu.global.u32 {before}, [{counter}]"),
+                }
                 emit!(self, "shfl.sync.idx.b32 {dst}, {before}, 0, 31, -1");
                 self.sync_lanes();
             }

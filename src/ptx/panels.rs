@@ -23,6 +23,7 @@ impl Swizzled {
     fn of(w: &mut Writer, matrix: SharedMatrix, fragment: &Fragment) -> Self {
         let along = matrix.panels.contiguous;
         let [index, line] = [along, along.other()].map(|axis| w.lane_coordinate(fragment, axis, Arg::Integer(0)));
+        let line = if matrix.panels.lines() == 1 { Arg::Integer(0) } else { line };
         let (panels, address) = (matrix.panels, w.value(matrix.address));
         let panel = define!(w, word, "shr.u32", "{index}, {}", panels.line_elements().ilog2());
         let in_line = define!(w, word, "and.b32", "{index}, {}", panels.line_elements() - 1);
@@ -38,7 +39,8 @@ impl Swizzled {
     /// A register and a displacement.
     fn at(&mut self, w: &mut Writer, offset: [u32; 2]) -> (Arg, u32) {
         let (panels, first) = (self.matrix.panels, self.addresses[0].1);
-        let [offset, pattern] = panels.swizzled_offset(self.matrix.moved(offset).offset);
+        let (along, at) = (panels.contiguous, self.matrix.moved(offset).offset);
+        let [offset, pattern] = panels.swizzled_offset(along.pair(at[along], at[along.other()] % panels.lines()));
         let address =
             self.addresses.iter().find(|known| known.0 == pattern).map(|known| known.1).unwrap_or_else(|| {
                 let address = define!(w, word, "xor.b32", "{first}, {pattern}");

@@ -33,6 +33,12 @@ pub(super) fn granule(_: &Problem, strategy: &Strategy) -> u32 {
         * if matches!(strategy.main_loop, MainLoop::Direct | MainLoop::Stream) { strategy.stages.max(1) } else { 1 }
 }
 
+/// Of a subgroup that computes, or of its lanes.
+pub(super) fn registers(problem: &Problem, strategy: &Strategy) -> u32 {
+    let recipe = matches!(strategy.main_loop, MainLoop::Tma | MainLoop::Async).then(|| tma::Recipe::of(problem).ok());
+    recipe.flatten().map_or(strategy.registers, |recipe| tma::Plan::new(problem, recipe, strategy).registers[1])
+}
+
 /// What `split` needs, and after it the loop's own.
 pub(super) fn workspace_bytes(problem: &Problem, strategy: &Strategy) -> u64 {
     let own = if strategy.main_loop == MainLoop::Tma { strategy.persistent * tma::SLOT_BYTES } else { 0 };

@@ -84,7 +84,7 @@ fn checked_plan(problem: &Problem, recipe: Recipe, strategy: &Strategy) -> Resul
         ),
         (plan.resident > 0, "the group needs more registers than a multiprocessor has"),
         (plan.has_registers, "the tile needs more registers"),
-        (plan.bytes() <= tma::SHARED_BYTES, "the stages need more than 227 KiB of shared memory"),
+        (plan.bytes() <= tma::SHARED_BYTES, "the stages need more than 226 KiB of shared memory"),
     ];
     first_broken(&rules).map_or(Ok(plan), Err)
 }

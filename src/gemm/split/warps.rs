@@ -2,15 +2,20 @@
 //! flight at once, and one atomic does the work of two fences.
 
 use super::{Exchange, slot_bytes, zero_bytes};
-use crate::ir::{Access, Builder, Builtin, Matrix, Place, Tile, Value};
+use crate::gemm::mainloop;
+use crate::ir::{Access, Builder, Builtin, Compare, Matrix, Place, Tile, Value};
 use crate::layout::{Axis, Layout};
 use crate::ptx::LANES;
 use crate::types::DataType::U64;
 
 const VECTOR_BYTES: u32 = 16;
 /// What a lane keeps beside its sums and its loads.
-const SPARE_REGISTERS: u32 = 48;
+const SPARE_REGISTERS: u32 = 40;
 const LEAST_REGISTERS_IN_FLIGHT: u32 = 32;
+
+/// One multiprocessor reads less than this in about the time that it takes to look at a counter.
+const LEAST_SPREAD_BYTES: u32 = 32 << 10;
+const MOST_LOOKS: u32 = 16;
 
 /// The sums as one element in each lane: each one's tile and slot.
 fn elements(b: &Builder, sums: &[Tile]) -> Vec<(Tile, u32)> {
@@ -39,27 +44,77 @@ impl Exchange<'_> {
         b.tile(b[sum].dtype, layout)
     }
 
-    pub(super) fn arrive_in_warp(&self, b: &mut Builder, sums: &[Tile]) -> Value {
+    fn leave(&self, b: &mut Builder, sums: &[Tile]) {
         let (elements, group, one) = (elements(b, sums), b.builtin(Builtin::GroupId(0)), b.s32(1));
         let image = self.image(b, sums[0], 1, elements.len() as u32);
         for (at, (sum, slot)) in (0..).step_by(LANES as usize).zip(elements) {
             let element = b.read_tile(sum, slot, LANES);
             b.write_tile(image, at, element);
         }
-        let (place, counter) = (self.images(b, sums[0], group, one), self.counter(b));
+        let place = self.images(b, sums[0], group, one);
         b.store(image, place);
-        let before = b.count_in(counter.base, self.share.pieces);
-        b.add(before, self.share.pieces)
+    }
+
+    /// Leaves the sums, and gives the count of pieces that have arrived with them.
+    ///
+    /// The slowest work-group would be the last in all its subgroups, and read everything through one multiprocessor.
+    /// So where each has one piece, each lets the others go first in some of its subgroups. It watches the counter for
+    /// a few microseconds at most, since the others may not be running, and then arrives like any.
+    pub(super) fn arrive_in_warp(&self, b: &mut Builder, sums: &[Tile]) -> Value {
+        let (strategy, counter, pieces) = (&self.gemm.strategy, self.counter(b).base, self.share.pieces);
+        let (split, subgroups) = (strategy.split, strategy.computing_subgroups());
+        let count_in = |b: &mut Builder| {
+            let before = b.count_in(counter, Some(pieces));
+            b.add(before, pieces)
+        };
+        if subgroups == 1 || split * subgroups * self.own_bytes < LEAST_SPREAD_BYTES {
+            self.leave(b, sums);
+            return count_in(b);
+        }
+        if split > 2 {
+            self.leave(b, sums);
+        }
+        let (group, zero, most) = (b.builtin(Builtin::GroupId(0)), b.s32(0), b.s32(MOST_LOOKS));
+        let [piece, turn] = [group, self.subgroup].map(|number| b.rem_index(number, split));
+        let (has_turn, has_one_piece) = (b.eq(piece, turn), b.eq(self.share.run, 1));
+        let is_chosen = b.and(has_turn, has_one_piece);
+        let looks = b.select(is_chosen, most, 0);
+        let (looks, count) = (b.variable(looks), b.variable(zero));
+        let may_look = |b: &mut Builder| {
+            let looks = b.read(looks);
+            b.compare(looks, Compare::Gt, 0)
+        };
+        b.repeat_while(may_look, |b| {
+            let (others, left) = (b.count_in(counter, None), b.read(looks));
+            let (all, fewer) = (b.add(others, 1), b.sub(left, 1));
+            let is_last = b.eq(all, split);
+            let left = b.select(is_last, zero, fewer);
+            b.assign(looks, left);
+            b.assign(count, all);
+        });
+        let seen = b.read(count);
+        let is_early = b.compare(seen, Compare::Lt, split);
+        b.when(is_early, |b| {
+            if split == 2 {
+                self.leave(b, sums);
+            }
+            let arrived = count_in(b);
+            b.assign(count, arrived);
+        });
+        b.read(count)
     }
 
     /// Adds up the sums of the work-groups from `first` to `last`.
     pub(super) fn collect_in_warp(&self, b: &mut Builder, sums: &[Tile], [first, last]: [Value; 2]) {
         let (elements, strategy, words) = (elements(b, sums), &self.gemm.strategy, self.element_bytes / 4);
-        let spare = strategy.registers.saturating_sub(elements.len() as u32 * words + SPARE_REGISTERS);
+        let registers = mainloop::registers(&self.gemm.problem, strategy);
+        let spare = registers.saturating_sub(elements.len() as u32 * words + SPARE_REGISTERS);
         let in_flight = (spare.max(LEAST_REGISTERS_IN_FLIGHT) / words / 4 * 4) as usize;
+        // Each batch of loads costs a trip to the L2 cache, so there are as few as fit, of equal size.
+        let batch = elements.len().div_ceil(elements.len().div_ceil(in_flight)).next_multiple_of(4);
         let add = |b: &mut Builder, first, count, rows: u32| {
             let place = self.images(b, sums[0], first, count);
-            for (start, elements) in (0..).step_by(in_flight).zip(elements.chunks(in_flight)) {
+            for (start, elements) in (0..).step_by(batch).zip(elements.chunks(batch)) {
                 let image = self.image(b, sums[0], rows, elements.len() as u32);
                 b.load(image, place.moved([0, start * LANES]));
                 for (at, &(sum, slot)) in

@@ -155,7 +155,7 @@ trait Words {
             TmaLoad { dst, map, from, barrier } => self.shared(dst).map(map).place(from).value(barrier),
             TmaStore { src, map, to } => self.shared(src).map(map).place(to),
             StoreShared { src, to } => self.tile(src).shared(to),
-            CountIn { counter, by, .. } => self.value(counter).value(by),
+            CountIn { counter, by, .. } => self.value(counter).optional("by", by),
             ArriveAfterCopies { barrier } => self.value(barrier),
             CopyAsync { to, from, mask, bytes, displacements } => {
                 self.number(bytes).value(to).value(from).value(mask).pair(displacements)
@@ -209,7 +209,7 @@ fn blanks() -> impl Iterator<Item = Op> {
         WaitStores { pending: 0 }, CopyAsync { to: a, from: b, mask: c, bytes: 0, displacements: [0, 0] },
         HopperOp::StoreShared { src: tile, to: shared }, HopperOp::LoadShared { dst: tile, from: shared }, SyncLanes,
         Publish, Wgmma { acc: tile, a: shared, b: shared, depth: 0, overwrites: false }, WaitWgmma { pending: 0 },
-        HopperOp::Fma { acc: tile, a: tile, b: tile }, CountIn { dst, counter: a, by: b },
+        HopperOp::Fma { acc: tile, a: tile, b: tile }, CountIn { dst, counter: a, by: None },
         MmaWeights(WeightedProduct {
             acc: tile, a: tile, b: tile, stored: DataType::U8, scales: tile, zero_points: tile, zero_type: DataType::U8,
         }),

@@ -1,9 +1,10 @@
 //! Multiplies the stages with wgmma, and stores C.
 
-use super::{Cursor, Drain, Engine, Feed, Group, K_AXES, Step, place};
+use super::{Cursor, Drain, Engine, Feed, Group, Step};
 use crate::error::Result;
+use crate::gemm::interface::Gemm;
 use crate::gemm::schedule::{self, Job};
-use crate::gemm::{epilogue, split};
+use crate::gemm::{Scalar, epilogue, split};
 use crate::ir::hopper::HopperOp::*;
 use crate::ir::hopper::{SharedMatrix, WARPGROUP, WGMMA_ROWS, wgmma_layout};
 use crate::ir::{Access, Builder, Compare, Place, Tile, Value};
@@ -15,22 +16,17 @@ impl Group<'_> {
         let (strategy, cursor) = (&self.gemm.strategy, Cursor::new(b, 0));
         let warp_layouts = (self.plan.recipe.engine == Engine::Warp).then(|| self.warp_layouts()).transpose()?;
         let seat = [b.div_index(self.subgroup, strategy.group[1]), b.rem_index(self.subgroup, strategy.group[1])];
-        let one = b.s32(1);
-        let is_first = b.variable(one);
         schedule::for_each_job(b, self.gemm, |b, job| {
-            if strategy.prefetch > 0 && self.plan.feeds.contains(&Feed::Tma) {
-                let starts = b.read(is_first);
-                let starts = b.compare(starts, Compare::Eq, one);
-                b.when(starts, |b| self.prefetch(b, &job));
-                let zero = b.s32(0);
-                b.assign(is_first, zero);
+            let rows = if warp_layouts.is_some() { strategy.tile[0] } else { WGMMA_ROWS };
+            let origin = [b.mad(seat[0], rows, job.origin[0]), b.mad(seat[1], strategy.tile[1], job.origin[1])];
+            if strategy.prefetch > 0 {
+                self.prefetch(b, job.gemm, origin, rows);
             }
             // Each accumulator, and its place from the subgroup's first element.
-            let (sums, spacing) = match warp_layouts {
-                Some(layouts) => (self.multiply_in_warps(b, &job, cursor, layouts, seat), strategy.tile[0]),
-                None => (self.multiply(b, &job, cursor), WGMMA_ROWS),
+            let sums = match warp_layouts {
+                Some(layouts) => self.multiply_in_warps(b, &job, cursor, layouts, seat),
+                None => self.multiply(b, &job, cursor),
             };
-            let origin = [b.mad(seat[0], spacing, job.origin[0]), b.mad(seat[1], strategy.tile[1], job.origin[1])];
             let tile_end = b.add(job.origin[0], strategy.group_tile()[0]);
             let end = b.min(tile_end, self.gemm.m);
             let has_rows = b.compare(origin[0], Compare::Lt, end);
@@ -48,17 +44,28 @@ impl Group<'_> {
         Ok(())
     }
 
-    /// While the maps are being made, the consumers have the first steps' operands brought into the L2 cache.
-    fn prefetch(&self, b: &mut Builder, job: &Job) {
-        let strategy = &self.gemm.strategy;
-        let (step, end) = (strategy.tile[2], b.min(job.depth.length, strategy.prefetch * strategy.tile[2]));
-        let first = b.mul(self.subgroup, step);
-        b.repeat(first, end, self.plan.consumers * step, |b, done| {
-            let k = b.add(done, job.depth.start);
-            for operand in (0..2).filter(|&operand| self.plan.feeds[operand] == Feed::Tma) {
-                b.prefetch(place(job, operand, k), K_AXES[operand].pair(step, strategy.group_tile()[operand]));
+    /// Has what the epilogue will read brought into the L2 cache, for the subgroup's blocks of these rows.
+    fn prefetch(&self, b: &mut Builder, gemm: &Gemm, origin: [Value; 2], rows: u32) {
+        let ([m, n, _], zero) = (gemm.strategy.tile, b.s32(0));
+        let mut views = Vec::from_iter(
+            (gemm.problem.beta != Scalar::Zero && gemm.problem.c.dtype.bits() >= 8).then_some((gemm.c, [true; 2])),
+        );
+        for (side, values) in
+            gemm.problem.sides().filter(|(side, values)| !values.is_host && !gemm.problem.is_output(*side))
+        {
+            let is_late = side.role().k_axis().is_none_or(|k_axis| !values.varies_along(k_axis));
+            if is_late && values.dtype.bits() >= 8 && values.group.iter().all(|&size| size <= 1) {
+                let matrix = gemm.side(side).expect("the problem has it").matrix(b, Access::Element);
+                views.push((b.view(matrix), values.group.map(|size| size == 1)));
             }
-        });
+        }
+        for (view, varies) in views {
+            let first = Place::new(view, [0, 1].map(|axis| if varies[axis] { origin[axis] } else { zero }));
+            for block in 0..if varies[0] { m / rows } else { 1 } {
+                let shape = [0, 1].map(|axis| if varies[axis] { [rows, n][axis] } else { 1 });
+                b.prefetch(first.moved([block * self.plan.consumers * rows, 0]), shape);
+            }
+        }
     }
 
     pub(super) fn wait_until_full(&self, b: &mut Builder, step: &Step) {
@@ -89,7 +96,7 @@ impl Group<'_> {
         let blocks: Vec<_> = (0..m / WGMMA_ROWS).map(block).collect();
         blocks.iter().for_each(|&(acc, _)| b.fill(acc, 0));
         if let Some(flush) = self.plan.recipe.flush {
-            self.for_each_step(b, job, cursor, |b, step| self.multiply_and_flush(b, step, &blocks, flush));
+            self.for_each_step(b, job, cursor, 1, |b, step| self.multiply_and_flush(b, step, &blocks, flush));
             return blocks;
         }
         let previous = b.variable(self.free);
@@ -100,7 +107,7 @@ impl Group<'_> {
                 b.hopper(Arrive { barrier, bytes: None });
             });
         };
-        self.for_each_step(b, job, cursor, |b, step| {
+        self.for_each_step(b, job, cursor, 1, |b, step| {
             let a = self.own_rows(b, step);
             self.wait_until_full(b, step);
             for &(acc, corner) in &blocks {

@@ -53,7 +53,7 @@ impl Group<'_> {
             b.hopper(Wgmma { acc, a: left, b: right, depth, overwrites: true });
             acc
         };
-        let [has_a_zero_points, has_b_zero_points] = recipe.operands.map(|staging| staging.zero_points.is_some());
+        let [has_a_zero_points, has_b_zero_points] = recipe.operands.map(|staging| staging.flushed[0].is_some());
         let (has_sides, mut left) = (!self.plan.sides.is_empty(), k / depth * blocks.len() as u32 * (n / width));
 
         self.wait_until_full(b, step);
@@ -94,9 +94,9 @@ impl Group<'_> {
                 // Warps past a thin tile's rows read any.
                 let block = b.rem_index(self.subgroup, extent / WGMMA_ROWS);
                 address = b.mad(block, 4 * WGMMA_ROWS, address);
-                Layout::new(&[(8, 4), (2, LANES)], &[])
+                Layout::new(&[(8, 4), (2, LANES)], &[(4, 1)])
             }
-            Axis::Col => Layout::new(&[], &[(2, LANES), (4, 1), (SIDE_COLUMNS / 8, 2 * LANES)]),
+            Axis::Col => Layout::new(&[(8, 4)], &[(2, LANES), (4, 1), (SIDE_COLUMNS / 8, 2 * LANES)]),
         };
         let dst = b.tile(staged.panels.dtype, layout);
         b.hopper(LoadShared { dst, from: staged.panels.at(address).moved(along.pair(flush * extent + first, 0)) });

@@ -8,6 +8,7 @@
 mod consumer;
 mod copies;
 mod flush;
+mod held;
 mod plan;
 mod producer;
 mod recipe;
@@ -89,6 +90,7 @@ struct Step {
     /// Its first k, and how much of the job's k comes before that.
     k: Value,
     done: Value,
+    turn: usize,
     stage: Value,
     operands: [SharedMatrix; 2],
     full: Value,
@@ -206,21 +208,36 @@ impl Group<'_> {
         }
     }
 
-    /// Runs `body` for each k step of a job, on the cursor's next stages.
-    fn for_each_step(&self, b: &mut Builder, job: &Job, cursor: Cursor, body: impl FnOnce(&mut Builder, &Step)) {
-        let [a_panels, b_panels, _] = self.plan.panels;
-        b.repeat(0, job.depth.length, self.gemm.strategy.tile[2], |b, done| {
+    /// Runs `body` for each k step of a job, on the cursor's next stages. The loop has `turns` copies of it.
+    fn for_each_step(
+        &self,
+        b: &mut Builder,
+        job: &Job,
+        cursor: Cursor,
+        turns: u32,
+        mut body: impl FnMut(&mut Builder, &Step),
+    ) {
+        let ([a_panels, b_panels, _], depth) = (self.plan.panels, self.gemm.strategy.tile[2]);
+        let mut step = |b: &mut Builder, done: Value, turn: usize| {
             let (index, parity, k) = (b.read(cursor.stage), b.read(cursor.parity), b.add(done, job.depth.start));
             let stage = b.mad(index, self.plan.stage_bytes, self.shared);
             let [full, free] = [self.full, self.free].map(|first| b.mad(index, MBARRIER_BYTES, first));
             let operands = [a_panels.at(stage), b_panels.at(b.add(stage, a_panels.bytes()))];
-            body(b, &Step { k, done, stage, operands, full, free, parity });
+            body(b, &Step { k, done, turn, stage, operands, full, free, parity });
 
             let (next, first, flipped) = (b.add(index, 1), b.s32(0), b.xor(parity, 1));
             let wraps = b.eq(next, self.plan.stages);
             let (next, parity) = (b.select(wraps, first, next), b.select(wraps, flipped, parity));
             b.assign(cursor.stage, next);
             b.assign(cursor.parity, parity);
+        };
+        b.repeat(0, job.depth.length, turns * depth, |b, first| {
+            step(b, first, 0);
+            for turn in 1..turns {
+                let done = b.add(first, turn * depth);
+                let has_more = b.compare(done, Compare::Lt, job.depth.length);
+                b.when(has_more, |b| step(b, done, turn as usize));
+            }
         });
     }
 }

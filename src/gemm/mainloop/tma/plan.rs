@@ -13,9 +13,9 @@ use smallvec::SmallVec;
 
 // CUDA programming guide, compute capability 9.0.
 /// The most that one work-group may have.
-pub const SHARED_BYTES: u32 = 227 << 10;
-/// What the driver takes for each work-group.
-const RESERVED_BYTES: u32 = 1 << 10;
+pub const SHARED_BYTES: u32 = (228 << 10) - RESERVED_BYTES;
+/// What each work-group loses: 1 KiB under any driver, and under OpenCL's a little more, which alignment makes another.
+const RESERVED_BYTES: u32 = 2 << 10;
 pub const REGISTER_FILE: u32 = 64 << 10;
 
 /// The swizzle repeats after this many bytes.
@@ -27,6 +27,8 @@ pub(super) const ONES: Panels =
     Panels { dtype: DataType::S8, shape: [WARPGROUP * WGMMA_ROWS, MAX_LINE_BYTES], contiguous: Axis::Col };
 /// What a consumer needs beside its sums, for the schedule and the epilogue.
 const SPARE_REGISTERS: u32 = 40;
+const PRODUCER_REGISTERS: u32 = 32;
+const MAX_FLUSH_WIDTH: u32 = 128;
 /// The most that setmaxnreg gives, in its eights.
 const MAX_REGISTERS: u32 = 248;
 
@@ -57,6 +59,13 @@ pub(super) struct StagedSide {
     pub panels: Panels,
     /// From the start of the stage.
     pub offset: u32,
+}
+
+impl StagedSide {
+    /// Where each run of values starts that the producers' lanes take together.
+    pub fn sweeps(&self) -> impl Iterator<Item = u32> + use<> {
+        (0..self.panels.shape[self.panels.contiguous]).step_by((WARPGROUP * LANES) as usize)
+    }
 }
 
 /// For a row-major C. Arrays run over A, B and C.
@@ -152,18 +161,23 @@ impl Plan {
                 if strategy.access[index] == Access::Element { elements } else { elements * operand.dtype.bits() / 16 };
             match self.feeds[index] {
                 Feed::Tma => 0,
+                Feed::Async if strategy.access[index] == Access::Block => 4,
                 Feed::Async => 8,
-                Feed::Registers => loads + if staging.is_computed { 32 } else { 8 },
+                Feed::Registers if staging.is_computed => {
+                    let values = if operand.contiguous() == K_AXES[index] { elements / 16 } else { elements / 4 };
+                    loads + 32 + values * staging.applied.iter().flatten().count() as u32
+                }
+                Feed::Registers => loads + 16,
             }
         };
-        let sides: u32 = self.sides.iter().map(|side| 4 + side.panels.bytes() / (2 * WARPGROUP * LANES)).sum();
-        let producer = (SPARE_REGISTERS + feeding(0) + feeding(1) + sides).next_multiple_of(8);
+        let sides: u32 = self.sides.iter().map(|side| 6 + side.panels.bytes() / (2 * WARPGROUP * LANES)).sum();
+        let producer = (PRODUCER_REGISTERS + feeding(0) + feeding(1) + sides).next_multiple_of(8).max(SPARE_REGISTERS);
         let warpgroups = self.consumers / WARPGROUP;
         let most = ((launch * (warpgroups + 1)).saturating_sub(producer) / warpgroups / 8 * 8).min(MAX_REGISTERS);
 
         let sums = m * n / LANES * problem.accumulator_type().bytes() / 4;
         // For a flush, its sums and those of A's and B's zero points; for a warp's own products, their operands.
-        let [a_sums, b_sums] = [1, 0].map(|other| u32::from(self.recipe.operands[other].zero_points.is_some()));
+        let [a_sums, b_sums] = [1, 0].map(|other| u32::from(self.recipe.operands[other].flushed[0].is_some()));
         let needed = |width: u32| match (self.recipe.engine, self.recipe.flush) {
             (Engine::Warp, _) => sums + SPARE_REGISTERS + 48,
             (_, None) => sums + SPARE_REGISTERS,
@@ -171,11 +185,18 @@ impl Plan {
                 sums + SPARE_REGISTERS + (1 + b_sums) * width / 2 + 8 * a_sums + 2 * self.sides.len() as u32
             }
         };
-        let mut widths = [128, 96, 64, 32].into_iter().filter(|&width| n.is_multiple_of(width));
-        let width = widths.find(|&width| needed(width) <= most).unwrap_or(WGMMA_ROWS);
-        let is_short = needed(width) + SPARE_REGISTERS > launch && most > launch || producer > launch;
+        // A wgmma cannot start within a line that runs along n.
+        let least = if self.panels[1].contiguous == Axis::Col { self.panels[1].line_elements() } else { WGMMA_ROWS };
+        let mut widths = (1..=n.min(MAX_FLUSH_WIDTH) / least).rev().map(|count| count * least);
+        let width = widths.find(|&width| n.is_multiple_of(width) && needed(width) <= most).unwrap_or(least);
+        // With a split, they want all that they can get for the loads of other work-groups' sums.
+        let wanted = needed(width) + if strategy.split > 1 { sums * strategy.split } else { SPARE_REGISTERS };
+        let is_short = wanted > launch && most > launch && launch < MAX_REGISTERS || producer > launch;
         let registers = if is_short { [producer, most] } else { [launch; 2] };
-        self.has_registers = needed(width) <= registers[1] && producer <= MAX_REGISTERS;
+        // The assembler wants the operands of one wgmma to fit the launch's registers too.
+        let widest = if self.recipe.flush.is_some() { width } else { n };
+        let fits_launch = self.recipe.engine == Engine::Warp || widest / 2 + 32 <= launch;
+        self.has_registers = needed(width) <= registers[1] && producer <= MAX_REGISTERS && fits_launch;
         (self.registers, self.flush_width) = (registers, width);
     }
 

@@ -1,13 +1,13 @@
 //! Fills the stages. The first producer starts TMA, and all four share what lanes have to move.
 
 use super::copies::Copier;
+use super::held::{Held, STEPS_AHEAD};
 use super::plan::StagedSide;
 use super::registers::Share;
 use super::{Cursor, Feed, Group, K_AXES, Step, place};
 use crate::gemm::schedule::{self, Job};
 use crate::ir::hopper::HopperOp::{Arrive, ArriveAfterCopies, StoreShared, SyncLanes, TmaLoad, Wait};
-use crate::ir::hopper::WARPGROUP;
-use crate::ir::{Access, Builder, Tile, Value};
+use crate::ir::{Access, Builder, Value};
 use crate::layout::Layout;
 use crate::ptx::LANES;
 
@@ -28,19 +28,26 @@ impl Group<'_> {
             shares.iter().partition(|share| self.gemm.strategy.access[share.operand] != Access::Element);
         let copiers: Vec<_> = self.fed_by(Feed::Async).map(|operand| Copier::new(b, self, operand, producer)).collect();
         // Every stage starts free.
-        let cursor = Cursor::new(b, 1);
+        let (cursor, depth) = (Cursor::new(b, 1), self.gemm.strategy.tile[2]);
         schedule::for_each_job(b, self.gemm, |b, job| {
-            let fetch = |b: &mut Builder, k| -> Vec<Vec<Tile>> {
-                let mut tiles: Vec<_> = ahead.iter().map(|share| share.fetch(b, &job, k)).collect();
-                tiles.extend(self.plan.sides.iter().map(|side| vec![self.fetch_side(b, &job, side, [producer, k])]));
-                tiles
-            };
             let sources: Vec<_> = copiers.iter().map(|copier| copier.source(b, &job)).collect();
-            let held = fetch(b, job.depth.start);
+            let fetch = |b: &mut Builder, held: &mut [Held], k: Value, steps: u32| {
+                let (k, (operands, sides)) = (b.add(k, steps * depth), held.split_at_mut(ahead.len()));
+                ahead.iter().zip(operands).for_each(|(share, held)| share.fetch(b, &job, k, held));
+                self.plan
+                    .sides
+                    .iter()
+                    .zip(sides)
+                    .for_each(|(side, held)| self.fetch_side(b, &job, side, [producer, k], held));
+            };
+            let count = ahead.len() + self.plan.sides.len();
+            let turns = if count > 0 { STEPS_AHEAD } else { 1 };
+            let mut held: Vec<Vec<Held>> = (0..turns).map(|_| (0..count).map(|_| Held::default()).collect()).collect();
+            (0..).zip(&mut held).for_each(|(turn, held)| fetch(b, held, job.depth.start, turn));
             if self.plan.feeds.contains(&Feed::Tma) {
                 self.wait_for_map(b, 0);
             }
-            self.for_each_step(b, &job, cursor, |b, step| {
+            self.for_each_step(b, &job, cursor, turns, |b, step| {
                 b.hopper(Wait { barrier: step.free, parity: step.parity });
                 self.start_tma(b, &job, step);
                 copiers.iter().zip(&sources).for_each(|(copier, source)| copier.copy(b, step, source));
@@ -50,24 +57,18 @@ impl Group<'_> {
                 if !self.has_register_writes() {
                     return;
                 }
-                let next_k = b.add(step.k, self.gemm.strategy.tile[2]);
-                let next = fetch(b, next_k);
-                let now: Vec<_> = in_step.iter().map(|share| share.fetch(b, &job, step.k)).collect();
-                for (share, tiles) in ahead.iter().zip(&held).chain(in_step.iter().zip(&now)) {
-                    share.store(b, &job, step, tiles);
+                let (mut now, held): (Vec<_>, _) =
+                    (in_step.iter().map(|_| Held::default()).collect(), &mut held[step.turn]);
+                in_step.iter().zip(&mut now).for_each(|(share, held)| share.fetch(b, &job, step.k, held));
+                for (share, held) in ahead.iter().zip(&*held).chain(in_step.iter().zip(&now)) {
+                    share.store(b, &job, step, held);
                 }
-                for (side, tiles) in self.plan.sides.iter().zip(&held[ahead.len()..]) {
-                    let first = b.add(step.stage, side.offset);
-                    let to = side.panels.at(b.mad(producer, 4 * LANES, first));
-                    let (along, src) = (side.panels.contiguous, tiles[0]);
-                    for index in 0..b[src].layout.elements() / LANES {
-                        let src = b.part(src, along.pair(index * LANES, 0), along.pair(LANES, 1));
-                        b.hopper(StoreShared { src, to: to.moved(along.pair(index * WARPGROUP * LANES, 0)) });
-                    }
+                for (side, held) in self.plan.sides.iter().zip(&held[ahead.len()..]) {
+                    store_side(b, &job, side, [producer, step.stage], held);
                 }
                 b.hopper(SyncLanes);
                 b.hopper(Arrive { barrier: step.full, bytes: None });
-                held.iter().flatten().zip(next.into_iter().flatten()).for_each(|(&held, next)| b.convert(held, next));
+                fetch(b, held, step.k, turns);
             });
         });
     }
@@ -92,21 +93,31 @@ impl Group<'_> {
     }
 
     /// This producer's values of a side that consumers apply: 32 of every 128.
-    fn fetch_side(&self, b: &mut Builder, job: &Job, staged: &StagedSide, [producer, k]: [Value; 2]) -> Tile {
-        let (along, extent) = (staged.panels.contiguous, self.gemm.strategy.group_tile()[staged.operand]);
-        let (count, flush) = (staged.panels.shape[along] / WARPGROUP, self.plan.recipe.flush.unwrap_or_default());
-        let (tile, lanes) = (b.tile(staged.panels.dtype, Layout::dense(&[(along, count)])), b.iota(LANES));
+    fn fetch_side(&self, b: &mut Builder, job: &Job, staged: &StagedSide, [producer, k]: [Value; 2], held: &mut Held) {
+        let (strategy, flush) = (&self.gemm.strategy, self.plan.recipe.flush.unwrap_or_default());
+        let (extent, lanes) = (strategy.group_tile()[staged.operand], b.iota(LANES));
         let first = b.mad(producer, LANES, lanes);
-        for slot in (0..count).step_by(LANES as usize) {
-            let index = b.add(first, slot * WARPGROUP);
-            let (in_tile, flushes) = (b.rem_index(index, extent), b.div_index(index, extent));
-            let depth = if flush == self.gemm.strategy.tile[2] { k } else { b.mad(flushes, flush, k) };
+        for (index, start) in staged.sweeps().enumerate() {
+            let number = b.add(first, start);
+            let (in_tile, flushes) = (b.rem_index(number, extent), b.div_index(number, extent));
+            let depth = if flush == strategy.tile[2] { k } else { b.mad(flushes, flush, k) };
             let at = K_AXES[staged.operand].pair(depth, b.add(in_tile, job.origin[staged.operand]));
-            let values = job.gemm.side(staged.side).expect("the recipe found it").gather(b, at);
-            let values = if b[values].dtype == b[tile].dtype { values } else { b.cast(b[tile].dtype, values) };
-            let values = b.broadcast(values, LANES);
-            b.write_tile(tile, slot, values);
+            let fetched = job.gemm.side(staged.side).expect("the recipe found it").fetch(b, at);
+            held.keep(b, index, fetched);
         }
-        tile
+    }
+}
+
+fn store_side(b: &mut Builder, job: &Job, staged: &StagedSide, [producer, stage]: [Value; 2], held: &Held) {
+    let (panels, first) = (staged.panels, b.add(stage, staged.offset));
+    let to = panels.at(b.mad(producer, LANES * panels.dtype.bytes(), first));
+    for (index, start) in staged.sweeps().enumerate() {
+        let fetched = held.fetched(b, index);
+        let values = job.gemm.side(staged.side).expect("the recipe found it").decode(b, fetched);
+        let values = b.cast(panels.dtype, values);
+        let (values, src) =
+            (b.broadcast(values, LANES), b.tile(panels.dtype, Layout::dense(&[(panels.contiguous, LANES)])));
+        b.write_tile(src, 0, values);
+        b.hopper(StoreShared { src, to: to.moved(panels.contiguous.pair(start, 0)) });
     }
 }

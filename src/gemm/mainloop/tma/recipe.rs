@@ -1,12 +1,17 @@
-//! How the ring multiplies a problem: in which types, on which unit, and who applies each scale and zero point.
+//! How the ring multiplies a problem: what its [`Arithmetic`] means for the stages, the producers and the consumers.
 
-use crate::gemm::{Grouped, Mode, Operand, Problem, Role, Side};
+use crate::error::first_broken;
+use crate::gemm::arithmetic::{Applied, Arithmetic, Use};
+use crate::gemm::{Mode, Problem, Role, Side};
 use crate::ir::hopper::{MAX_LINE_BYTES, WGMMA_K_BYTES};
 use crate::layout::Axis;
+use crate::target::{Arch, Target};
 use crate::types::DataType::{self, *};
 
 /// Of A and B.
 pub const K_AXES: [Axis; 2] = [Axis::Col, Axis::Row];
+/// With a shorter one along k, a producer has no registers for its values.
+const LEAST_APPLIED_GROUP: u32 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Engine {
@@ -29,9 +34,10 @@ pub struct Recipe {
 pub struct Staging {
     pub dtype: DataType,
     pub contiguous: Axis,
-    /// Its zero points, and its scales if they vary along k. Consumers apply them if there is a flush, else producers.
-    pub zero_points: Option<Side>,
-    pub scales: Option<Side>,
+    /// Its zero points and its scales, if producers apply them to its elements.
+    pub applied: [Option<Side>; 2],
+    /// The same, if consumers apply them in each flush.
+    pub flushed: [Option<Side>; 2],
     /// Whether producers compute its elements from those that are stored.
     pub is_computed: bool,
     /// Whether its bytes are those in memory, and in their order.
@@ -44,59 +50,62 @@ impl Recipe {
         if problem.has_sums() {
             return Err("only the direct loop gives row and column sums");
         }
-        let operands = [&problem.a, &problem.b];
-        let scales = [0, 1].map(|index| operands[index].scales.filter(|scales| scales.varies_along(K_AXES[index])));
-        let zero_points = operands.map(|operand| operand.zero_points);
-        // The longest power of two, up to a line, within which none of them changes along k.
-        let depth = |sides: [Option<Grouped>; 2]| {
-            let groups = sides.iter().zip(K_AXES).filter_map(|(side, k_axis)| Some(side.as_ref()?.group[k_axis]));
-            1 << groups.fold(MAX_LINE_BYTES, |bits, group| bits | group).trailing_zeros()
-        };
-        let steady: u32 = u32::min(depth(scales), depth(zero_points));
-        let [has_scales, has_zero_points] = [scales, zero_points].map(|sides| sides != [None; 2]);
-        let (is_strict, has_sides) = (problem.mode.contains(Mode::STRICT), has_scales || has_zero_points);
-
-        let types = operands.map(|operand| operand.dtype);
-        let has = |dtype| types.contains(&dtype);
-        let (engine, inputs, flush) = match types {
-            [F64, _] if has_sides => return Err("only the direct loop dequantizes f64"),
-            [F64, _] => (Engine::Warp, types, None),
-            [a, b] if a.is_int() && b.is_int() => {
-                if steady < WGMMA_K_BYTES {
-                    return Err("for integers, only the direct loop takes groups along k that are no multiple of 32");
-                }
-                (Engine::Wgmma, types.map(|dtype| if dtype == U8 { U8 } else { S8 }), has_sides.then_some(steady))
-            }
-            // Tensor cores keep only some 14 bits of a sum of 8-bit floats, so a long one is made in f32 from short ones.
-            [F8E4M3 | F8E5M2, F8E4M3 | F8E5M2] if !is_strict && !has_zero_points && steady >= WGMMA_K_BYTES => {
-                (Engine::Wgmma, types, (has_scales || !problem.mode.contains(Mode::RELAXED_ACC)).then_some(steady))
-            }
-            _ if has(F32) && !problem.mode.intersects(Mode::TF32 | Mode::BF16X1 | Mode::F16X1) => {
-                (Engine::Warp, [F32; 2], None)
-            }
-            _ if is_strict && has_sides => return Err("in strict mode, only the direct loop dequantizes to 16 bits"),
-            // As tf32, which holds both f16 and bf16.
-            _ if has(F32) || has(F16) && has(Bf16) => (Engine::Wgmma, [F32; 2], None),
-            _ => (Engine::Wgmma, [if has(F16) { F16 } else { Bf16 }; 2], None),
-        };
+        let arithmetic = Arithmetic::new(&Target::new(Arch::Hopper), problem, Use::Shared);
+        let (treatments, operands) = (arithmetic.operands, [&problem.a, &problem.b]);
+        let mut inputs = treatments.map(|treatment| treatment.input);
+        let is_rounded_f32 = operands.iter().all(|operand| operand.dtype == F32) && inputs[0] != F32;
+        if is_rounded_f32 || inputs[0] == Tf32 {
+            // TMA can bring f32 as it is, and tf32 is as precise as either 16-bit type.
+            inputs = [Tf32; 2];
+        } else if inputs[0].is_f8() && problem.mode.contains(Mode::STRICT) {
+            inputs = [F16; 2];
+        }
+        let engine = if matches!(inputs[0], F32 | F64) { Engine::Warp } else { Engine::Wgmma };
         let staging = |index: usize| {
-            let (operand, dtype, role): (&Operand, _, _) = (operands[index], inputs[index], Role::ALL[index]);
+            let (operand, treatment, role) = (operands[index], treatments[index], Role::ALL[index]);
+            let dtype = if inputs[index] == Tf32 { F32 } else { inputs[index] };
             let takes_any_order = engine == Engine::Warp || dtype.bytes() == 2;
             let contiguous = if takes_any_order { operand.contiguous() } else { K_AXES[index] };
-            let (zero_points, scales) =
-                (zero_points[index].map(|_| Side::ZeroPoints(role)), scales[index].map(|_| Side::Scales(role)));
-            let is_computed = dtype != operand.dtype || flush.is_none() && zero_points.or(scales).is_some();
+            let sides = [(treatment.zero_points, Side::ZeroPoints(role)), (treatment.scales, Side::Scales(role))];
+            let [applied, flushed] = [Applied::ToElements, Applied::ToSums]
+                .map(|place| sides.map(|(applied, side)| (applied == place).then_some(side)));
+            let is_computed = dtype != operand.dtype || applied != [None; 2];
             let is_as_stored = !is_computed && contiguous == operand.contiguous();
-            Staging { dtype, contiguous, zero_points, scales, is_computed, is_as_stored }
+            Staging { dtype, contiguous, applied, flushed, is_computed, is_as_stored }
         };
-        Ok(Self { engine, operands: [staging(0), staging(1)], flush })
+        let mut recipe = Self { engine, operands: [staging(0), staging(1)], flush: None };
+
+        // Tensor cores keep only some 14 bits of a sum of 8-bit floats, so a long one is made in f32 from short ones.
+        let is_coarse = inputs[0].is_f8() && !problem.mode.contains(Mode::RELAXED_ACC);
+        if is_coarse || recipe.flushed_sides().next().is_some() {
+            recipe.flush = Some(1 << (arithmetic.period | (MAX_LINE_BYTES / recipe.bytes())).trailing_zeros());
+        }
+        let has_flushed_zero_points = recipe.operands.iter().any(|staging| staging.flushed[0].is_some());
+        let rules = [
+            (
+                inputs[0].is_int() || !has_flushed_zero_points && problem.accumulator_type() != S32,
+                "only the direct loop multiplies integers as floats, or applies zero points to sums of floats",
+            ),
+            (
+                recipe.flush.is_none_or(|depth| engine == Engine::Wgmma && depth * recipe.bytes() >= WGMMA_K_BYTES),
+                "only the direct loop takes groups along k that end within a wgmma",
+            ),
+            (
+                treatments.iter().all(|treatment| treatment.period.is_multiple_of(LEAST_APPLIED_GROUP)),
+                "only the direct loop takes groups along k that are no multiple of 8",
+            ),
+            (
+                inputs[0] != F64 || !recipe.operands.iter().any(|it| it.is_computed),
+                "only the direct loop dequantizes f64",
+            ),
+        ];
+        first_broken(&rules).map_or(Ok(recipe), Err)
     }
 
     /// The sides that the consumers apply, each with its operand.
     pub fn flushed_sides(&self) -> impl Iterator<Item = (usize, Side)> + use<> {
-        let ([a, b], has_flush) = (self.operands, self.flush.is_some());
-        let sides = [(0, a.zero_points), (0, a.scales), (1, b.zero_points), (1, b.scales)];
-        sides.into_iter().filter_map(move |(operand, side)| Some((operand, side.filter(|_| has_flush)?)))
+        let sides = |(operand, staging): (usize, Staging)| staging.flushed.map(|side| Some((operand, side?)));
+        self.operands.into_iter().enumerate().flat_map(sides).flatten()
     }
 
     /// Of an element in a stage.

@@ -1,6 +1,7 @@
 //! An operand's way through a producer's registers: for elements that are not aligned, that wgmma wants in the other
 //! order, or that must be converted and dequantized.
 
+use super::held::Held;
 use super::{Group, K_AXES, Step, place};
 use crate::gemm::schedule::Job;
 use crate::gemm::{Operand, Side};
@@ -40,7 +41,12 @@ impl<'a> Share<'a> {
             (false, _) => (panels.shape[along] / (LANES / 2)).min(4),
             // Neighbouring lanes take neighbouring words, so that a load touches few cache lines.
             (true, false) => (32 / bits).min(lines * length / LANES).max(length / LANES),
-            (true, true) => (8 * VECTOR_BYTES / bits).min(length).min(lines * length / LANES),
+            (true, true) => {
+                // Each row or column that a lane has needs its own scales and zero points.
+                let has_sides = group.plan.recipe.operands[operand].applied != [None; 2];
+                let most = if has_sides && along != K_AXES[operand] { 8 } else { length };
+                (8 * VECTOR_BYTES / bits).min(most).min(length).min(lines * length / LANES)
+            }
         };
         let spreads_words = bits == 4 && panels.dtype == S8 && panels.contiguous == along && is_aligned;
         Self { group, operand, stored, producer, along, run, lines, spreads_words }
@@ -82,9 +88,7 @@ impl<'a> Share<'a> {
 
     /// The zero points and the scales that producers apply.
     fn sides(&self) -> [Option<Side>; 2] {
-        let recipe = &self.group.plan.recipe;
-        let staging = recipe.operands[self.operand];
-        [staging.zero_points, staging.scales].map(|side| side.filter(|_| recipe.flush.is_none()))
+        self.group.plan.recipe.operands[self.operand].applied
     }
 
     /// Each of a lane's elements, as its place from the lane's first in the share.
@@ -99,7 +103,7 @@ impl<'a> Share<'a> {
 
     /// The elements whose values of a side a lane reads, and for each element which of them serves it. Places count
     /// in other bits than origins and lanes do, so those that differ only below a group's lowest bit share a value.
-    fn representatives(&self, side: Side) -> (Vec<[u32; 2]>, Vec<u32>) {
+    fn representatives(&self, side: Side) -> (Vec<[u32; 2]>, Vec<usize>) {
         let group = self.group.gemm.problem.side(side).expect("the recipe found it").group;
         let first_alike = |at: [u32; 2]| Axis::BOTH.map(|axis| at[axis] & (group[axis] | group[axis].wrapping_neg()));
         let mut read = Vec::new();
@@ -109,7 +113,7 @@ impl<'a> Share<'a> {
                 read.len() - 1
             })
         };
-        let choices = self.elements().into_iter().map(|at| find(first_alike(at)) as u32).collect();
+        let choices = self.elements().into_iter().map(|at| find(first_alike(at))).collect();
         (read, choices)
     }
 
@@ -122,8 +126,8 @@ impl<'a> Share<'a> {
         })
     }
 
-    /// Loads the pieces of the step at `k`, and then a tile of values for each of its sides.
-    pub fn fetch(&self, b: &mut Builder, job: &Job, k: Value) -> Vec<Tile> {
+    /// Starts to load the pieces of the step at `k`, and their sides' values.
+    pub fn fetch(&self, b: &mut Builder, job: &Job, k: Value, held: &mut Held) {
         let (along, unit, origin) = (self.along, self.unit(), self.origin(b, job, k));
         let mut view = place(job, self.operand, k).view;
         if self.spreads_words {
@@ -135,32 +139,38 @@ impl<'a> Share<'a> {
         let first = b.div_index(origin[along], unit);
         let first = b.and(first, (self.panels().shape[along] / unit).wrapping_neg());
         let from = Place::new(view, along.pair(first, origin[along.other()]));
-        let load = |start| {
-            let tile = b.tile(b[view].dtype, self.layout(unit));
-            b.load(tile, from.moved(along.pair(start / unit, 0)));
-            tile
-        };
-        let mut tiles: Vec<Tile> = self.pieces().map(load).collect();
-
-        for side in self.sides().into_iter().flatten() {
-            let (places, source) = (self.representatives(side).0, job.gemm.side(side).expect("the recipe found it"));
-            let is_scale = matches!(side, Side::Scales(_));
-            let tile =
-                b.tile(if is_scale { F32 } else { S32 }, Layout::dense(&[(Axis::Col, places.len() as u32 * LANES)]));
-            for (slot, offset) in (0..).step_by(LANES as usize).zip(places) {
-                let at = self.coordinates(b, origin, offset);
-                let mut values = source.gather(b, at);
-                if is_scale {
-                    // Past k, a zero point times a scale might overflow, and then zero times it is not zero.
-                    let scales = b.cast(F32, values);
-                    values = self.within_k(b, job, at, scales);
-                }
-                let values = b.broadcast(values, LANES);
-                b.write_tile(tile, slot, values);
-            }
-            tiles.push(tile);
+        for (index, start) in self.pieces().enumerate() {
+            held.load(b, index, self.layout(unit), from.moved(along.pair(start / unit, 0)));
         }
-        tiles
+        let mut index = 0;
+        for side in self.sides().into_iter().flatten() {
+            for offset in self.representatives(side).0 {
+                let at = self.coordinates(b, origin, offset);
+                let fetched = job.gemm.side(side).expect("the recipe found it").fetch(b, at);
+                held.keep(b, index, fetched);
+                index += 1;
+            }
+        }
+    }
+
+    /// The zero point and the scale of each of a lane's elements.
+    fn side_values(&self, b: &mut Builder, job: &Job, origin: [Value; 2], held: &Held) -> [Option<Vec<Value>>; 2] {
+        let mut indices = 0..;
+        self.sides().map(|side| {
+            let (side, (places, choices)) = (side?, self.representatives(side?));
+            let decode = |(offset, index)| {
+                let fetched = held.fetched(b, index);
+                let values = job.gemm.side(side).expect("the recipe found it").decode(b, fetched);
+                if !matches!(side, Side::Scales(_)) {
+                    return values;
+                }
+                // Past k, a zero point times a scale might overflow, and then zero times it is not zero.
+                let (scales, at) = (b.cast(F32, values), self.coordinates(b, origin, offset));
+                self.within_k(b, job, at, scales)
+            };
+            let values: Vec<Value> = places.into_iter().zip(&mut indices).map(decode).collect();
+            Some(choices.into_iter().map(|choice| values[choice]).collect())
+        })
     }
 
     fn within_k(&self, b: &mut Builder, job: &Job, at: [Value; 2], values: Value) -> Value {
@@ -182,18 +192,14 @@ impl<'a> Share<'a> {
     }
 
     /// Puts what [`Self::fetch`] gave into the step's stage.
-    pub fn store(&self, b: &mut Builder, job: &Job, step: &Step, tiles: &[Tile]) {
+    pub fn store(&self, b: &mut Builder, job: &Job, step: &Step, held: &Held) {
         let (panels, along, origin) = (self.panels(), self.along, self.origin(b, job, step.k));
         let spacing = panels.offset_bytes(along.pair(0, self.lines));
         let to = panels.at(b.mad(self.producer, spacing, step.operands[self.operand].address));
-        let (pieces, side_tiles) = tiles.split_at(self.pieces().count());
-        let mut side_tiles = side_tiles.iter();
-        let sides = self
-            .sides()
-            .map(|side| side.map(|side| (*side_tiles.next().expect("it was fetched"), self.representatives(side).1)));
+        let sides = self.side_values(b, job, origin, held);
         let (layout, mut elements) = (self.layout(1), self.elements().into_iter().enumerate());
 
-        for (start, &raw) in self.pieces().zip(pieces) {
+        for (start, &raw) in self.pieces().zip(&held.tiles) {
             let to = to.moved(along.pair(start, 0));
             if self.spreads_words {
                 let src = self.spread_words(b, job, raw, origin, start);
@@ -208,9 +214,7 @@ impl<'a> Share<'a> {
             }
             let numbers = b.tile(F32, layout);
             for (slot, (index, offset)) in (0..layout.span()).step_by(LANES as usize).zip(&mut elements) {
-                let [zero_point, scale] = sides
-                    .each_ref()
-                    .map(|side| side.as_ref().map(|(tile, choices)| b.read_tile(*tile, choices[index] * LANES, LANES)));
+                let [zero_point, scale] = sides.each_ref().map(|side| side.as_ref().map(|values| values[index]));
                 let mut number = self.number(b, raw, layout.position(slot), zero_point);
                 if let Some(scale) = scale {
                     number = b.mul(number, scale);

@@ -3,7 +3,7 @@
 use super::{Cursor, Group, K_AXES};
 use crate::error::Result;
 use crate::gemm::schedule::Job;
-use crate::ir::hopper::HopperOp::{Arrive, Fma, LoadShared, SyncLanes};
+use crate::ir::hopper::HopperOp::{Arrive, Fma, LoadShared, Publish};
 use crate::ir::{Builder, MmaLayouts, Tile, Value};
 use crate::ptx;
 use crate::types::DataType::F32;
@@ -33,7 +33,7 @@ impl Group<'_> {
         let strips: Vec<_> =
             (0..tile[1] / STRIP).map(|index| (b.tile(dtype, layouts.acc), [0, index * STRIP])).collect();
         strips.iter().for_each(|&(acc, _)| b.fill(acc, 0));
-        self.for_each_step(b, job, cursor, |b, step| {
+        self.for_each_step(b, job, cursor, 1, |b, step| {
             let [rows, cols] = [0, 1].map(|index| {
                 let whole = step.operands[index];
                 let spacing = whole.panels.offset_bytes(K_AXES[index].pair(0, tile[index]));
@@ -49,7 +49,8 @@ impl Group<'_> {
                     if dtype == F32 { b.hopper(Fma { acc, a: left, b: right }) } else { b.mma(acc, left, right) }
                 }
             }
-            b.hopper(SyncLanes);
+            // Without the fence, TMA can overwrite the stage before loads that are queued have read it.
+            b.hopper(Publish);
             b.hopper(Arrive { barrier: step.free, bytes: None });
         });
         strips

@@ -61,7 +61,7 @@ pub fn any_ring(target: &Target, problem: &Problem, selected: &[Strategy], seed:
             tile,
             group,
             stages: pick(&[2, 3, 4]),
-            prefetch: pick(&[0, 3]),
+            prefetch: pick(&[0, 1]),
             registers: pick(&[128, 168]),
             band: pick(&[1, 2]),
             persistent: pick(&[1, 2, 3, 7]),

@@ -1,7 +1,7 @@
 //! PTX text into instructions. Every operand becomes registers: numbers, parameters and special names get ones that
 //! are set before the kernel starts.
 
-use super::arithmetic::{self, Function};
+use super::arithmetic::{self, Function, Type};
 use std::collections::HashMap;
 
 /// A register, a vector of them, or an address with any coordinates.
@@ -17,6 +17,9 @@ pub struct Instruction {
     pub guard: Option<(usize, bool)>,
     pub opcode: String,
     pub operands: Vec<Operand>,
+    /// The type that ends its opcode, or else a byte; and whether it has shared addresses.
+    pub dtype: Type,
+    pub is_shared: bool,
     /// If each lane computes one result from its own registers.
     pub function: Option<Function>,
 }
@@ -91,7 +94,9 @@ impl Program {
         let operands: Vec<Operand> = outermost.filter(|text| !text.is_empty()).map(|text| self.operand(text)).collect();
         let are_single = operands.iter().all(|operand| operand.registers.len() == 1);
         let function = arithmetic::function(opcode).filter(|_| are_single);
-        Instruction { text: text.into(), guard, opcode: opcode.into(), operands, function }
+        let (dtype, is_shared) = (opcode.rsplit('.').next().and_then(Type::named), opcode.contains(".shared"));
+        let dtype = dtype.unwrap_or(Type::Unsigned(8));
+        Instruction { text: text.into(), guard, opcode: opcode.into(), operands, dtype, is_shared, function }
     }
 
     fn operand(&mut self, text: &str) -> Operand {

@@ -84,10 +84,15 @@ impl<'a> Warp<'a> {
             let last = instruction.operands.len() - 1;
             let ([a, b, c, d], dst) =
                 ([1, 2, 3, 4].map(|index| instruction.register(index.min(last))), instruction.register(0));
-            let file = &mut self.registers;
-            lanes.for_each(|lane| {
-                file[dst][lane] = function([file[a][lane], file[b][lane], file[c][lane], file[d][lane]])
-            });
+            let (file, mut last) = (&mut self.registers[..], None);
+            for lane in lanes {
+                // Most registers hold one value in all lanes.
+                let sources = [file[a][lane], file[b][lane], file[c][lane], file[d][lane]];
+                file[dst][lane] = match last {
+                    Some((known, result)) if known == sources => result,
+                    _ => last.insert((sources, function(sources))).1,
+                };
+            }
         } else if instruction.opcode.starts_with("bra") {
             return self.branch(instruction, mask);
         } else if mask != 0 {
@@ -189,8 +194,7 @@ impl<'a> Warp<'a> {
         memory: &mut Memory,
     ) -> Result<(), String> {
         let source = |operand| self.source(it, operand, lane);
-        let is_shared = it.opcode.contains(".shared");
-        let dtype = Type::named(parts[parts.len() - 1]).unwrap_or(Type::Unsigned(8));
+        let Instruction { dtype, is_shared, .. } = *it;
         let (bytes, vector) = (dtype.bits() as usize / 8, |operand: usize| &it.operands[operand].registers[..]);
         match *parts {
             ["mov", _] => {
