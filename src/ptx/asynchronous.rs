@@ -89,7 +89,7 @@ impl Writer<'_> {
                 let ([to, from, mask], cache) =
                     ([to, from, mask].map(|value| self.value(value)), if bytes == 16 { "cg" } else { "ca" });
                 let is_ignored = define!(self, predicate, "not.pred", "{mask}");
-                let opcode = format_args!("cp.async.{cache}.shared.global.L2::128B");
+                let opcode = format_args!("cp.async.{cache}.shared.global");
                 emit!(self, "{opcode} [{to}+{to_offset}], [{from}+{from_offset}], {bytes}, {is_ignored}");
             }
             HopperOp::CountIn { dst, counter, by } => {
