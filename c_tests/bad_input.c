@@ -118,7 +118,7 @@ static void enumerations(void) {
     UNSUPPORTED(gemm_with(NGENRS_ROW_MAJOR, NGENRS_NO_TRANS, NGENRS_TYPE_S32, f32), "A of s32");
 
     BAD_SETUP(problem.b.element_type = NGENRS_TYPE_NONE, NGENRS_INVALID_ARGUMENT, "B's type is 0");
-    BAD_SETUP(problem.a.order = NGENRS_PACKED_COLS, NGENRS_UNSUPPORTED, "A's order is packed columns");
+    BAD_SETUP(problem.a.order = NGENRS_PACKED_COLS, NGENRS_UNSUPPORTED, "packed A is f32");
     BAD_SETUP(problem.c.alignment = 24, NGENRS_INVALID_ARGUMENT, "C's alignment is 24");
     BAD_SETUP(problem.c.compute_type = NGENRS_TYPE_F64, NGENRS_UNSUPPORTED, "accumulator's type is f64");
     BAD_SETUP(problem.beta = 4, NGENRS_INVALID_ARGUMENT, "beta is 4");

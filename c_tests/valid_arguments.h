@@ -85,6 +85,23 @@ HANDLE(binary, valid_binary, OK(ngenrs_gemm_generate(valid_gemm_desc(), &it)))
 HANDLE(kernel, valid_kernel, OK(ngenrs_make_kernel(device, valid_gemm_desc(), NULL, &it)))
 HANDLE(blob, valid_blob, OK(ngenrs_gemm_desc_serialize(valid_gemm_desc(), &it)))
 
+VALID(ngenrs_pack, valid_pack,
+        (ngenrs_pack) {sizeof(ngenrs_pack), NGENRS_MATRIX_B, NGENRS_TYPE_S8, NGENRS_ROW_MAJOR, NGENRS_PACKED_ROWS, 1, 0})
+VALID(ngenrs_pack_call, valid_pack_call, (ngenrs_pack_call) {sizeof(ngenrs_pack_call), 8, 8, 8, 8192, 1, {0}, {0}})
+VALID(ngenrs_gemm_unrolls, valid_gemm_unrolls, (ngenrs_gemm_unrolls) {sizeof(ngenrs_gemm_unrolls), 16, 16, 0})
+HANDLE(buffer, valid_packed_of_gemm_pack, it = buffer_with(device, scratch, 8192))
+static inline ngenrs_gemm_problem valid_problem_of_gemm_systolic_select(void) {
+    ngenrs_gemm_problem problem = SMALL_PROBLEM;
+    problem.a.element_type = problem.b.element_type = NGENRS_TYPE_F16;
+    problem.b.order = NGENRS_PACKED_ROWS;
+    return problem;
+}
+static inline ngenrs_gemm_call valid_call_of_gemm_systolic_select(void) {
+    ngenrs_gemm_call call = SMALL_CALL;
+    call.ldb = NGENRS_UNKNOWN;
+    return call;
+}
+
 static inline const ngenrs_gemm_entry *valid_gemm_entry(void) {
     const ngenrs_gemm_entry *entry;
     OK(ngenrs_gemm_entries_get(valid_gemm_entries(), 0, &entry));

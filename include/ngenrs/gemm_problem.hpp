@@ -61,7 +61,7 @@ private:
     Code code_;
 };
 
-/// N is column-major and T is row-major.
+/// N is column-major and T is row-major. Packed operands are Pc if C is column-major, and Pr if it is row-major.
 enum class MatrixLayout : ngenrs_order {
     N = NGENRS_COL_MAJOR,
     T = NGENRS_ROW_MAJOR,
@@ -78,7 +78,7 @@ struct MatrixAddressing {
     /// In bytes, of each batch's first element. For A, B and C, 0 stands for the start of a device buffer. For any
     /// other tensor, 64 or more is the promise of `ngenrs_grouped::is_aligned`.
     uint8_t alignment = 0;
-    /// These describe packed layouts, which are refused.
+    /// These are not read: the packed layouts are fixed, as docs/packing.md gives them.
     uint32_t packSize = 0;
     uint8_t crosspack = 1;
     /// Every kernel has 64-bit addresses.

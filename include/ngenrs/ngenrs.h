@@ -340,7 +340,8 @@ typedef struct ngenrs_barrier {
 // An element type. Those of 4 bits lie two to a byte, the first in the low half.
 typedef uint32_t ngenrs_type;
 
-// How a matrix lies in memory. The first two have CBLAS's values; the packed ones are refused by name.
+// How a matrix lies in memory. The first two have CBLAS's values. The others are the panels that `ngenrs_gemm_pack`
+// makes, for a GEMM whose C is row-major and for one whose C is column-major; only A, B and C can have them.
 typedef uint32_t ngenrs_order;
 
 // A (m x k), B (k x n) or C (m x n).
@@ -372,7 +373,8 @@ typedef struct ngenrs_grouped {
     // If not 0, there is one value, and the launch gives it in place of a buffer.
     uint32_t is_host;
     // If not 0, a promise that allows faster loads: each batch's first value is at a multiple of 64 bytes, and a
-    // leading dimension is a multiple of 16 bytes, up to 2^24.
+    // leading dimension is a multiple of 16 bytes, up to 2^24. If a matrix of A's or B's has its lines across k,
+    // each is also a multiple of 16 bytes long, from 64.
     uint32_t is_aligned;
 } ngenrs_grouped;
 
@@ -721,6 +723,42 @@ typedef void (*ngenrs_log_callback)(const char *message, void *context);
 // How much the callback is told. Each level includes those before it.
 typedef uint32_t ngenrs_log_level;
 
+typedef uint32_t ngenrs_matrix;
+
+// All that is compiled into a packing kernel.
+typedef struct ngenrs_pack {
+    size_t struct_size;
+    ngenrs_matrix matrix;
+    // f16, bf16, s8 or u8.
+    ngenrs_type element_type;
+    // The source's: `NGENRS_ROW_MAJOR` or `NGENRS_COL_MAJOR`.
+    ngenrs_order from;
+    // `NGENRS_PACKED_ROWS` for a GEMM whose C is row-major, or else `NGENRS_PACKED_COLS`.
+    ngenrs_order to;
+    // If not 0, the kernel also writes the s32 sum over k of each row of A or column of B. A GEMM takes those as
+    // `group_sums`, for the other operand's zero points.
+    uint32_t has_sums;
+    // If not 0, a promise that allows faster loads: each batch of the source starts at a multiple of 64 bytes, its
+    // lines are at least 64 bytes long, and they and `ld` are multiples of 16 bytes, up to 2^24.
+    // `ngenrs_gemm_pack` finds it out itself.
+    uint32_t is_aligned;
+} ngenrs_pack;
+
+// A packing kernel's launch. All is in elements, and arrays run over the source, the packed matrix and the sums.
+typedef struct ngenrs_pack_call {
+    size_t struct_size;
+    // m x k, or k x n.
+    int64_t rows;
+    int64_t cols;
+    // Of the source.
+    int64_t ld;
+    // From panel to panel: the GEMM's lda or ldb.
+    int64_t packed_ld;
+    int64_t batch;
+    int64_t batch_strides[3];
+    int64_t offsets[3];
+} ngenrs_pack_call;
+
 typedef uint32_t ngenrs_argument_kind;
 
 typedef struct ngenrs_argument {
@@ -738,6 +776,15 @@ typedef struct ngenrs_launch_plan {
     size_t argument_count;
     struct ngenrs_argument arguments[NGENRS_MAX_ARGUMENTS];
 } ngenrs_launch_plan;
+
+// The m x n part of C that a subgroup computes.
+typedef struct ngenrs_gemm_unrolls {
+    size_t struct_size;
+    uint32_t m;
+    uint32_t n;
+    // If not 0, a work-group's subgroups also share out k, as suits a small C.
+    uint32_t alt;
+} ngenrs_gemm_unrolls;
 
 // Of the running result x and an operand y. Comparisons give 1 or 0, and prelu is `x > 0 ? x : x * y`.
 typedef uint32_t ngenrs_binary_op;
@@ -1415,6 +1462,17 @@ typedef struct ngenrs_post_operand {
 #define NGENRS_LOG_KERNELS 1
 
 #define NGENRS_LOG_LAUNCHES 2
+
+#define NGENRS_MATRIX_A 1
+
+#define NGENRS_MATRIX_B 2
+
+// The buffers in a packing kernel's plan.
+#define NGENRS_ARGUMENT_SOURCE 7
+
+#define NGENRS_ARGUMENT_PACKED 8
+
+#define NGENRS_ARGUMENT_SUMS 9
 
 // The first `size` bytes of the argument's `value`.
 #define NGENRS_ARGUMENT_VALUE 0
@@ -2396,6 +2454,55 @@ void ngenrs_set_log_callback(ngenrs_log_callback callback, void *context);
 
 // Until this is called, the callback's level is the value of `NGENRS_VERBOSE`.
 ngenrs_status ngenrs_set_log_level(ngenrs_log_level level);
+
+// The call that packs `batch` matrices of this shape, with no gaps and no offsets. Each packed matrix then takes
+// `batch_strides[1]` elements. A packed C is laid out as an A of its shape, or if it is `NGENRS_PACKED_COLS`, as a B.
+ngenrs_status ngenrs_gemm_pack_dense_call(const struct ngenrs_pack *pack,
+                                          int64_t rows,
+                                          int64_t cols,
+                                          int64_t batch,
+                                          struct ngenrs_pack_call *call);
+
+// Packs `source` on the cache's device. `sums` is null unless the pack has them, and `options` may be.
+// On a GPU it returns once the kernel is enqueued.
+ngenrs_status ngenrs_gemm_pack(const struct ngenrs_cache *cache,
+                               const struct ngenrs_pack *pack,
+                               const struct ngenrs_pack_call *call,
+                               const struct ngenrs_buffer *source,
+                               const struct ngenrs_buffer *packed,
+                               const struct ngenrs_buffer *sums,
+                               const struct ngenrs_launch_options *options);
+
+// Generates a packing kernel, for callers who enqueue it themselves. This needs no device.
+ngenrs_status ngenrs_gemm_pack_generate(const struct ngenrs_target *target,
+                                        const struct ngenrs_pack *pack,
+                                        struct ngenrs_binary **binary);
+
+// Checks `call` against that kernel and `buffers`, and gives its arguments and ranges. The buffers are those of the
+// source, the packed matrix and, if there are any, the sums.
+ngenrs_status ngenrs_gemm_pack_plan(const struct ngenrs_target *target,
+                                    const struct ngenrs_pack *pack,
+                                    const struct ngenrs_pack_call *call,
+                                    const struct ngenrs_buffer_extent *buffers,
+                                    struct ngenrs_launch_plan *plan);
+
+// The unrolls of the first entry that `ngenrs_gemm_select` gives for the same arguments.
+ngenrs_status ngenrs_gemm_systolic_choose_unrolls(const struct ngenrs_target *target,
+                                                  const struct ngenrs_gemm_problem *problem,
+                                                  const struct ngenrs_gemm_call *call,
+                                                  int64_t batch,
+                                                  struct ngenrs_gemm_unrolls *unrolls);
+
+// As `ngenrs_gemm_select` for a problem whose A or B is packed, but the one entry is the best that has these unrolls.
+ngenrs_status ngenrs_gemm_systolic_select(const struct ngenrs_target *target,
+                                          const struct ngenrs_gemm_problem *problem,
+                                          const struct ngenrs_gemm_call *call,
+                                          int64_t batch,
+                                          const struct ngenrs_gemm_unrolls *unrolls,
+                                          struct ngenrs_gemm_entries **entries);
+
+// No kernel needs k to be split between launches. If a caller does split it, parts shorter than this lose speed.
+ngenrs_status ngenrs_gemm_systolic_min_block_k(ngenrs_type element_type, int64_t *k);
 
 // Checks `call` against the kernel and `buffers`, and gives its arguments and ranges. The buffers are those of A, B
 // and C, then one for each of the call's `post_arguments`, then one for each of its `sides`. That of a host scalar

@@ -10,5 +10,6 @@
 #include "ngenrs/ir_kernel.hpp"
 #include "ngenrs/post_ops.hpp"
 #include "ngenrs/runtime.hpp"
+#include "ngenrs/systolic.hpp"
 
 #endif

@@ -115,6 +115,15 @@ pub struct ngenrs_buffer_extent {
     pub alignment: u32,
 }
 
+impl ngenrs_buffer_extent {
+    pub(super) fn placement(&self, offset: i64) -> Result<Placement> {
+        if !self.alignment.is_power_of_two() {
+            invalid!("a buffer's alignment is {}, but it must be a power of two", self.alignment);
+        }
+        Ok(Placement { offset, buffer_bytes: self.bytes, buffer_alignment: self.alignment })
+    }
+}
+
 #[inline]
 pub(super) unsafe fn read_call(call: *const ngenrs_gemm_call) -> Result<ngenrs_gemm_call> {
     unsafe { grown(call, "call") }
@@ -201,10 +210,7 @@ impl ngenrs_gemm_call {
             const ROOMY: ngenrs_buffer_extent = ngenrs_buffer_extent { bytes: u64::MAX, alignment: MAX_ALIGNMENT };
             // SAFETY: the caller gave one for each tensor.
             let extent = if extents.is_null() { &ROOMY } else { unsafe { &*extents.add(index) } };
-            if !extent.alignment.is_power_of_two() {
-                invalid!("a buffer's alignment is {}, but it must be a power of two", extent.alignment);
-            }
-            Ok(Placement { offset, buffer_bytes: extent.bytes, buffer_alignment: extent.alignment })
+            extent.placement(offset)
         };
         let [a, b, c] = self.offsets();
         let (placements, mut sides) = ([place(0, a)?, place(1, b)?, place(2, c)?], Sides::new());

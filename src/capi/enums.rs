@@ -41,7 +41,8 @@ const TYPES: [(ngenrs_type, DataType); 14] = [
     (NGENRS_TYPE_U4, DataType::U4),
 ];
 
-/// How a matrix lies in memory. The first two have CBLAS's values; the packed ones are refused by name.
+/// How a matrix lies in memory. The first two have CBLAS's values. The others are the panels that `ngenrs_gemm_pack`
+/// makes, for a GEMM whose C is row-major and for one whose C is column-major; only A, B and C can have them.
 pub type ngenrs_order = u32;
 pub const NGENRS_ROW_MAJOR: ngenrs_order = 101;
 pub const NGENRS_COL_MAJOR: ngenrs_order = 102;
@@ -194,6 +195,19 @@ impl Coded for Arch {
     const C_NAME: &'static str = "ngenrs_arch";
     const VALUES: &'static [(u32, Self)] = &ARCHS;
     const REFUSED: &'static [(u32, &'static str)] = &[(NGENRS_ARCH_UNKNOWN, "unknown")];
+}
+
+/// The order of A, B or C, and whether it is packed.
+pub(super) fn operand_order(code: ngenrs_order, name: impl Display) -> Result<(Order, bool)> {
+    match code {
+        NGENRS_PACKED_ROWS => Ok((Order::RowMajor, true)),
+        NGENRS_PACKED_COLS => Ok((Order::ColMajor, true)),
+        _ => Ok((Order::decode(code, name)?, false)),
+    }
+}
+
+pub(super) fn packed_order(order: Order) -> ngenrs_order {
+    if order == Order::RowMajor { NGENRS_PACKED_ROWS } else { NGENRS_PACKED_COLS }
 }
 
 /// `NGENRS_TYPE_NONE` is none.

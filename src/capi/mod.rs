@@ -19,6 +19,7 @@ mod kernel;
 mod launch;
 mod logging;
 mod options;
+mod pack;
 mod plan;
 mod post_ops;
 mod problem;

@@ -2,7 +2,8 @@
 
 use super::boundary::{Grown, grown};
 use super::enums::{
-    Coded, NGENRS_TYPE_NONE, ngenrs_mode, ngenrs_order, ngenrs_scalar, ngenrs_scales, ngenrs_type, optional_type,
+    Coded, NGENRS_TYPE_NONE, ngenrs_mode, ngenrs_order, ngenrs_scalar, ngenrs_scales, ngenrs_type, operand_order,
+    optional_type, packed_order,
 };
 use super::post_ops::ngenrs_post_ops;
 use crate::error::{Result, invalid, unsupported};
@@ -110,12 +111,14 @@ impl ngenrs_gemm_problem {
         let given = [&self.a, &self.b, &self.c][index];
         let dtype = DataType::decode(given.element_type, format_args!("{role}'s type"))?;
         let group_sums = self.group_sums.get(index).copied().unwrap_or_default();
+        let (order, is_packed) = operand_order(given.order, format_args!("{role}'s order"))?;
         Ok(Operand {
+            is_packed,
             alignment: if given.alignment == 0 { MAX_ALIGNMENT } else { given.alignment },
             scales: self.scales[index].decode(format_args!("{role}'s scale tensor"))?,
             zero_points: self.zero_points[index].decode(format_args!("{role}'s zero point tensor"))?,
             group_sums: group_sums.decode(format_args!("{role}'s group sum tensor"))?,
-            ..Operand::new(dtype, Order::decode(given.order, format_args!("{role}'s order"))?)
+            ..Operand::new(dtype, order)
         })
     }
 
@@ -144,9 +147,10 @@ impl ngenrs_gemm_problem {
     pub(super) fn describe(problem: &Problem, post_ops: &ngenrs_post_ops, bytes: usize) -> Result<Self> {
         let operands = problem.operands();
         let [a, b, c] = Role::ALL.map(|role| {
-            let &Operand { dtype, order, alignment, .. } = problem.operand(role);
+            let &Operand { dtype, order, is_packed, alignment, .. } = problem.operand(role);
+            let order = if is_packed { packed_order(order) } else { order.encode() };
             let compute_type = if role == Role::C { problem.accumulator_type() } else { dtype }.encode();
-            ngenrs_operand { element_type: dtype.encode(), order: order.encode(), alignment, compute_type }
+            ngenrs_operand { element_type: dtype.encode(), order, alignment, compute_type }
         });
         let described = Self {
             struct_size: bytes,

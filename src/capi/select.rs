@@ -4,8 +4,9 @@ use super::boundary::{c_string, create, destroy, fill, ngenrs_status, output, re
 use super::call::{ngenrs_gemm_call, read_call};
 use super::problem::{ngenrs_gemm_problem, read_problem};
 use super::target::{ngenrs_target, read_target};
-use crate::error::invalid;
-use crate::gemm::{self, Sizes, Strategy};
+use crate::error::{Result, invalid};
+use crate::gemm::{self, Entry, Problem, Sizes, Strategy};
+use crate::target::Target;
 use once_cell::sync::OnceCell;
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
@@ -39,6 +40,12 @@ pub struct ngenrs_gemm_strategy {
     pub modelled_cycles: f32,
 }
 
+impl ngenrs_gemm_entries {
+    pub(super) fn new(ranked: &[Entry]) -> Self {
+        Self(ranked.iter().map(|entry| ngenrs_gemm_entry::new(entry.strategy, entry.modelled_cycles)).collect())
+    }
+}
+
 impl ngenrs_gemm_entry {
     pub(super) fn new(strategy: Strategy, modelled_cycles: f32) -> Self {
         Self { strategy, modelled_cycles, text: OnceCell::new() }
@@ -65,22 +72,30 @@ pub unsafe extern "C" fn ngenrs_gemm_select(
     entries: Option<&mut MaybeUninit<*mut ngenrs_gemm_entries>>,
 ) -> ngenrs_status {
     create(entries, || {
-        let (target, problem, call) = unsafe { (read_target(target)?, read_problem(problem)?, read_call(call)?) };
-        let mut sizes = call.sizes(problem.batch_dims);
-        match batch {
-            ..0 if batch != Sizes::UNKNOWN => invalid!("batch is {batch}, but a size cannot be negative"),
-            2.. | Sizes::UNKNOWN if problem.batch_dims == 0 => {
-                invalid!("batch is {batch}, but the problem's batch_dims is 0")
-            }
-            _ if problem.batch_dims > 0 && call.batch == [0; 4] => {
-                (sizes.batch, sizes.batch_strides) = ([batch, 1, 1, 1], [[Sizes::UNKNOWN, 0, 0, 0]; 3]);
-            }
-            _ => {}
-        }
-        let ranked = gemm::select(&target, &problem, &sizes)?;
-        let handles = ranked.iter().map(|entry| ngenrs_gemm_entry::new(entry.strategy, entry.modelled_cycles));
-        Ok(ngenrs_gemm_entries(handles.collect()))
+        let (target, problem, sizes) = unsafe { read_selection(target, problem, call, batch) }?;
+        Ok(ngenrs_gemm_entries::new(&gemm::select(&target, &problem, &sizes)?))
     })
+}
+
+pub(super) unsafe fn read_selection(
+    target: *const ngenrs_target,
+    problem: *const ngenrs_gemm_problem,
+    call: *const ngenrs_gemm_call,
+    batch: i64,
+) -> Result<(Target, Problem, Sizes)> {
+    let (target, problem, call) = unsafe { (read_target(target)?, read_problem(problem)?, read_call(call)?) };
+    let mut sizes = call.sizes(problem.batch_dims);
+    match batch {
+        ..0 if batch != Sizes::UNKNOWN => invalid!("batch is {batch}, but a size cannot be negative"),
+        2.. | Sizes::UNKNOWN if problem.batch_dims == 0 => {
+            invalid!("batch is {batch}, but the problem's batch_dims is 0")
+        }
+        _ if problem.batch_dims > 0 && call.batch == [0; 4] => {
+            (sizes.batch, sizes.batch_strides) = ([batch, 1, 1, 1], [[Sizes::UNKNOWN, 0, 0, 0]; 3]);
+        }
+        _ => {}
+    }
+    Ok((target, problem, sizes))
 }
 
 /// At least 1.

@@ -3,7 +3,7 @@
 use super::batch::{BatchStrides, Batches};
 use super::side_values::SideValues;
 use super::{Problem, Role, Scalar, Side, Strategy, mainloop};
-use crate::ir::{Builder, Matrix, Parameter, Value, View};
+use crate::ir::{Access, Builder, Matrix, Parameter, Value, View};
 use crate::target::Target;
 use crate::types::DataType;
 use std::borrow::Cow;
@@ -58,7 +58,9 @@ impl Gemm {
                 (dtype, [first, stride]) = (DataType::U8, [first, stride].map(|elements| b.shr(elements, 1)));
             }
             let address = b.mad(first, dtype.bytes(), buffers[index]);
-            Matrix { dtype, address, extent, contiguous, stride, access: strategy.access[index] }
+            // No block message may take the view of a packed operand for a plain matrix.
+            let access = if operand.is_packed { Access::Element } else { strategy.access[index] };
+            Matrix { dtype, address, extent, contiguous, stride, access }
         });
         let declare_side =
             |(side, values): (Side, _)| SideValues::declare(b, side, values, side.role().shape([m, n, k]), &batches);

@@ -119,6 +119,9 @@ impl Desc {
             if given < promised.min(MAX_ALIGNMENT) && !footprint.is_empty() {
                 invalid!("{name} is aligned to {given} bytes, but the kernel was made for {promised}");
             }
+            if operand.is_packed {
+                continue;
+            }
             let (target, main_loop, access) = (self.target(), self.strategy().main_loop, self.strategy().access[index]);
             let broken = access::broken_rule(target, access, footprint, given);
             if let Some(rule) = broken.or(access::broken_chunk_rule(

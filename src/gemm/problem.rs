@@ -76,6 +76,9 @@ impl Order {
 pub struct Operand {
     pub dtype: DataType,
     pub order: Order,
+    /// It lies in panels, as [`super::Pack`] leaves it. Its order is then C's, and its leading dimension steps from
+    /// panel to panel.
+    pub is_packed: bool,
     /// A power of two that divides the address of the first element of every batch, in bytes.
     pub alignment: u32,
     pub scales: Option<Grouped>,
@@ -88,7 +91,15 @@ pub struct Operand {
 impl Operand {
     /// One that starts at the beginning of a device buffer.
     pub const fn new(dtype: DataType, order: Order) -> Self {
-        Self { dtype, order, alignment: MAX_ALIGNMENT, scales: None, zero_points: None, group_sums: None }
+        Self {
+            dtype,
+            order,
+            is_packed: false,
+            alignment: MAX_ALIGNMENT,
+            scales: None,
+            zero_points: None,
+            group_sums: None,
+        }
     }
 
     /// Gives the fields that a blob of an earlier release lacks.
@@ -237,7 +248,12 @@ impl Problem {
         }
         self.mode.check()?;
         self.check_sides()?;
+        super::pack::check(self)?;
         super::epilogue::check(self)
+    }
+
+    pub(super) fn has_packed_operands(&self) -> bool {
+        self.a.is_packed || self.b.is_packed || self.c.is_packed
     }
 
     pub(crate) fn has_sums(&self) -> bool {

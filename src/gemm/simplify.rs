@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 /// that covers all of k a whole one, and gives a single row or column the order in which its elements are neighbours.
 ///
 /// The result is the same, for the same buffers and offsets. `sides` has the strides of each of [`Problem::sides`].
-/// What is not valid is left as it is.
+/// What is not valid, or has a packed operand, is left as it is.
 pub fn simplify<'a>(
     problem: &mut Problem,
     sizes: &mut Sizes,
@@ -95,7 +95,8 @@ struct Form {
 
 impl Form {
     fn new(problem: &Problem, sizes: &Sizes, sides: &[(Side, &mut Strides)]) -> Option<Self> {
-        let is_valid = sizes.spans(problem).is_ok() && sides.len() == problem.sides().count();
+        let is_valid =
+            !problem.has_packed_operands() && sizes.spans(problem).is_ok() && sides.len() == problem.sides().count();
         let mut tensors = SmallVec::new();
         for (role, footprint) in Role::ALL.into_iter().zip(sizes.footprints(problem)) {
             let (order, batch, is_paired) =

@@ -1,6 +1,6 @@
 //! Extents and strides: the part of a GEMM that is not compiled into a kernel, and their checks.
 
-use super::{Footprint, Grouped, MAX_BATCH_DIMS, Order, Problem, Role, Side};
+use super::{Footprint, Grouped, MAX_BATCH_DIMS, Order, Problem, Role, Side, pack};
 use crate::error::{Result, invalid, unsupported};
 use crate::layout::Axis;
 
@@ -93,8 +93,13 @@ impl Sizes {
 
     pub(crate) fn footprints(&self, problem: &Problem) -> [Footprint; 3] {
         Role::ALL.map(|role| {
-            let operand = problem.operand(role);
-            self.footprint(self.shape(role), operand.contiguous(), operand.dtype.bits(), &self.strides(role))
+            let (operand, shape) = (problem.operand(role), self.shape(role));
+            let (shape, along) = if operand.is_packed {
+                (pack::as_panels(operand, role, shape), Axis::Col)
+            } else {
+                (shape, operand.contiguous())
+            };
+            self.footprint(shape, along, operand.dtype.bits(), &self.strides(role))
         })
     }
 
@@ -111,6 +116,9 @@ impl Sizes {
         let footprints = self.footprints(problem);
         for (role, footprint) in Role::ALL.into_iter().zip(&footprints) {
             let (ld, &Footprint { length, stride, .. }) = (LD_NAMES[role as usize], footprint);
+            if problem.operand(role).is_packed {
+                pack::check_panels(problem.operand(role), role, self.shape(role), footprint, ld)?;
+            }
             if stride < length {
                 let (order, unit) = match problem.operand(role).order {
                     Order::RowMajor => ("row", "columns"),
@@ -193,7 +201,10 @@ impl Sizes {
             let ragged =
                 |least: i64| if footprint.element_bits < 8 { least.saturating_add(1) & !3 | 2 } else { least | 1 };
             let ld = [&mut self.lda, &mut self.ldb, &mut self.ldc].into_iter().nth(index).expect("there are three");
-            *ld = known(*ld, ragged(footprint.length));
+            *ld = known(
+                *ld,
+                if problem.operands()[index].is_packed { footprint.length } else { ragged(footprint.length) },
+            );
             let mut reach = footprint.lines.saturating_mul(*ld);
             for (stride, extent) in self.batch_strides[index].iter_mut().zip(self.batch).rev() {
                 *stride = known(*stride, ragged(reach));

@@ -30,6 +30,8 @@ use std::borrow::Cow;
 
 /// The most elements that a vector can have.
 pub const MAX_LENGTH: u32 = 64;
+/// Of one [`Op::PrefetchVector`].
+pub const MAX_PREFETCH_BYTES: u32 = 512;
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $handle:ident),*) => {$(

@@ -263,7 +263,7 @@ pub enum Op {
     Prefetch { at: Place, shape: [u32; 2] },
 
     /// Copies a tile's registers, whole and as they are, from the work-group's shared memory. The byte address is
-    /// `address + offset`, a multiple of the register size.
+    /// `address + offset`, a multiple of the register size. With a `u64` address, the memory is global.
     LoadShared { dst: Tile, address: Value, offset: u32 },
     StoreShared { src: Tile, address: Value, offset: u32 },
     /// Waits for all subgroups of the work-group, and for their stores to shared memory.

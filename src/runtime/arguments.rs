@@ -48,7 +48,7 @@ impl<'a> SideArgument<'a> {
     }
 }
 
-fn placement(buffer: &Buffer, offset: i64) -> Placement {
+pub(super) fn placement(buffer: &Buffer, offset: i64) -> Placement {
     Placement { offset, buffer_bytes: buffer.region().bytes as u64, buffer_alignment: buffer.region().alignment }
 }
 

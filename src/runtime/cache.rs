@@ -1,9 +1,9 @@
 //! One device's kernels, kept up to a bound, and the GEMM that selects, makes and launches in one call.
 
 use super::folder::Folder;
-use super::{Arguments, Blob, Device, Kernel, LaunchOptions, Launched};
+use super::{Arguments, Blob, Device, Kernel, LaunchOptions, Launched, PackArguments, PackKernel};
 use crate::error::{Error, Result, invalid};
-use crate::gemm::{self, Desc, Problem, Side, Sizes};
+use crate::gemm::{self, Desc, Pack, Problem, Side, Sizes};
 use crate::logging::report;
 use crate::sim::Stats;
 use foldhash::fast::RandomState;
@@ -31,6 +31,8 @@ fn map<K: Eq + Hash, V: Clone>(capacity: usize) -> Map<K, V> {
 /// The map needs one place for a newcomer beside those of the kernels that have proved useful.
 const MIN_CAPACITY: usize = 2;
 const MAX_CAPACITY: usize = 1 << 16;
+/// A program has a few kinds of operand to pack, at most.
+const MAX_PACKERS: usize = 32;
 /// Many classes of sizes share a kernel, and remembering one costs two kilobytes.
 const SHAPES_PER_KERNEL: usize = 16;
 
@@ -41,6 +43,7 @@ pub struct Cache {
     kernels: Map<Desc, Result<Kernel>>,
     /// By the problem, the class of its sizes, and whether the launch has a workspace.
     selections: Map<(Problem, Sizes, bool), Desc>,
+    packers: Map<Pack, PackKernel>,
     folder: OnceCell<Folder>,
 }
 
@@ -53,7 +56,13 @@ impl Cache {
             );
         }
         let (kernels, selections) = (map(capacity), map(capacity * SHAPES_PER_KERNEL));
-        Ok(Self { device: device.clone(), kernels, selections, folder: OnceCell::new() })
+        Ok(Self {
+            device: device.clone(),
+            kernels,
+            selections,
+            packers: map(capacity.min(MAX_PACKERS)),
+            folder: OnceCell::new(),
+        })
     }
 
     /// From now on, a kernel that the cache lacks is looked for in this folder, and stored there once it is generated.
@@ -155,6 +164,17 @@ impl Cache {
         let launch = |kernel: Kernel, arguments: &Arguments| kernel.launch_with(arguments, options);
         let launched = self.with_kernel(problem, arguments, self.device.has_workspace(options), launch)?;
         launched.map_or_else(|| self.device.launch_nothing(options), Ok)
+    }
+
+    /// Packs a matrix, by a kernel that has the fastest access that the source allows.
+    pub fn pack(&self, pack: &Pack, arguments: &PackArguments) -> Result<Option<Stats>> {
+        Ok(self.pack_with(pack, arguments, &LaunchOptions::default())?.stats)
+    }
+
+    /// As [`Self::pack`], on any queue and with events.
+    pub fn pack_with(&self, pack: &Pack, arguments: &PackArguments, options: &LaunchOptions) -> Result<Launched> {
+        let pack = pack.specialized(self.device.target(), &arguments.call(pack)?)?;
+        self.packers.get_or_insert_with(&pack, || PackKernel::new(&self.device, &pack))?.launch(arguments, options)
     }
 
     /// The size of the workspace that [`Self::gemm_with`] needs for this call. Its kernel is made, so that the call

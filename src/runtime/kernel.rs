@@ -5,7 +5,7 @@ use super::opencl::{Launcher, Program};
 use super::workspace::{Needs, Shared};
 use super::{Arguments, Blob, Buffer, Device, KernelArgument, LaunchOptions, Launched, LoadedKernel};
 use crate::binary::Binary;
-use crate::error::{Result, invalid, unsupported};
+use crate::error::{Result, invalid};
 use crate::gemm::{Argument, Desc, LaunchPlan, Sizes};
 use crate::logging::report;
 use crate::sim::{self, Stats, timing};
@@ -140,13 +140,8 @@ impl Kernel {
 
     /// What a timing model says of a launch on the simulator. No buffer changes.
     pub fn model(&self, model: &timing::Model, arguments: &Arguments) -> Result<timing::Report> {
-        match (self.loaded().code(), self.plan(arguments)?) {
-            (Code::Simulator(kernel), Some(plan)) => model.run(kernel, &self.simulated(&plan, arguments, None)?),
-            (Code::Simulator(_), None) => Ok(model.nothing()),
-            (Code::OpenCl(_), _) => {
-                unsupported!("modelling a launch needs the simulator, but this is {}", self.device())
-            }
-        }
+        let (plan, kernel) = (self.plan(arguments)?, self.loaded().simulated_code()?);
+        plan.map_or(Ok(model.nothing()), |plan| model.run(kernel, &self.simulated(&plan, arguments, None)?))
     }
 
     #[inline]

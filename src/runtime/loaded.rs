@@ -5,7 +5,7 @@ use super::{Buffer, DebugMemory, Device, LaunchOptions, Launched};
 use crate::binary::{Binary, Slot};
 use crate::error::{Result, invalid, unsupported};
 use crate::logging::report;
-use crate::sim::{self, Arg, Stats};
+use crate::sim::{self, Arg, Stats, timing};
 use opencl3::types::cl_kernel;
 use std::{fmt, sync::Arc};
 
@@ -96,6 +96,25 @@ impl LoadedKernel {
             Code::Simulator(kernel) => {
                 Ok(kernel.run(&sim::Launch::new(global, local, arguments.iter().map(simulated).collect()))?.into())
             }
+        }
+    }
+
+    /// What a timing model says of a launch on the simulator. No buffer changes.
+    pub fn model(
+        &self,
+        model: &timing::Model,
+        global: [usize; 3],
+        local: [usize; 3],
+        arguments: &[KernelArgument],
+    ) -> Result<timing::Report> {
+        self.check(global, local, arguments)?;
+        model.run(self.simulated_code()?, &sim::Launch::new(global, local, arguments.iter().map(simulated).collect()))
+    }
+
+    pub(super) fn simulated_code(&self) -> Result<&sim::Kernel> {
+        match self.code() {
+            Code::Simulator(kernel) => Ok(kernel),
+            Code::OpenCl(_) => unsupported!("modelling a launch needs the simulator, but this is {}", self.device()),
         }
     }
 

@@ -32,6 +32,7 @@ mod kernel;
 mod loaded;
 mod opencl;
 mod options;
+mod pack;
 mod workspace;
 
 pub use arguments::{Arguments, SideArgument};
@@ -44,4 +45,5 @@ pub use kernel::Kernel;
 pub use loaded::{KernelArgument, LoadedKernel};
 pub use opencl::{Event, ListedDevice, list_devices, try_list_devices};
 pub use options::{LaunchOptions, Launched, QueueRef};
+pub use pack::{PackArguments, PackKernel};
 pub use workspace::WORKSPACE_ALIGNMENT;

@@ -43,6 +43,11 @@ macro_rules! products {
             }
 
             #[test]
+            fn packed_operands_are_right() {
+                general::packed::products(&crate::case::simulator(NAME), if matches!(NAME, "pvc" | "dg2") { 80 } else { 24 });
+            }
+
+            #[test]
             fn results_of_a_large_problems_kernel_are_right_at_other_sizes() {
                 results::other_sizes(NAME);
             }

@@ -48,7 +48,7 @@ impl Chain<'_> {
             for step in steps {
                 let own;
                 (own, rest) = rest.split_at_mut(step.inputs.len());
-                let fetched = fetches.take(b, own);
+                let fetched = fetches.take(b, self.gemm, own);
                 let runs = if own.iter().any(Reader::prefers_rows) { &rows } else { &runs };
                 for (piece, corner) in block.corners() {
                     let read = |(reader, &fetched): (&mut Reader, _)| reader.read(b, block, corner, fetched, runs);

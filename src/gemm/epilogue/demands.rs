@@ -3,6 +3,7 @@
 use super::inputs::HELD_LINES;
 use super::steps::{Operation, Steps, is_single};
 use crate::error::{Result, first_broken, unsupported};
+use crate::gemm::pack::{BLOCK_BYTES, PANEL_LINES};
 use crate::gemm::{Grouped, Problem, Role, Side, Strategy};
 use crate::ir::Access;
 use crate::layout::Axis;
@@ -38,7 +39,7 @@ pub(in crate::gemm) fn check(problem: &Problem) -> Result<()> {
 pub(in crate::gemm) fn is_core(problem: &Problem) -> bool {
     use DataType::*;
     let is_usual = matches!(problem.c.dtype, F32 | F16 | Bf16 | S32 | S8 | U8) && problem.a.dtype != F64;
-    is_usual && problem.post_ops.is_empty() && problem.sides().next().is_none()
+    is_usual && !problem.has_packed_operands() && problem.post_ops.is_empty() && problem.sides().next().is_none()
 }
 
 /// How an epilogue goes through its sums.
@@ -62,6 +63,9 @@ pub(in crate::gemm) struct Demands {
     pub argument_registers: u32,
     /// Of an Xe register, or of a warp's.
     register_bytes: u32,
+    is_packed: bool,
+    /// Whether groups of computed scales span rows.
+    has_tall_groups: bool,
     is_on_xe: bool,
     has_block_2d: bool,
     sum_bytes: u32,
@@ -87,6 +91,7 @@ impl Demands {
     pub(super) fn with_steps(target: &Target, problem: &Problem, steps: &Steps) -> Self {
         let (c, computed) = (problem.c.dtype, problem.computed_scales.and(problem.side(Side::Scales(Role::C))));
         let group = computed.map_or([1, 1], |scales| scales.group);
+        let least = if problem.c.is_packed { [8, BLOCK_BYTES / c.bytes()] } else { [1, 8 / c.bits().min(8)] };
         let encoding = match c.bits() {
             4 => 16,
             8 if c.is_float() => 6,
@@ -96,7 +101,9 @@ impl Demands {
         let register_bytes = target.xe().map_or(4 * target.subgroup_size(), |generation| generation.grf_bytes);
         let argument_bytes = problem.sides().count() as u32 * (24 + 8 * u32::from(problem.batch_dims));
         let mut demands = Self {
-            least_tile: [group[0], group[1].max(8 / c.bits().min(8))],
+            least_tile: [group[0].max(least[0]), group[1].max(least[1])],
+            is_packed: problem.c.is_packed,
+            has_tall_groups: group[0] > 1,
             argument_registers: argument_bytes.div_ceil(register_bytes),
             register_bytes,
             is_on_xe: target.xe().is_some(),
@@ -109,7 +116,7 @@ impl Demands {
             matrices: 0,
             widest_bits: 0,
             lines: 0,
-            gathers: computed.is_some(),
+            gathers: computed.is_some() || problem.c.is_packed,
         };
         for step in &steps.all {
             let mut operations = step.operations();
@@ -143,9 +150,18 @@ impl Demands {
     /// The rule that a strategy breaks, if any.
     pub fn broken_rule(&self, strategy: &Strategy) -> Option<&'static str> {
         let ([m, n, _], [rows, cols]) = (strategy.tile, self.least_tile);
+        let suits_panels =
+            [m, n].iter().all(|size| size.is_power_of_two()) && (rows..=PANEL_LINES).contains(&m) && n >= cols;
         first_broken(&[
+            (
+                !self.is_packed || suits_panels,
+                "a tile of a packed C is powers of two: 8 to 64 lines, of at least 32 bytes",
+            ),
             (m % rows == 0 && n % cols == 0, "a tile must hold whole groups of the scales that are computed for C"),
-            (rows == 1 || strategy.slices == 1, "subgroups along k would cut the groups of C's computed scales"),
+            (
+                !self.has_tall_groups || strategy.slices == 1,
+                "subgroups along k would cut the groups of C's computed scales",
+            ),
         ])
     }
 
@@ -175,6 +191,7 @@ impl Demands {
         let lanes = vector_registers * self.register_bytes / self.sum_bytes;
         // A line of narrow elements is many sums, so their blocks have fewer rows.
         let cols = (8 * CACHE_LINE_BYTES / self.c_bits).min(if rows < 4 { 16 } else { 64 });
+        let cols = if self.is_packed { 8 * BLOCK_BYTES / self.c_bits } else { cols };
         let shape = [if cols > 32 { rows / 2 } else { rows }, cols];
         Pace { lanes, shape, window: 1, loops: self.loops(sums) }
     }

@@ -4,6 +4,7 @@
 //! column, is loaded once. Whatever has groups or 4-bit elements is gathered.
 
 use super::blocks::Block;
+use super::output;
 use super::steps::{Input, Step, is_single, late_scales};
 use crate::gemm::interface::Gemm;
 use crate::gemm::side_values::SideValues;
@@ -49,7 +50,8 @@ impl Loaded {
 #[derive(Clone, Copy)]
 enum Way {
     Single(Value),
-    Matrix(View),
+    /// With whether it is C.
+    Matrix(View, bool),
     /// On Xe: a tile of all that the blocks need along the axis, from this offset on.
     Line(Tile, Axis, u32),
     /// On Hopper: a line along the axis, as a matrix in which each lane finds its own copy.
@@ -161,7 +163,7 @@ impl Reader {
             (Way::Repeated(view, axis), _) => Some(load_repeated(b, view, axis, &layout, place)),
             _ => fetched,
         };
-        if let (Way::Matrix(_), Change::None, Some(tile)) = (self.way, self.change, tile) {
+        if let (Way::Matrix(..), Change::None, Some(tile)) = (self.way, self.change, tile) {
             return Loaded::Tile(b.converted(tile, self.dtype, layout));
         }
         let tile = tile.map(|tile| if fetched.is_some() { b.converted(tile, self.dtype, layout) } else { tile });
@@ -235,7 +237,7 @@ fn common_factor(b: &mut Builder, gemm: &Gemm, dtype: DataType) -> Option<Value>
 fn old(b: &mut Builder, gemm: &Gemm, dtype: DataType) -> Way {
     let matrix = b[gemm.c];
     if dtype.bits() >= 8 {
-        return Way::Matrix(if dtype == matrix.dtype { gemm.c } else { b.view(Matrix { dtype, ..matrix }) });
+        return Way::Matrix(if dtype == matrix.dtype { gemm.c } else { b.view(Matrix { dtype, ..matrix }) }, true);
     }
     Way::Gathered(SideValues::of_pairs(b, dtype, matrix, [gemm.m, gemm.n]))
 }
@@ -255,7 +257,7 @@ fn varying(b: &mut Builder, gemm: &Gemm, side: &SideValues, blocks: &[Block], is
     }
     let matrix = side.matrix(b, access::beside_c(values, &gemm.problem, b[gemm.c].access));
     if values.is_matrix() {
-        return Way::Matrix(b.view(matrix));
+        return Way::Matrix(b.view(matrix), false);
     }
     if !is_on_xe {
         let extent = along.pair(matrix.extent[along], b.s32(i32::MAX as u32));
@@ -286,7 +288,7 @@ fn load_repeated(b: &mut Builder, view: View, along: Axis, layout: &Layout, plac
 /// The loads of matrices, in the order of their use.
 pub(super) struct Fetches<'a> {
     blocks: &'a [Block],
-    views: SmallVec<[View; 4]>,
+    views: SmallVec<[(View, bool); 4]>,
     /// How many are in registers at once.
     window: usize,
     started: usize,
@@ -295,20 +297,23 @@ pub(super) struct Fetches<'a> {
 
 impl<'a> Fetches<'a> {
     pub fn new(readers: &[Reader], blocks: &'a [Block], window: u32) -> Self {
-        let views =
-            readers.iter().filter_map(|reader| if let Way::Matrix(view) = reader.way { Some(view) } else { None });
+        let views = readers
+            .iter()
+            .filter_map(|reader| if let Way::Matrix(view, is_c) = reader.way { Some((view, is_c)) } else { None });
         Self { blocks, views: views.collect(), window: window as usize, started: 0, waiting: VecDeque::new() }
     }
 
     /// The next block's part of each of one step's inputs that is a matrix. Starts the loads that then have room.
-    pub fn take(&mut self, b: &mut Builder, readers: &[Reader]) -> SmallVec<[Option<Tile>; 2]> {
-        let is_matrix = |reader: &Reader| matches!(reader.way, Way::Matrix(_));
+    pub fn take(&mut self, b: &mut Builder, gemm: &Gemm, readers: &[Reader]) -> SmallVec<[Option<Tile>; 2]> {
+        let is_matrix = |reader: &Reader| matches!(reader.way, Way::Matrix(..));
         let wanted = self.window.max(readers.iter().filter(|reader| is_matrix(reader)).count());
         while self.waiting.len() < wanted && self.started < self.blocks.len() * self.views.len() {
-            let (block, view) =
+            let (block, (view, is_c)) =
                 (&self.blocks[self.started / self.views.len()], self.views[self.started % self.views.len()]);
             let tile = b.tile(b[view].dtype, block.layout);
-            b.load(tile, Place { view, ..block.place });
+            let place = Place { view, ..block.place };
+            let place = if is_c { output::in_memory(b, gemm, place) } else { place };
+            b.load(tile, place);
             self.waiting.push_back(tile);
             self.started += 1;
         }

@@ -7,11 +7,13 @@ mod blocks;
 mod chain;
 mod demands;
 mod inputs;
+mod lookahead;
 mod output;
 mod scales;
 mod steps;
 
 pub(super) use demands::{Demands, check, is_core};
+pub(super) use lookahead::Lookahead;
 
 use super::interface::Gemm;
 use crate::ir::{Builder, Place, Tile};
@@ -25,7 +27,7 @@ use steps::Steps;
 pub(super) fn finish(b: &mut Builder, gemm: &Gemm, parts: &[(Tile, Place)]) {
     if gemm.target.xe().is_some() {
         compute(b, gemm, parts, &mut |b, block, dtype| output::store(b, gemm, block, dtype));
-        return;
+        return output::end(b, gemm, parts);
     }
     // No load moves past a store that might change it, so on Hopper all of those come last.
     let dtype = compute(b, gemm, parts, &mut |_, _, _| {});

@@ -2,6 +2,7 @@
 
 use super::blocks::{Block, read_as, row_major};
 use crate::gemm::interface::Gemm;
+use crate::gemm::pack::Panels;
 use crate::ir::{Builder, Compare, Place, Tile, Value};
 use crate::layout::{Axis, Layout};
 use crate::ops::convert;
@@ -12,9 +13,12 @@ use smallvec::SmallVec;
 pub(super) fn store(b: &mut Builder, gemm: &Gemm, block: &Block, held: DataType) {
     let dtype = gemm.problem.c.dtype;
     let mut pieces: SmallVec<[Tile; 8]> = block.pieces.iter().map(|&piece| read_as(b, piece, held)).collect();
+    if gemm.problem.c.is_packed {
+        clear_padding(b, gemm, block, &pieces);
+    }
     if dtype.bits() >= 8 {
-        let result = joined(b, &pieces, dtype);
-        return b.store(result, block.place);
+        let (result, place) = (joined(b, &pieces, dtype), in_memory(b, gemm, block.place));
+        return b.store(result, place);
     }
     pieces.iter_mut().for_each(|piece| *piece = paired(b, gemm, *piece));
     let (bytes, Place { view, origin, offset }) = (joined(b, &pieces, U8), block.place);
@@ -23,6 +27,39 @@ pub(super) fn store(b: &mut Builder, gemm: &Gemm, block: &Block, held: DataType)
     let is_odd = b.compare(odd, Compare::Ne, 0);
     b.when(is_odd, |b| keep_last_half(b, gemm, bytes, place));
     b.store(bytes, place);
+}
+
+/// Where loads and stores find the block at this place in C.
+pub(super) fn in_memory(b: &mut Builder, gemm: &Gemm, place: Place) -> Place {
+    if gemm.problem.c.is_packed {
+        Panels::new(b, place.view, Axis::Col).plain_place(b, &gemm.target, place)
+    } else {
+        place
+    }
+}
+
+/// What follows the stores of all `parts`.
+pub(super) fn end(b: &mut Builder, gemm: &Gemm, parts: &[(Tile, Place)]) {
+    if gemm.problem.c.is_packed {
+        let ([rows, cols], origin) = (b[parts[0].0].layout.shape(), parts[0].1.origin);
+        Panels::new(b, gemm.c, Axis::Col).clear_tail(b, &gemm.target, origin, [rows, cols * parts.len() as u32]);
+    }
+}
+
+/// The columns of a packed C's last block that lie past n are a later product's padding along k.
+fn clear_padding(b: &mut Builder, gemm: &Gemm, block: &Block, pieces: &[Tile]) {
+    let (spare, room) = (b.rem_index(gemm.n, block.layout.shape()[Axis::Col]), b.sub(gemm.n, block.place.origin[1]));
+    let is_ragged = b.compare(spare, Compare::Ne, 0);
+    b.when(is_ragged, |b| {
+        for (&piece, (_, corner)) in pieces.iter().zip(block.corners()) {
+            let (layout, room) = (b[piece].layout, b.sub(room, block.place.moved(corner).offset[1]));
+            b.update_tile(piece, vector_lanes(gemm), |b, x, _| {
+                let col = b.positions(&layout, 0, b[x].length)[1];
+                let is_inside = b.lt(col, room);
+                b.select(is_inside, x, 0)
+            });
+        }
+    });
 }
 
 /// The pieces side by side.

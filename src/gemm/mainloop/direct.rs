@@ -9,6 +9,7 @@ use super::fold::Folder;
 use super::work::{CACHE_LINE_BYTES, Work};
 use crate::error::Result;
 use crate::gemm::arithmetic::FACTORS;
+use crate::gemm::epilogue::Lookahead;
 use crate::gemm::interface::Gemm;
 use crate::ir::{Access, Builder, Place, Tile, Value};
 use crate::layout::{Axis, Layout};
@@ -55,11 +56,14 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
         depths(strategy.prefetch).for_each(|depth| share.prefetch(b, place, loaded_ahead + depth));
     }
 
+    depths(strategy.prefetch).for_each(|depth| work.prefetch_panels(b, start, loaded_ahead + depth));
+
     let operands = FACTORS.map(|role| {
         let layout = [work.layouts.a, work.layouts.b][role as usize];
         Dequantizer::new(b, work, role, work.lines(role), layout, work.schedule(work.pace.elements[role as usize]))
     });
     let mut this = Loop { work, operands, folder: Folder::new(b, work, accumulators) };
+    let lookahead = Lookahead::begin(b, work.gemm, work.origin);
     work.depth.repeat(b, work.pace.iteration, |b, k| {
         let (places, prefetched): (_, Vec<_>) = (work.places(b, k), shares.iter().map(|it| it.place(b, k)).collect());
         for (stage, depth) in stages.iter().zip(depths(stages.len() as u32)) {
@@ -69,11 +73,15 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
             for (share, &place) in shares.iter().zip(&prefetched) {
                 share.prefetch(b, place, depth + loaded_ahead + strategy.prefetch * step);
             }
+            if strategy.prefetch > 0 {
+                work.prefetch_panels(b, k, depth + loaded_ahead + strategy.prefetch * step);
+            }
             for skipped in (0..step).step_by(work.pace.span as usize) {
                 let refills = strategy.stages > 0 && skipped + work.pace.span == step;
                 this.multiply(b, stage, k, [depth, skipped], refills.then_some((places, depth + loaded_ahead)));
             }
         }
+        lookahead.step(b, work.depth, k, work.pace.iteration);
         this.folder.end_iteration(b, k);
         this.operands.iter_mut().for_each(|operand| operand.end_iteration(b, k));
     });

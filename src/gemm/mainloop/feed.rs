@@ -3,6 +3,7 @@
 use crate::backend;
 use crate::gemm::Role;
 use crate::gemm::interface::Gemm;
+use crate::gemm::pack::Panels;
 use crate::ir::{Builder, Compare, Place, Source, Tile, Value, View};
 use crate::layout::{Axis, Layout};
 use crate::target::Target;
@@ -16,6 +17,8 @@ pub(super) struct Feed {
     /// Of the operand's elements. Two of 4 bits are one of the view's.
     pub dtype: DataType,
     pub contiguous: Axis,
+    /// It lies in panels, so its view is no plain matrix.
+    pub is_packed: bool,
     /// The operand's extent along k.
     k: Value,
 }
@@ -31,7 +34,15 @@ impl Feed {
     pub fn new(gemm: &Gemm, role: Role) -> Self {
         let (operand, k_axis) = (gemm.problem.operand(role), role.k_axis().expect("it is A or B"));
         let view = if role == Role::A { gemm.a } else { gemm.b };
-        Self { target: gemm.target, view, k_axis, dtype: operand.dtype, contiguous: operand.contiguous(), k: gemm.k }
+        Self {
+            target: gemm.target,
+            view,
+            k_axis,
+            dtype: operand.dtype,
+            contiguous: operand.contiguous(),
+            is_packed: operand.is_packed,
+            k: gemm.k,
+        }
     }
 
     /// Elements in one of the view's, along each axis.
@@ -52,18 +63,22 @@ impl Feed {
 
     /// New registers that the operand loads well into, and that [`Self::convert`] can bring into `wanted`.
     pub fn registers(&self, b: &mut Builder, wanted: Layout) -> Loaded {
-        let is_packed = self.dtype.bits() < 8;
+        let has_pairs = self.dtype.bits() < 8;
         // Slots below a warp's size pick a lane, and have to stay where they are.
         let lanes = if self.target.xe().is_some() { 1 } else { self.target.subgroup_size() };
-        let wanted = if is_packed { wanted.halved(self.contiguous, lanes) } else { wanted };
+        let wanted = if has_pairs { wanted.halved(self.contiguous, lanes) } else { wanted };
         let layout = (backend::of(&self.target).load_layout)(&self.target, &b[self.view], wanted);
         let storage = b.tile(b[self.view].dtype, layout);
-        Loaded { storage, elements: if is_packed { b.nibbles(storage, self.dtype, self.contiguous) } else { storage } }
+        Loaded { storage, elements: if has_pairs { b.nibbles(storage, self.dtype, self.contiguous) } else { storage } }
     }
 
     /// Loads what lies `depth` further along k and `lines` further across it.
     pub fn load(&self, b: &mut Builder, into: Loaded, place: Place, depth: u32, lines: u32) {
-        b.load(into.storage, place.moved(self.in_view(self.k_axis.pair(depth, lines))));
+        let place = place.moved(self.in_view(self.k_axis.pair(depth, lines)));
+        if self.is_packed {
+            return Panels::new(b, self.view, self.k_axis).load(b, into.storage, place);
+        }
+        b.load(into.storage, place);
     }
 
     /// The part of a tile that is `depth` long, after `skipped` of k.

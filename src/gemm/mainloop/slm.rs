@@ -15,6 +15,7 @@ use super::work::{CACHE_LINE_BYTES, Work};
 use crate::error::Result;
 use crate::gemm::Role;
 use crate::gemm::arithmetic::FACTORS;
+use crate::gemm::epilogue::Lookahead;
 use crate::gemm::interface::Gemm;
 use crate::ir::{Builder, Compare, Tile, Value};
 use crate::layout::{Axis, Layout, corners};
@@ -55,10 +56,11 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
     let set_bytes = b.shared_bytes;
     b.reserve_shared((STAGES - 1) * set_bytes);
 
-    let end = b.add(work.depth.length, step);
+    let (lookahead, end) = (Lookahead::begin(b, work.gemm, work.origin), b.add(work.depth.length, step));
     b.repeat(0, end, step, |b, done| {
         let k = b.add(done, work.depth.start);
         let loaded = operands.each_ref().map(|operand| operand.load(b, k));
+        lookahead.step(b, work.depth, k, step);
         let iteration = b.div_index(done, step);
         let parity = b.rem_index(iteration, STAGES);
         let (filling, whole) = (b.mul(parity, set_bytes), b.s32(set_bytes));

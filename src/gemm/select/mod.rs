@@ -3,10 +3,13 @@
 mod class;
 mod cost;
 mod hopper;
+mod packed;
 mod ring;
 mod ring_model;
 mod stream;
 mod xe;
+
+pub use packed::{MIN_BLOCK_K, Unrolls, choose_unrolls, select_unrolled};
 
 use super::epilogue::Demands;
 use super::{Desc, MAX_EXTENT, MainLoop, Problem, Sizes, Strategy, mainloop};
@@ -26,16 +29,11 @@ pub struct Entry {
 /// Strategies that can run these sizes, the most promising first. The last fits any register file.
 /// Any size may be [`Sizes::UNKNOWN`].
 pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<Entry>> {
-    target.check()?;
-    problem.check()?;
-    let (problem, sizes) = (&sizes.without_alignment_of_open_lines(*problem), &sizes.guessed(problem));
-    sizes.spans(problem)?;
-    let (sizes, swapped) = (&sizes.class(problem), problem.is_swapped());
-    let (problem, sizes) = if swapped { (problem.transposed(), sizes.transposed()) } else { (*problem, *sizes) };
-
-    let (mut entries, mut smallest) = match xe::Space::new(target, &problem) {
-        Some(space) => space.candidates(&sizes),
-        None => hopper::candidates(target, &problem, &sizes),
+    let (swapped, (problem, sizes)) = (problem.is_swapped(), as_seen(target, problem, sizes)?);
+    let (mut entries, mut smallest) = match (packed::Space::new(target, &problem), xe::Space::new(target, &problem)) {
+        (Some(space), _) => space.candidates(&sizes),
+        (None, Some(space)) => space.candidates(&sizes),
+        (None, None) => hopper::candidates(target, &problem, &sizes),
     };
     if target.xe().is_none() {
         entries.extend(stream::candidates(target, &problem, &sizes));
@@ -52,6 +50,18 @@ pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<E
         entries.iter_mut().for_each(|entry| entry.strategy = entry.strategy.transposed());
     }
     Ok(entries)
+}
+
+/// Checks all three, and gives the problem with a row-major C, and the sizes that stand for these.
+fn as_seen(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<(Problem, Sizes)> {
+    target.check()?;
+    problem.check()?;
+    let (problem, sizes) = (sizes.without_alignment_of_open_lines(*problem), sizes.guessed(problem));
+    sizes.spans(&problem)?;
+    let sizes = sizes.class(&problem);
+    let (problem, sizes) =
+        if problem.is_swapped() { (problem.transposed(), sizes.transposed()) } else { (problem, sizes) };
+    packed::check(target, &problem).map(|()| (problem, sizes))
 }
 
 /// Calls `make` on each selected entry in turn, until one does not run out of registers.
@@ -75,6 +85,7 @@ pub fn first_that_fits<T>(
 pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> Result<()> {
     let (problem, seen) =
         if problem.is_swapped() { (problem.transposed(), strategy.transposed()) } else { (*problem, *strategy) };
+    packed::check(target, &problem)?;
     let broken = match xe::Space::new(target, &problem) {
         Some(space) => space.broken_rule(&seen),
         None if seen.main_loop == MainLoop::Stream => stream::broken_rule(&problem, &seen),
@@ -83,6 +94,7 @@ pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> 
         }
         None => hopper::broken_rule(&problem, &seen),
     };
+    let broken = broken.or_else(|| packed::Space::new(target, &problem)?.broken_rule(&seen));
     let broken = broken.or_else(|| Demands::of(target, &problem).broken_rule(&seen));
     // The last piece of k may reach this far past its end.
     let overhang = i64::from(seen.split * seen.slices) * i64::from(mainloop::granule(&problem, &seen));

@@ -179,7 +179,8 @@ impl Emitter<'_> {
             }
             Op::LoadShared { dst: tile, address, offset } | Op::StoreShared { src: tile, address, offset } => {
                 let dtype = self[tile].dtype;
-                let at = Address::shared(address).moved((offset + slot * dtype.bytes()) as i32);
+                let space = if self[address].dtype == U64 { Space::Global } else { Space::Shared };
+                let at = Address::new(space, address).moved((offset + slot * dtype.bytes()) as i32);
                 Request { at, is_scattered: false, dtype, length }
             }
             _ => unreachable!("only loads and stores have addresses"),

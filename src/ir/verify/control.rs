@@ -71,7 +71,9 @@ fn check_extent(kernel: &Kernel, op: &Op, has_shared: bool) -> Verdict {
             let bytes = kernel[value].length * kernel[value].dtype.bytes();
             (kernel[at.base].constant.filter(|_| is_exact), at.displacement, bytes)
         }
-        Op::LoadShared { dst: tile, address, offset } | Op::StoreShared { src: tile, address, offset } => {
+        Op::LoadShared { dst: tile, address, offset } | Op::StoreShared { src: tile, address, offset }
+            if kernel[address].dtype == DataType::S32 =>
+        {
             (kernel[address].constant, offset as i32, kernel[tile].layout.span() * kernel[tile].dtype.bytes())
         }
         Op::Load { from: place, .. } | Op::Store { to: place, .. } if kernel.is_shared(place.view) => (None, 0, 0),

@@ -78,7 +78,7 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
         Op::LoadVector { dst: value, from: at } | Op::StoreVector { src: value, to: at } => k.check_access(value, at),
         Op::PrefetchVector { at, bytes } => {
             k.check_address(at, at.offsets.iter().chain(&at.mask).map(|&value| k[value].length).max().unwrap_or(1))?;
-            rule(bytes.is_power_of_two() && bytes <= 512, "it takes a power of two of bytes, up to 512")
+            rule(bytes.is_power_of_two() && bytes <= MAX_PREFETCH_BYTES, "it takes a power of two of bytes, up to 512")
         }
         Op::Atomic { dst, op, at, src, expected } => {
             k.check_access(src, at)?;
@@ -156,7 +156,8 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
             k.check_place(at).and(rule((1..=MAX_TILE_SLOTS.into()).contains(&elements), "its shape must be a tile's"))
         }
         Op::LoadShared { address, offset, .. } | Op::StoreShared { address, offset, .. } => {
-            rule(k.is_scalar(address, S32) && offset < MAX_OFFSET, "a shared address is an s32 scalar")
+            let is_address = k.is_scalar(address, S32) || k.is_scalar(address, U64);
+            rule(is_address && offset < MAX_OFFSET, "a shared address is an s32 scalar, and a global one a u64")
         }
         Op::Hopper(op) => {
             if let Some(place) = op.place() {

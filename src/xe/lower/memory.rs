@@ -1,6 +1,7 @@
 //! Loads, stores, prefetches and atomics of vectors, in global and shared memory.
 
 use super::Lowering;
+use super::scope::Key;
 use crate::error::Result;
 use crate::ir::{self, Address, Value};
 use crate::xe::asm::R0;
@@ -56,6 +57,35 @@ impl Lowering<'_> {
                 )
             }
         }
+    }
+
+    /// Whole registers, at a multiple of 64 bytes.
+    pub(super) fn transfer_global_blocks(
+        &mut self,
+        data: Operand,
+        bytes: u32,
+        base: Value,
+        offset: u32,
+        operation: Operation,
+    ) -> Result<()> {
+        let (generation, at) = (self.asm.generation, Address::global(base));
+        let step = 1 << (bytes | Transfer::most_contiguous_bytes(generation, Space::A64)).trailing_zeros();
+        let mut block = Transfer::contiguous(self.target, operation, Space::A64, step)?;
+        for done in (0..bytes).step_by(step as usize) {
+            let is_immediate = generation.has_block_offsets && offset + done <= i16::MAX as u32;
+            block.access.offset = [if is_immediate { (offset + done) as i32 } else { 0 }, 0];
+            let address = match is_immediate {
+                true => self.once(Key::SharedAddress(base), false, |this| this.block_header(&block, &at, 0)),
+                false => self.block_header(&block, &at, offset + done),
+            };
+            let [dst, src] = if operation == Operation::Load {
+                [data.at(done), Operand::NULL]
+            } else {
+                [Operand::NULL, data.at(done)]
+            };
+            self.send(block.message(block.lanes)?, block.lanes, dst, address, src);
+        }
+        Ok(())
     }
 
     /// `operand` as a message can take it: packed, from the start of a register.

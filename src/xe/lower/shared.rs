@@ -15,6 +15,9 @@ impl Lowering<'_> {
             unsupported!("only whole registers go to and from shared memory, and this tile has {bytes} bytes");
         }
         let operation = if is_store { Operation::Store } else { Operation::Load };
+        if self.kernel[address].dtype == crate::DataType::U64 {
+            return self.transfer_global_blocks(data, bytes, address, offset, operation);
+        }
         // Where shared memory has no block message, each lane moves a dword.
         let largest_block = Transfer::most_contiguous_bytes(generation, Space::Slm);
         let step = 1 << (bytes | largest_block.max(64)).trailing_zeros();

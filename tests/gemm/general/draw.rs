@@ -189,6 +189,7 @@ impl Dice {
 /// Sums of `stored` over each group along k.
 fn group_sums(stored: &Tensor, sums: &Tensor, k_axis: Axis) -> Vec<f64> {
     let ([outer @ .., rows, cols], size) = (sums.counts, i64::from(sums.form.group[k_axis]));
+    let size = if size == 0 { stored.counts[4 + k_axis as usize] } else { size };
     let sum = |batch, at: [i64; 2]| {
         (0..size).map(|depth| stored.at(batch, k_axis.pair(at[k_axis] * size + depth, at[k_axis.other()]))).sum()
     };

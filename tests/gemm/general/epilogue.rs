@@ -121,18 +121,18 @@ pub fn computed_scales(device: &Device, count: u32) {
     run_cases(device, count, draw, check_computed_scales);
 }
 
-fn upload(device: &Device, dtype: DataType, values: &[f64]) -> Buffer {
+pub fn upload(device: &Device, dtype: DataType, values: &[f64]) -> Buffer {
     let bytes = |&value: &f64| encode(dtype, value).to_le_bytes().into_iter().take(dtype.bytes() as usize);
     Buffer::with_bytes(device, &values.iter().flat_map(bytes).collect::<Vec<_>>()).unwrap()
 }
 
-fn download(buffer: &Buffer) -> Vec<u8> {
+pub fn download(buffer: &Buffer) -> Vec<u8> {
     let mut bytes = vec![0; buffer.len()];
     buffer.read(0, &mut bytes).unwrap();
     bytes
 }
 
-fn row_major([a, b, c]: [DataType; 3]) -> Problem {
+pub fn row_major([a, b, c]: [DataType; 3]) -> Problem {
     let [a, b, c] = [a, b, c].map(|dtype| Operand::new(dtype, Order::RowMajor));
     Problem::new(a, b, c)
 }

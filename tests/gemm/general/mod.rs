@@ -4,6 +4,7 @@ mod draw;
 pub mod epilogue;
 mod hopper;
 mod numbers;
+pub mod packed;
 pub mod quantized;
 mod reference;
 mod tensor;

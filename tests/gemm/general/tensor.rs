@@ -51,7 +51,7 @@ impl Tensor {
         element as usize * self.form.dtype.bits() as usize
     }
 
-    fn write(&self, memory: &mut [u8], index: usize, bits: u64) {
+    pub fn write(&self, memory: &mut [u8], index: usize, bits: u64) {
         let (at, dtype) = (self.first_bit(index), self.form.dtype);
         match dtype.bits() {
             4 => memory[at / 8] = memory[at / 8] & !(0xf << (at % 8)) | (bits as u8) << (at % 8),
