@@ -2,10 +2,11 @@
 //!
 //! There are two places. *Elements* are dequantized before they are multiplied, which costs the same for any m but may
 //! round them. *Sums* are corrected and scaled after each group along k, which rounds no operand and keeps integers on
-//! the integer engine. Scales that do not vary along k are the epilogue's.
+//! the integer engine. On Xe3P there is a third for MX scales: `bdpas` applies them. Scales that do not vary along k are the epilogue's.
 
 use super::{Grouped, MainLoop, Mode, Operand, Problem, Role, Strategy};
 use crate::backend;
+use crate::ir::SCALED_DEPTH;
 use crate::layout::Axis;
 use crate::target::Target;
 use crate::types::DataType::{self, *};
@@ -24,6 +25,8 @@ pub(super) enum Applied {
     Never,
     ToElements,
     ToSums,
+    /// The multiplier takes them beside its factors.
+    InProducts,
 }
 
 /// Of A or B.
@@ -109,7 +112,12 @@ impl Arithmetic {
             (Bf16, _) | (_, Bf16) => Bf16,
             _ => F16,
         };
-        let choices = [as_stored.then_some([a.unpacked(), b.unpacked()]), Some([float; 2]), Some([F32; 2])];
+        // DPAS takes 4-bit floats as they lie along k, if there is no last half of a byte to clear.
+        let lies_along_k = FACTORS.into_iter().all(|role| Some(problem.operand(role).contiguous()) == role.k_axis());
+        let is_f4 = [a, b] == [F4E2M1; 2] && target.has_f4_dpas() && used == Use::ManyRows && !has_zero_points;
+        let as_nibbles = (is_f4 && lies_along_k && has_even_k(problem)).then_some([a, b]);
+        let choices =
+            [as_nibbles.or(as_stored.then_some([a.unpacked(), b.unpacked()])), Some([float; 2]), Some([F32; 2])];
         let mut possible = choices.into_iter().flatten().filter_map(|types| Self::on(target, problem, used, types));
         possible.next().expect("f32 and f64 elements take any scale and zero point")
     }
@@ -117,7 +125,13 @@ impl Arithmetic {
     fn on(target: &Target, problem: &Problem, used: Use, types: [DataType; 2]) -> Option<Self> {
         let multipliers = types.map(|dtype| (backend::of(target).multiplier)(target, dtype));
         let (input, depth) = (multipliers[0].input, multipliers[0].depth);
-        let treat = |role: Role| Treatment::new(problem, role, multipliers[role as usize].input, unit(depth), used);
+        let has_zero_points = problem.a.zero_points.or(problem.b.zero_points).is_some();
+        let takes_scales = target.scales_products(input) && used == Use::ManyRows && !has_zero_points;
+        let treat = |role: Role| {
+            let input = multipliers[role as usize].input;
+            let in_products = takes_scales.then(|| Treatment::in_products(problem, role, input, depth)).flatten();
+            in_products.or_else(|| Treatment::new(problem, role, input, unit(depth), used))
+        };
         let mut operands = [treat(Role::A)?, treat(Role::B)?];
         let product = match input {
             F64 => F64,
@@ -171,7 +185,11 @@ impl Arithmetic {
             has_partial_sums: product != problem.accumulator_type()
                 || operands.iter().any(|it| it.scales == Applied::ToSums),
             period,
-            is_plain: is_alike && types == [a, b] && (input == a || !a.is_f8()) && operands.iter().all(is_untreated),
+            is_plain: is_alike
+                && types == [a, b]
+                && a.bits() >= 8
+                && (input == a || !a.is_f8())
+                && operands.iter().all(is_untreated),
         })
     }
 
@@ -254,6 +272,21 @@ fn holds_differences(input: DataType, operand: &Operand, zero_points: DataType) 
 }
 
 impl Treatment {
+    /// If its scales are MX's, and one product's `depth` has a whole number of groups or lies in one.
+    fn in_products(problem: &Problem, role: Role, input: DataType, depth: u32) -> Option<Self> {
+        let scales = problem.operand(role).scales.filter(|scales| scales.dtype == E8M0);
+        let group = k_group(scales, role);
+        let period = group.max(depth);
+        (group > 0 && group.is_multiple_of(SCALED_DEPTH) && period.is_multiple_of(depth)).then_some(Self {
+            input,
+            scales: Applied::InProducts,
+            zero_points: Applied::Never,
+            bias: 0,
+            period,
+            has_given_sums: false,
+        })
+    }
+
     fn new(problem: &Problem, role: Role, input: DataType, unit: u32, used: Use) -> Option<Self> {
         let (operand, other) = (problem.operand(role), problem.operand(role.transposed()).dtype);
         // No flag is for narrow floats, so only the strict mode keeps them from being rounded.

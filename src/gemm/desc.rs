@@ -145,7 +145,7 @@ impl Desc {
             Arithmetic::is_plain(&self.target, problem) && epilogue::is_core(problem) && problem.batch_dims <= 1;
         let Strategy { slices, persistent, split, .. } = self.strategy;
         let is_shared_plainly = if self.target.xe().is_some() {
-            persistent == 0
+            persistent == 0 && (slices == 1 || (slices * mainloop::granule(problem, &self.strategy)).is_power_of_two())
         } else {
             slices * split == 1 && self.strategy.main_loop != super::MainLoop::Stream
         };

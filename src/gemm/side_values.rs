@@ -112,6 +112,12 @@ impl SideValues {
         self.decode(b, fetched)
     }
 
+    /// [`Self::gather`] in the side's own type, which has at least 8 bits. It must be in memory.
+    pub fn gather_as_stored(&self, b: &mut Builder, at: [Value; 2]) -> Value {
+        let [loaded, _] = self.fetch(b, at);
+        b.bitcast(self.values.dtype, loaded)
+    }
+
     /// The half of [`Self::gather`] that does not wait for memory: what is loaded, and each value's number.
     pub fn fetch(&self, b: &mut Builder, at: [Value; 2]) -> [Value; 2] {
         if let Source::Host(value) = self.source {

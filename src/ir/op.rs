@@ -255,6 +255,9 @@ pub enum Op {
     Affine { dst: Tile, a: Source, b: Option<Source>, c: Option<Source> },
     /// `acc += a × b`, in `f64`, `f32` or `s32`.
     Mma { acc: Tile, a: Tile, b: Tile },
+    /// [`Op::Mma`] into `f32`, of factors whose elements are multiplied by tiles of `e8m0`. Those have a value for each
+    /// row of `a` or column of `b`, or one for all, in each of some equal parts of k.
+    ScaledMma { acc: Tile, a: Tile, b: Tile, scales: [Option<Tile>; 2] },
     /// Elements outside the view read as zero.
     Load { dst: Tile, from: Place },
     /// Elements outside the view are not written.
@@ -317,6 +320,7 @@ impl Op {
             Self::Accumulate { .. } => "accumulate",
             Self::Affine { .. } => "affine",
             Self::Mma { .. } => "mma",
+            Self::ScaledMma { .. } => "scaled_mma",
             Self::Load { .. } => "load",
             Self::Store { .. } => "store",
             Self::Prefetch { .. } => "prefetch",

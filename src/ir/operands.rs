@@ -115,6 +115,9 @@ impl Op {
             Accumulate { dst, a, b } => v.source(a).source(b).read_tile(dst).write_tile(dst),
             Affine { dst, a, b, c } => b.iter_mut().chain(c).fold(v.source(a), Visitor::source).write_tile(dst),
             Mma { acc, a, b } => v.read_tile(a).read_tile(b).read_tile(acc).write_tile(acc),
+            ScaledMma { acc, a, b, scales } => {
+                scales.iter().flatten().chain([&*a, &*b]).fold(v, Visitor::read_tile).read_tile(acc).write_tile(acc)
+            }
             Load { dst, from } => v.place(from).write_tile(dst),
             Store { src, to } => v.place(to).read_tile(src),
             Prefetch { at, .. } => v.place(at),

@@ -123,6 +123,18 @@ pub struct Multiplier {
     pub depth: u32,
 }
 
+/// The k that one scale of Xe's `bdpas` covers.
+pub const SCALED_DEPTH: u32 = 32;
+
+/// The layout in which Xe takes the scales of [`super::Op::ScaledMma`] for some lines, in some parts of k. Those of a
+/// part lie 32 bytes after those of the part before.
+pub fn scale_layout(k_axis: Axis, lines: u32, parts: u32) -> Layout {
+    let (near, pair) = (lines.min(32), parts.min(2));
+    let [rows, cols] =
+        k_axis.pair([(pair, 32), (parts / pair, 64 * (lines / near))], [(near, 1), (lines / near, 32 * pair)]);
+    Layout::new(&rows, &cols)
+}
+
 /// The layouts in which a back end multiplies `a` (m × k) by `b` (k × n) into `acc` (m × n).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct MmaLayouts {

@@ -7,6 +7,7 @@ mod xe;
 pub use xe::{Encoding, XeGeneration};
 
 use crate::error::{Error, Result, invalid};
+use crate::types::DataType;
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
@@ -113,6 +114,8 @@ const XE_HPC_INT64_STEPPING: u32 = 5;
 /// XeHPG's first product after DG2, Meteor Lake.
 const METEOR_LAKE_RELEASE: u32 = 70;
 
+const NOVA_LAKE_RELEASE: u32 = 10;
+
 impl Target {
     /// The usual product of a generation.
     pub fn new(arch: Arch) -> Self {
@@ -136,6 +139,20 @@ impl Target {
     pub fn has_int64(&self) -> bool {
         self.xe().is_none_or(|row| row.has_int64)
             && (self.arch != Arch::XeHpc || self.stepping >= XE_HPC_INT64_STEPPING)
+    }
+
+    /// DPAS multiplies `f4_e2m1`. oneDNN's table of data types has that for Crescent Island, and not for Nova Lake.
+    pub(crate) fn has_f4_dpas(&self) -> bool {
+        self.has_systolic && self.arch == Arch::Xe3p && self.release != NOVA_LAKE_RELEASE
+    }
+
+    /// `bdpas` multiplies this type, and applies `e8m0` scales as it does.
+    pub(crate) fn scales_products(&self, input: DataType) -> bool {
+        let has_bdpas = self.has_systolic && self.xe().is_some_and(|row| row.has_f8_dpas);
+        match input {
+            DataType::F4E2M1 => self.has_f4_dpas(),
+            _ => has_bdpas && (input.is_f8() || matches!(input, DataType::F16 | DataType::Bf16)),
+        }
     }
 
     /// Errata go by product.

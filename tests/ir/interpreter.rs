@@ -398,6 +398,22 @@ impl<'a> Subgroup<'a> {
                     numbers::multiply_add(dtype(acc), factor(a, [row, k]), factor(b, [k, col]), sum)
                 })
             }),
+            Op::ScaledMma { acc, a, b, scales } => self.fill(acc, |s, [row, col]| {
+                let depth = kernel[a].layout.shape()[1];
+                let factor = |tile, scales: Option<Tile>, k_axis: Axis, k, line| {
+                    let element = numbers::cast(F32, dtype(tile), s.element(tile, k_axis.pair(k, line)));
+                    scales.map_or(element, |scales| {
+                        let group = k / (depth / kernel[scales].layout.shape()[k_axis]);
+                        let scale = numbers::cast(F32, E8M0, s.element(scales, k_axis.pair(group, line)));
+                        numbers::binary(BinaryOp::Mul, F32, element, scale)
+                    })
+                };
+                (0..depth).fold(s.element(acc, [row, col]), |sum, k| {
+                    let (left, right) =
+                        (factor(a, scales[0], Axis::Col, k, row), factor(b, scales[1], Axis::Row, k, col));
+                    numbers::multiply_add(F32, left, right, sum)
+                })
+            }),
             Op::Load { dst, from } => self.fill(dst, |s, at| memory.read(s.address_in_view(from, at), dtype(dst))),
             Op::LoadShared { dst, address, offset } => {
                 self.fill(dst, |s, at| memory.read(s.address_of_slot(dst, address, offset, at), dtype(dst)))

@@ -9,7 +9,7 @@ use super::work::Work;
 use crate::backend;
 use crate::gemm::arithmetic::{Applied, Treatment};
 use crate::gemm::{Role, Side};
-use crate::ir::{Builder, Compare, Source, Tile, Value};
+use crate::ir::{Builder, Compare, SCALED_DEPTH, Source, Tile, Value, scale_layout};
 use crate::layout::{Axis, Layout};
 use crate::types::DataType::{self, *};
 
@@ -22,6 +22,8 @@ pub(super) struct Dequantizer<'a> {
     cadence: Cadence,
     scales: Option<Lookup<'a>>,
     zero_points: Option<Lookup<'a>>,
+    /// Scales that the multiplier applies, for each block of a product's depth.
+    blocks: Vec<Lookup<'a>>,
     /// The zero points and the bias, negated, if they do not vary along k.
     fixed_offsets: Option<Tile>,
     /// The type of the terms.
@@ -60,6 +62,13 @@ impl<'a> Dequantizer<'a> {
         let run = layout.run(feed.k_axis);
         let packed = if gemm.target.xe().is_some() && role == Role::B && run.stride == 1 { run.size } else { 1 };
         let [scales, zero_points] = [scales, zero_points].map(|side| Some(Lookup::new(b, side?, lines, schedule)));
+        let blocks = gemm.side(Side::Scales(role)).filter(|_| treatment.scales == Applied::InProducts).map(|side| {
+            let block = |depth| {
+                let first = b.add(schedule.first, depth);
+                Lookup::new(b, side, lines, Schedule { first, ..schedule })
+            };
+            (0..work.arithmetic.depth).step_by(SCALED_DEPTH as usize).map(block).collect()
+        });
         let (cadence, fixed_offsets, terms) = (schedule.cadence, None, Terms::default());
         let mut this = Self {
             work,
@@ -70,6 +79,7 @@ impl<'a> Dequantizer<'a> {
             cadence,
             scales,
             zero_points,
+            blocks: blocks.unwrap_or_default(),
             fixed_offsets,
             math,
             bias,
@@ -159,6 +169,9 @@ impl<'a> Dequantizer<'a> {
 
     /// Overwrites the terms that vary, or makes them if there are none.
     fn read_terms(&mut self, b: &mut Builder, k: Value, offset: u32) {
+        if !self.blocks.is_empty() {
+            return self.read_block_scales(b, k, offset);
+        }
         let scale = self.scales.as_ref().map(|scales| {
             let term = self.terms.scale.unwrap_or_else(|| self.new_term(b, scales.count()));
             scales.read(b, term, k, offset);
@@ -178,6 +191,21 @@ impl<'a> Dequantizer<'a> {
         b.convert(term, line);
         b.affine(term, Source::Tile(term), Some(Source::Tile(scale)), None);
         self.terms.offset = Some(term);
+    }
+
+    fn read_block_scales(&mut self, b: &mut Builder, k: Value, offset: u32) {
+        let layout = scale_layout(self.feed.k_axis, self.lines.count, self.blocks.len() as u32);
+        let scales = *self.terms.scale.get_or_insert_with(|| b.tile(E8M0, layout));
+        for (block, lookup) in (0..).zip(&self.blocks) {
+            let (k, part) = (b.add(k, block * SCALED_DEPTH), self.feed.part(b, scales, block, 1));
+            lookup.read(b, part, k, offset);
+        }
+    }
+
+    /// What the multiplier is to scale `count` lines by, after `skipped`.
+    pub fn block_scales(&self, b: &mut Builder, skipped: u32, count: u32) -> Option<Tile> {
+        let scales = self.terms.scale.filter(|_| !self.blocks.is_empty())?;
+        Some(self.lines.part(b, scales, skipped, count))
     }
 
     /// `loaded` starts `depth` after `k`, and `skipped` lines in. It may be overwritten.

@@ -121,7 +121,10 @@ impl Loop<'_> {
         for (index, (col, &loaded)) in work.strips().zip(&stage.b_strips).enumerate() {
             for (within, &a) in products().zip(&a) {
                 let strip = factor(b, 1, loaded, within, col);
-                self.folder.multiply(b, index, [a, strip], depth + within);
+                let rows = work.gemm.strategy.tile[0];
+                let scales =
+                    [self.operands[0].block_scales(b, 0, rows), self.operands[1].block_scales(b, col, pace.strip)];
+                self.folder.multiply(b, index, [a, strip], scales, depth + within);
             }
             if index + 1 == strips_until_a_is_free {
                 reload(b, 0, stage.a, 0);

@@ -130,11 +130,11 @@ impl<'a> Folder<'a> {
         }
     }
 
-    pub fn multiply(&self, b: &mut Builder, strip: usize, factors: [Tile; 2], offset: u32) {
-        match self.work.arithmetic.has_partial_sums {
-            true => self.add_to_period(b, self.products[strip], factors, offset),
-            false => b.mma(self.products[strip], factors[0], factors[1]),
+    pub fn multiply(&self, b: &mut Builder, strip: usize, factors: [Tile; 2], scales: [Option<Tile>; 2], offset: u32) {
+        if self.work.arithmetic.has_partial_sums && self.work.pace.folds.falls_on(offset) {
+            b.fill(self.products[strip], 0);
         }
+        b.scaled_mma(self.products[strip], factors[0], factors[1], scales);
         if let Some((ones, sums)) = &self.column_sums {
             self.add_to_period(b, sums[strip], [*ones, factors[1]], offset);
         }

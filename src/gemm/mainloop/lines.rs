@@ -8,6 +8,8 @@ use crate::types::DataType;
 /// The longest vector of values.
 pub(super) const RUN: u32 = 32;
 
+type Gather = fn(&SideValues, &mut Builder, [Value; 2]) -> Value;
+
 /// Some rows of A or columns of B.
 #[derive(Clone, Copy)]
 pub(super) struct Lines {
@@ -29,11 +31,15 @@ impl Lines {
 
     /// Past the operand's edges they are its last values.
     pub fn read(&self, b: &mut Builder, side: &SideValues, k: Value) -> Values {
+        self.read_by(b, side, k, SideValues::gather)
+    }
+
+    pub fn read_by(&self, b: &mut Builder, side: &SideValues, k: Value, gather: Gather) -> Values {
         let count = self.count_of(side);
         let run = |skipped| {
             let (first, lanes) = (b.add(self.first, skipped), b.iota(count.min(RUN)));
             let lines = b.add(lanes, first);
-            side.gather(b, self.k_axis.pair(k, lines))
+            gather(side, b, self.k_axis.pair(k, lines))
         };
         Values((0..count).step_by(RUN as usize).map(run).collect())
     }

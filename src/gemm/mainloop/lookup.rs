@@ -79,7 +79,8 @@ impl<'a> Lookup<'a> {
         let (dtype, stored, across) = (b[dst].dtype, self.side.values.dtype, self.lines.k_axis.other());
         let Some(ahead) = &self.ahead else {
             let k = b.add(k, offset);
-            let values = self.lines.read(b, self.side, k);
+            let gather = if dtype == DataType::E8M0 { SideValues::gather_as_stored } else { SideValues::gather };
+            let values = self.lines.read_by(b, self.side, k, gather);
             let values = if dtype.is_int() { values.cast(b, dtype) } else { values };
             let line = self.lines.tile(b, &values);
             return b.convert(dst, line);

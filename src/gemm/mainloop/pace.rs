@@ -5,6 +5,7 @@ use crate::gemm::arithmetic::{Arithmetic, FACTORS, gcd};
 use crate::gemm::{MainLoop, Problem, Strategy};
 use crate::ir::{Builder, Value};
 use crate::target::Target;
+use crate::types::DataType;
 
 /// When values that go with groups along k change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,6 +73,7 @@ impl Pace {
                 [n.min(2 * target.subgroup_size()), arithmetic.unit().min(span)]
             }
             // DPAS must find 4-bit elements just as a load leaves them, however k is cut.
+            _ if treatment.input == DataType::F4E2M1 => [target.subgroup_size(), arithmetic.depth],
             _ if treatment.input.bits() < 8 => [target.subgroup_size(), span],
             _ => [n.min(2 * target.subgroup_size()), span],
         };

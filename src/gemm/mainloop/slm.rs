@@ -73,7 +73,7 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
             for depth in (0..step).step_by(work.pace.depth as usize) {
                 let factors = [0, 1].map(|index| operands[index].fetch(b, addresses[index], depth));
                 folder.sum_rows(b, factors[0], depth);
-                folder.multiply(b, 0, factors, depth);
+                folder.multiply(b, 0, factors, [None; 2], depth);
                 if let Some(period) = folder.period_ending(b, before, depth + work.pace.depth) {
                     folder.fold(b, &period, 0);
                 }

@@ -153,6 +153,11 @@ impl Builder {
         self.push(Op::Mma { acc, a, b });
     }
 
+    /// [`Op::ScaledMma`], or with no scales [`Op::Mma`].
+    pub fn scaled_mma(&mut self, acc: Tile, a: Tile, b: Tile, scales: [Option<Tile>; 2]) {
+        self.push(if scales == [None; 2] { Op::Mma { acc, a, b } } else { Op::ScaledMma { acc, a, b, scales } });
+    }
+
     pub fn load(&mut self, dst: Tile, from: Place) {
         self.push(Op::Load { dst, from });
     }

@@ -17,6 +17,7 @@ mod emit;
 mod facts;
 mod memory;
 mod native;
+mod products;
 mod rewrite;
 mod simplify;
 mod tiles;

@@ -36,9 +36,10 @@ impl Rewriter<'_> {
         let source = self.source;
         let mut is_pinned = vec![false; source.tiles.len()];
         for op in &source.ops {
-            let sees_slots =
-                !matches!(op, Op::Fill { .. } | Op::Convert { .. } | Op::ReduceTile { .. } | Op::Mma { .. })
-                    && !matches!(op, Op::Load { .. } | Op::Store { .. });
+            let sees_slots = !matches!(
+                op,
+                Op::Fill { .. } | Op::Convert { .. } | Op::ReduceTile { .. } | Op::Mma { .. } | Op::ScaledMma { .. }
+            ) && !matches!(op, Op::Load { .. } | Op::Store { .. });
             { *op }.visit(|slot| {
                 if let Slot::ReadTile(tile) | Slot::WriteTile(tile) = slot {
                     is_pinned[source[tile].storage.index()] |= sees_slots || source[tile].storage != tile;
@@ -46,7 +47,7 @@ impl Rewriter<'_> {
             });
         }
         for op in &source.ops {
-            let &Op::Mma { acc, a, b } = op else { continue };
+            let (&Op::Mma { acc, a, b } | &Op::ScaledMma { acc, a, b, .. }) = op else { continue };
             let Ok(layouts) = self.e.product_layouts(a, b) else { continue };
             for (tile, layout) in [(acc, layouts.acc), (a, layouts.a), (b, layouts.b)] {
                 let is_free = !std::mem::replace(&mut is_pinned[source[tile].storage.index()], true);

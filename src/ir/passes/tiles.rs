@@ -4,7 +4,7 @@ use super::emit::Emitter;
 use super::memory::Request;
 use super::native::WARP;
 use super::vectors::Element;
-use crate::error::{Result, unsupported};
+use crate::error::Result;
 use crate::ir::*;
 use crate::layout::{Axis, corners};
 use crate::types::DataType::*;
@@ -31,6 +31,7 @@ impl Emitter<'_> {
         }
         match op {
             Op::Mma { acc, a, b } => return self.multiply(acc, a, b),
+            Op::ScaledMma { acc, a, b, scales } => return self.multiply_scaled(acc, [a, b], scales),
             _ if self.is_native(&op) => self.push(op),
             Op::Fill { dst, value } => self.write_runs(dst, |_, _, _| value),
             Op::Convert { dst, src } => self.convert(dst, src),
@@ -120,7 +121,7 @@ impl Emitter<'_> {
         runs
     }
 
-    fn assemble(&mut self, dst: Tile, element: impl Fn([u32; 2]) -> Element) {
+    pub(super) fn assemble(&mut self, dst: Tile, element: impl Fn([u32; 2]) -> Element) {
         let layout = self[dst].layout;
         for (slot, length) in self.runs_to_write(dst) {
             let elements: Vec<Element> = (slot..slot + length).map(|slot| element(layout.position(slot))).collect();
@@ -211,55 +212,5 @@ impl Emitter<'_> {
         let offsets = self.mul(elements, i128::from(matrix.dtype.bytes()));
         let at = Address::new(space, matrix.address).at(offsets).masked(mask);
         Request { at, is_scattered: length > 1, dtype: matrix.dtype, length }
-    }
-
-    /// The layouts of the least product that the back end has and that contains this one.
-    pub(super) fn product_layouts(&self, a: Tile, b: Tile) -> Result<MmaLayouts> {
-        let Multiplier { input, depth } = (self.products.multiplier)(self.target, self[a].dtype);
-        let [[m, k], [_, n]] = [a, b].map(|tile| self[tile].layout.shape().map(u32::next_power_of_two));
-        let layouts = |[rows, cols]: [u32; 2]| {
-            (self.products.layouts)(self.target, input, [m.max(rows), n.max(cols), k.max(depth)])
-        };
-        [[1, 8], [1, 16], [4, 8]].into_iter().find_map(|least| layouts(least).ok()).map_or_else(|| layouts([16, 8]), Ok)
-    }
-
-    fn multiply(&mut self, acc: Tile, a: Tile, b: Tile) -> Result<()> {
-        let (layouts, is_native) = (self.product_layouts(a, b)?, self.is_native(&Op::Mma { acc, a, b }));
-        if let Some(layout) = [layouts.acc, layouts.a, layouts.b].iter().find(|layout| layout.span() > MAX_TILE_SLOTS) {
-            unsupported!("a product needs a tile in the layout {layout}, which has over {MAX_TILE_SLOTS} slots");
-        }
-        if self[b].dtype.bits() < 8 {
-            let ([m, n], [k, _]) = (self[acc].layout.shape(), self[b].layout.shape());
-            let given = MmaLayouts { a: self[a].layout, b: self[b].layout, acc: self[acc].layout };
-            if is_native && (self.products.layouts)(self.target, self[b].dtype, [m, n, k]).ok() == Some(given) {
-                self.push(Op::Mma { acc, a, b });
-                return Ok(());
-            }
-        }
-        let [a_type, b_type] =
-            [a, b].map(|tile| (self.products.multiplier)(self.target, self[tile].dtype.unpacked()).input);
-        let wanted = [(acc, self[acc].dtype, layouts.acc), (a, a_type, layouts.a), (b, b_type, layouts.b)];
-        let mut operands = [acc, a, b];
-        for (operand, (src, dtype, layout)) in operands.iter_mut().zip(wanted) {
-            if !is_native || (self[src].dtype, self[src].layout) != (dtype, layout) {
-                *operand = Tile(self.tiles.len() as u32, self.owner);
-                self.kernel.tiles.push(TileInfo { dtype, layout, storage: *operand, first_slot: 0 });
-                self.resize(*operand, src)?;
-            }
-        }
-        let [sum, a, b] = operands;
-        self.push(Op::Mma { acc: sum, a, b });
-        if sum == acc { Ok(()) } else { self.resize(acc, sum) }
-    }
-
-    /// Converts what two tiles have in common, and fills the rest of `dst` with zeros.
-    fn resize(&mut self, dst: Tile, src: Tile) -> Result<()> {
-        if self[dst].layout.shape() == self[src].layout.shape() {
-            return self.tile_op(Op::Convert { dst, src });
-        }
-        let (snapshot, zero) = (self.snapshot(src, self[dst].dtype), self.constant(self[dst].dtype, 0));
-        let is_inside = |at: [u32; 2]| Axis::BOTH.iter().all(|&axis| at[axis] < snapshot.shape[axis]);
-        self.assemble(dst, |at| if is_inside(at) { snapshot.at(at) } else { (zero, 0) });
-        Ok(())
     }
 }

@@ -35,6 +35,10 @@ trait Words {
         }
     }
 
+    fn optional_tile(&mut self, word: &str, tile: &mut Option<Tile>) -> &mut Self {
+        if self.flag(word, tile.is_some()) { self.tile(tile.get_or_insert(Tile(0, 0))) } else { self }
+    }
+
     fn unless<T: Display + FromStr + PartialEq>(&mut self, usual: T, word: &str, number: &mut T) -> &mut Self {
         if self.flag(word, *number != usual) { self.number(number) } else { self }
     }
@@ -131,6 +135,9 @@ trait Words {
             Accumulate { dst, a, b } => self.tile(dst).source(a).source(b),
             Affine { dst, a, b, c } => self.tile(dst).source(a).optional_source("times", b).optional_source("plus", c),
             Mma { acc, a, b } => self.tile(acc).tile(a).tile(b),
+            ScaledMma { acc, a, b, scales: [of_a, of_b] } => {
+                self.tile(acc).tile(a).optional_tile("times", of_a).tile(b).optional_tile("times", of_b)
+            }
             Load { dst: tile, from: place } | Store { src: tile, to: place } => self.tile(tile).place(place),
             Prefetch { at, shape } => self.pair(shape).place(at),
             LoadShared { dst: tile, address, offset } | StoreShared { src: tile, address, offset } => {
@@ -198,6 +205,7 @@ fn blanks() -> impl Iterator<Item = Op> {
         ReduceTile { dst: tile, op, src: tile }, Fill { dst: tile, value: a }, Convert { dst: tile, src: tile },
         Map { dst: tile, op, a: source, b: source }, Accumulate { dst: tile, a: source, b: source },
         Affine { dst: tile, a: source, b: None, c: None }, Mma { acc: tile, a: tile, b: tile }, Load { dst: tile, from: place }, Store { src: tile, to: place },
+        ScaledMma { acc: tile, a: tile, b: tile, scales: [None; 2] },
         Prefetch { at: place, shape: [0, 0] }, Op::LoadShared { dst: tile, address: a, offset: 0 },
         Op::StoreShared { src: tile, address: a, offset: 0 }, Barrier,
     ];

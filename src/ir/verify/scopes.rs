@@ -40,7 +40,9 @@ impl Scopes {
                     written = Some(*value);
                     rule(value.1 == kernel.owner && value.index() < kernel.values.len(), FOREIGN)
                 }
-                Slot::ReadTile(tile) if matches!(op, Op::Convert { .. } | Op::Affine { .. } | Op::Mma { .. }) => {
+                Slot::ReadTile(tile)
+                    if matches!(op, Op::Convert { .. } | Op::Affine { .. } | Op::Mma { .. } | Op::ScaledMma { .. }) =>
+                {
                     Self::check_tile(kernel, tile)
                 }
                 Slot::ReadTile(tile) | Slot::WriteTile(tile) => Self::check_tile(kernel, tile)

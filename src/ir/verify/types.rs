@@ -139,7 +139,7 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
             rule((m, a_k, n) == (a_m, b_k, b_n), "a product needs shapes m×n, m×k and k×n")?;
             rule(k[acc].storage != k[a].storage && k[acc].storage != k[b].storage, "its sum needs its own registers")?;
             let fits = match [acc, a, b].map(|tile| k[tile].dtype) {
-                [F32, a @ (F32 | Tf32 | F16 | Bf16), b] => a == b,
+                [F32, a @ (F32 | Tf32 | F16 | Bf16 | F4E2M1), b] => a == b,
                 [F32, a, b] => a.is_f8() && b.is_f8(),
                 types => matches!(types, [S32, S8 | U8, S8 | U8 | S4 | U4] | [S32, S16, S16] | [F64, F64, F64]),
             };
@@ -147,6 +147,17 @@ pub(super) fn check(k: &Kernel, op: &Op) -> Verdict {
                 fits,
                 "it multiplies f64 into f64, 8-bit floats or others of one type into f32, or bytes or s16 into s32",
             )
+        }
+        Op::ScaledMma { acc, a, b, scales } => {
+            check(k, &Op::Mma { acc, a, b }).and(rule(k[acc].dtype == F32, "it sums in f32"))?;
+            [(a, Axis::Col), (b, Axis::Row)].into_iter().zip(scales).try_for_each(|((factor, along_k), scales)| {
+                let Some(scales) = scales else { return Ok(()) };
+                let ([whole, groups], across) = ([factor, scales].map(|tile| k[tile].layout.shape()), along_k.other());
+                let fits =
+                    whole[along_k].is_multiple_of(groups[along_k]) && [1, whole[across]].contains(&groups[across]);
+                rule(k[scales].dtype == E8M0 && k[scales].storage != k[acc].storage, "its scales are tiles of e8m0")?;
+                rule(fits, "scales go with each line of a factor or with all, and with equal parts of k")
+            })
         }
         Op::Load { dst: tile, from: place } | Op::Store { src: tile, to: place } => k
             .check_place(place)

@@ -1,9 +1,10 @@
 //! Tile products, on the best engine that a target has for a type. The lanes always run along n.
 
 use super::Lowering;
+use super::tile::Held;
 use crate::error::{Result, unsupported};
-use crate::ir::{MmaLayouts, Multiplier, Tile};
-use crate::layout::Axis::{Col, Row};
+use crate::ir::{MmaLayouts, Multiplier, SCALED_DEPTH, Tile, scale_layout};
+use crate::layout::Axis::{self, Col, Row};
 use crate::layout::Layout;
 use crate::target::{Target, XeGeneration};
 use crate::types::DataType;
@@ -40,6 +41,7 @@ impl Engine {
         let has = |feature: fn(&XeGeneration) -> bool| target.xe().is_some_and(feature);
         match dtype {
             F16 | Bf16 | F8E5M2 | F8E4M3 | S8 | U8 if target.has_systolic => Self::Systolic,
+            F4E2M1 if target.has_f4_dpas() => Self::Systolic,
             Tf32 if target.has_systolic && has(|generation| generation.has_tf32) => Self::Systolic,
             S8 | U8 if has(|generation| generation.has_dp4a) => Self::Dp4a,
             _ => Self::Mad,
@@ -52,7 +54,7 @@ impl Engine {
 
     /// Elements of k in one lane.
     fn packed(self, input: DataType) -> u32 {
-        if self == Self::Mad { 1 } else { 4 / input.bytes() }
+        if self == Self::Mad { 1 } else { 32 / input.bits() }
     }
 }
 
@@ -62,6 +64,12 @@ pub fn mma_layouts(target: &Target, input: DataType, [m, n, k]: [u32; 3]) -> Res
     if matches!(input, DataType::S4 | DataType::U4) && target.has_systolic {
         let (bytes, lanes) = (mma_layouts(target, DataType::S8, [m, n, k])?, target.subgroup_size());
         return Ok(MmaLayouts { b: Layout::dense(&[(Row, 8), (Col, lanes), (Row, k / 8), (Col, n / lanes)]), ..bytes });
+    }
+    if input == DataType::F4E2M1 && target.has_f4_dpas() && k >= 2 {
+        let bytes = mma_layouts(target, DataType::U8, [m, n, k / 2])?;
+        let [a, b] = [(bytes.a, Col), (bytes.b, Row)]
+            .map(|(layout, along_k)| layout.doubled(along_k).expect("its run is packed"));
+        return Ok(MmaLayouts { a, b, ..bytes });
     }
     let engine = Engine::of(target, input);
     let (lanes, packed, least) = (engine.lanes(target), engine.packed(input), multiplier(target, input));
@@ -82,7 +90,7 @@ pub fn mma_layouts(target: &Target, input: DataType, [m, n, k]: [u32; 3]) -> Res
 
 impl Lowering<'_> {
     /// With `overwrites`, which only DPAS can, `acc = a × b`.
-    pub(super) fn mma(&mut self, acc: Tile, a: Tile, b: Tile, overwrites: bool) -> Result<()> {
+    pub(super) fn mma(&mut self, [acc, a, b]: [Tile; 3], scales: [Option<Tile>; 2], overwrites: bool) -> Result<()> {
         let layouts = MmaLayouts { a: self.kernel[a].layout, b: self.kernel[b].layout, acc: self.kernel[acc].layout };
         let ([m, n], k, input) = (layouts.acc.shape(), layouts.a.shape()[Col], self.kernel[a].dtype);
         let b_type = self.kernel[b].dtype;
@@ -92,18 +100,31 @@ impl Lowering<'_> {
         let engine = Engine::of(self.target, input);
         let (lanes, packed) = (engine.lanes(self.target), engine.packed(input));
         let (rows, step) = if engine == Engine::Systolic { (m.min(ROWS), DEPTH * packed) } else { (1, packed) };
-        let (acc, a, b) = (self.tile(acc), self.tile(a), self.tile(b));
+        let factor = |tile| if input == DataType::F4E2M1 { self.tile(tile).typed(Type::E2M1) } else { self.tile(tile) };
+        let (acc, a, b) = (self.tile(acc), factor(a), factor(b));
         let slots_of_row = |row| [layouts.acc, layouts.a].map(|layout| layout.slot([row, 0]));
         let row_slots: Vec<_> = (0..m).step_by(rows as usize).map(slots_of_row).collect();
+        // Operands count 4-bit elements in bytes.
+        let [a_halving, b_halving] = [input, b_type].map(|dtype| u32::from(dtype.bits() < 8));
+        let scales =
+            [self.block_scales(scales[0], Col, [m, k], step)?, self.block_scales(scales[1], Row, [n, k], step)?];
 
         for depth in (0..k).step_by(step as usize) {
-            let a = a.at(layouts.a.slot([0, depth]));
+            let a = a.at(layouts.a.slot([0, depth]) >> a_halving);
             // Neighbours share their B, which the hardware then reads only once.
             for col in (0..n).step_by(lanes as usize) {
-                let b = b.at(layouts.b.slot([depth, col]) >> u32::from(b_type.bits() < 8));
+                let b = b.at(layouts.b.slot([depth, col]) >> b_halving);
                 let acc = acc.at(layouts.acc.slot([0, col]));
-                for &[acc_slot, a_slot] in &row_slots {
-                    self.product(engine, [lanes, rows], m > ROWS, acc.at(acc_slot), a.at(a_slot), b)?;
+                for (row, &[acc_slot, a_slot]) in (0..).step_by(rows as usize).zip(&row_slots) {
+                    self.product(engine, [lanes, rows], m > ROWS, acc.at(acc_slot), a.at(a_slot >> a_halving), b)?;
+                    if let Some(dpas) = self.asm.code.last_mut().filter(|_| scales.iter().any(Option::is_some)) {
+                        let block = depth / SCALED_DEPTH;
+                        let places = [scales[1].map(|it| it.at([block, col])), scales[0].map(|it| it.at([row, block]))];
+                        dpas.opcode = Opcode::Bdpas {
+                            scales: places.map(|place| Some(place?.offset() as u16)),
+                            bases: places.map(|place| place.map_or(Opcode::PLACED, |it| it.virtual_number() as u32)),
+                        };
+                    }
                     if let Some(dpas) = self.asm.code.last_mut().filter(|_| overwrites && depth == 0) {
                         dpas.src[0] = Operand::NULL.typed(acc.ty);
                     }
@@ -115,6 +136,25 @@ impl Lowering<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The scales of a factor's lines, where `bdpas` can read them. One of them takes `step` of k.
+    fn block_scales(
+        &mut self,
+        scales: Option<Tile>,
+        k_axis: Axis,
+        [lines, k]: [u32; 2],
+        step: u32,
+    ) -> Result<Option<Held>> {
+        let Some(given) = scales.map(|tile| self.held(tile)) else { return Ok(None) };
+        let parts = if given.layout.shape()[k_axis] == 1 { step } else { k }.div_ceil(SCALED_DEPTH);
+        let layout = scale_layout(k_axis, lines, parts);
+        let start = given.first.offset() % if parts > 1 { 64 } else { 32 };
+        if given.layout == layout && start.is_multiple_of(lines.min(32)) && start < 32 {
+            return Ok(Some(given));
+        }
+        let copy = self.temporary(Type::UB, layout);
+        self.reorder(copy, given).map(|()| Some(copy))
     }
 
     fn product(

@@ -162,7 +162,7 @@ impl<'a> Lowering<'a> {
                 && (dst, self.kernel[value].constant) == (acc, Some(0))
                 && Engine::of(self.target, self.kernel[a].dtype) == Engine::Systolic
             {
-                self.mma(acc, a, b, true)?;
+                self.mma([acc, a, b], [None; 2], true)?;
                 ops.next();
                 continue;
             }
@@ -264,7 +264,8 @@ impl<'a> Lowering<'a> {
             Op::Accumulate { dst, a, b } => self.accumulate(dst, a, b)?,
             Op::ReduceTile { dst, op: ir::BinaryOp::Add, src } => self.sum_rows(dst, src)?,
             Op::Affine { dst, a, b, c } => self.affine(dst, a, b, c)?,
-            Op::Mma { acc, a, b } => self.mma(acc, a, b, false)?,
+            Op::Mma { acc, a, b } => self.mma([acc, a, b], [None; 2], false)?,
+            Op::ScaledMma { acc, a, b, scales } => self.mma([acc, a, b], scales, false)?,
             Op::Load { dst, from } => self.transfer(dst, from, false)?,
             Op::Store { src, to } => self.transfer(src, to, true)?,
             Op::Prefetch { at, shape } => self.prefetch(at, shape)?,

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use ngenrs::DataType::*;
 use ngenrs::gemm::{self, Access, Desc, Grouped, MainLoop, Mode, Operand, Order, Problem, Sizes, Strategy};
 use ngenrs::runtime::Device;
-use ngenrs::{Error, Target};
+use ngenrs::{Arch, Error, Target};
 
 /// Weights in groups along k, and activations that are floats, or integers with scales of their own.
 fn layer(rng: &mut Rng, group: u32) -> Problem {
@@ -37,6 +37,24 @@ fn layers(device: &Device, count: u32) {
             *units = [pick(rng, &[1, 1, 1, 40]), 128, 2 * i64::from(group.max(64))];
         });
         Case { way: Way::Wide(if number % 2 == 0 { 0 } else { number as usize }), ..case }
+    };
+    run_cases(device, count, draw, Case::check);
+}
+
+/// Factors in the OCP's MX formats, whose scales Xe3P applies as it multiplies.
+fn microscaled(device: &Device, count: u32) {
+    let draw = |number| {
+        let case = Case::draw_changed(number + 900, |rng, problem, units| {
+            let types = pick(rng, &[[F4E2M1; 2], [F4E2M1; 2], [F8E4M3; 2], [F8E5M2, F8E4M3], [Bf16, F4E2M1]]);
+            let mut a = Operand::new(types[0], Order::RowMajor);
+            let mut b = Operand::new(types[1], pick(rng, &[Order::ColMajor, Order::ColMajor, Order::RowMajor]));
+            let [of_a, of_b] = [(); 2].map(|()| pick(rng, &[32, 32, 32, 64, 96]));
+            a.scales = (types[0] != Bf16).then_some(Grouped::new(E8M0, [1, of_a]));
+            b.scales = Some(Grouped::new(pick(rng, &[E8M0, E8M0, E8M0, F16]), [of_b, pick(rng, &[1, 1, 1, 0])]));
+            *problem = Problem::new(a, b, Operand::new(F32, Order::RowMajor));
+            *units = [24, 128, if [of_a, of_b] == [32; 2] { 160 } else { 192 }];
+        });
+        Case { way: if number % 2 == 0 { Way::Wide(0) } else { Way::Any(number) }, ..case }
     };
     run_cases(device, count, draw, Case::check);
 }
@@ -85,6 +103,7 @@ fn any_strategies(device: &Device, count: u32) {
 pub fn all(device: &Device, count: u32) {
     layers(device, count);
     any_strategies(device, count);
+    microscaled(device, if device.target().arch == Arch::Xe3p { 2 * count } else { count / 4 });
 }
 
 /// Every entry for a layer of real size fits its registers.

@@ -187,7 +187,17 @@ impl Maker {
         let [m, n, k] = [self.pick(&[1, 3, 4, 8, 8]), self.pick(&[4, 8, 16, 16]), self.pick(&[3, 8, deepest, deepest])];
         let (acc, a, b) =
             (self.whole_numbers(sum, [m, n]), self.whole_numbers(left, [m, k]), self.whole_numbers(right, [k, n]));
-        self.b.mma(acc, a, b);
+        let scales = [(Axis::Col, m), (Axis::Row, n)].map(|(k_axis, lines)| {
+            (sum == F32 && self.one_in(3)).then(|| {
+                let shape =
+                    k_axis.pair(self.pick(&[1, 1, if k % 2 == 0 { 2 } else { k }]), self.pick(&[lines, lines, 1]));
+                let (codes, scales) = (self.loaded(U8, shape), [self.b.constant(U8, 1), self.b.constant(U8, 127)]);
+                self.b.map(codes, BinaryOp::And, Source::Tile(codes), Source::Scalar(scales[0]));
+                self.b.map(codes, BinaryOp::Add, Source::Tile(codes), Source::Scalar(scales[1]));
+                self.b.alias(codes, E8M0)
+            })
+        });
+        self.b.scaled_mma(acc, a, b, scales);
         acc
     }
 }

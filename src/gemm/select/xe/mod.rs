@@ -99,7 +99,8 @@ impl<'a> Space<'a> {
 
     /// No message has fewer than eight lanes.
     fn least_k(&self, m: u32) -> u32 {
-        self.multiplier.depth.max(if m >= 16 { 4 } else { 8 })
+        let own = self.arithmetics.as_ref().map_or(0, |all| all.with(&Strategy { tile: [m, 0, 0], ..SIMPLEST }).depth);
+        self.multiplier.depth.max(own).max(if m >= 16 { 4 } else { 8 })
     }
 
     fn threads_per_core(&self, registers: u32) -> u32 {

@@ -118,8 +118,9 @@ impl Space<'_> {
             let (treatment, [integer, float]) = (&arithmetic.operands[index], self.conversion(arithmetic, role));
             let count =
                 |place| [treatment.scales, treatment.zero_points].iter().filter(|&&it| it == place).count() as f32;
-            extras.lookups +=
-                count(Applied::ToElements) * in_a_step(pace.elements[index]) + count(Applied::ToSums) * folds;
+            extras.lookups += (count(Applied::ToElements) + count(Applied::InProducts))
+                * in_a_step(pace.elements[index])
+                + count(Applied::ToSums) * folds;
             extras.integer += integer * shares[index] as f32;
             extras.float += float * shares[index] as f32 + count(Applied::ToSums) * folds * m * n;
         }
