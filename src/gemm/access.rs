@@ -20,6 +20,7 @@ pub(super) fn broken_rule(
     let alignment = alignment.min(operand.batch_alignment());
     let rules: &[(bool, &str)] = match access {
         Access::Element => &[],
+        Access::Unaligned => &[(width >= 4, "a contiguous extent of at least 4 bytes")],
         Access::Dword => &[
             (alignment >= 4, "an address that is a multiple of 4 bytes"),
             (pitch % 4 == 0, "a leading dimension that is a multiple of 4 bytes"),

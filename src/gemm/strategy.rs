@@ -54,8 +54,8 @@ const MAIN_LOOPS: [(MainLoop, &str); 5] = [
     (MainLoop::Stream, "stream"),
     (MainLoop::Async, "async"),
 ];
-const ACCESSES: [(Access, &str); 3] =
-    [(Access::Block, "block"), (Access::Dword, "dword"), (Access::Element, "element")];
+const ACCESSES: [(Access, &str); 4] =
+    [(Access::Block, "block"), (Access::Dword, "dword"), (Access::Element, "element"), (Access::Unaligned, "unaligned")];
 
 impl Strategy {
     /// The plainest around a tile: what the text form gives to the fields that it leaves out.
@@ -148,7 +148,7 @@ impl FromStr for Strategy {
             if strategy.set(word).is_none() {
                 invalid!(
                     "strategy '{text}': '{word}' is not one of tile=MxNxK, group=MxN[xK], stages=N, prefetch=N, \
-                     registers=N, band=N, persistent=N, split=N, or access=A/B/C with each block, dword or element"
+                     registers=N, band=N, persistent=N, split=N, or access=A/B/C with each block, dword, unaligned or element"
                 );
             }
         }

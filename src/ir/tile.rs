@@ -64,6 +64,8 @@ pub enum Access {
     Dword,
     /// Its address is a multiple of the element size.
     Element,
+    /// As [`Self::Element`], and its contiguous extent is at least four bytes. Xe then loads whole dwords.
+    Unaligned,
 }
 
 /// A matrix in memory.
@@ -88,7 +90,7 @@ impl Matrix {
 }
 
 /// A position in a view: a run-time origin (`s32`, not negative) plus a constant, kept apart so that accesses which
-/// share an origin can share its address arithmetic. Unless the access is [`Access::Element`], the contiguous
+/// share an origin can share its address arithmetic. With block or dword access, the contiguous
 /// coordinate is a whole number of dwords.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Place {

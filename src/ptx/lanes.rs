@@ -52,7 +52,7 @@ fn digits(layout: &Layout, axis: Axis) -> SmallVec<[Digit; 6]> {
 
 /// Words are loaded as they lie in memory, so that nothing waits for a load until its elements are converted.
 pub fn load_layout(matrix: &Matrix, wanted: Layout) -> Layout {
-    if matrix.access == Access::Element || matrix.dtype.bytes() >= 4 {
+    if matches!(matrix.access, Access::Element | Access::Unaligned) || matrix.dtype.bytes() >= 4 {
         return wanted;
     }
     arrange([&digits(&wanted, Axis::Row), &digits(&wanted, Axis::Col)], matrix.contiguous)

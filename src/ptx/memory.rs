@@ -102,7 +102,7 @@ impl Writer<'_> {
         let vector_bytes = match matrix.access {
             Access::Block => (bytes << zero_bits.min(4)).clamp(4, MAX_VECTOR_BYTES),
             Access::Dword => 4,
-            Access::Element => bytes,
+            Access::Element | Access::Unaligned => bytes,
         };
 
         let corner = Axis::BOTH.map(|axis| self.lane_coordinate(fragment, axis, self.value(place.origin[axis])));

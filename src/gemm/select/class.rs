@@ -8,8 +8,10 @@ const BITS: u32 = 5;
 /// But a multiple of this stays as it is, as layers' sizes are, until it needs more than [`MOST_BITS`].
 const ROUND: i64 = 256;
 const MOST_BITS: u32 = 8;
-/// The alignments in bits that the kinds of access ask of a line's length and pitch.
-const ACCESS_BITS: [u32; 2] = [32, 128];
+/// The alignments in bits that tell kinds of access apart, for a line's length and pitch.
+const ACCESS_BITS: [u32; 3] = [8, 32, 128];
+/// The elements in 128 bits that only a 4-bit type has.
+const HALF_BYTES: i64 = 32;
 
 impl Sizes {
     /// The member that [`super::select`] takes in their place: at most a sixteenth larger along each axis, and with
@@ -38,6 +40,10 @@ fn rounded(size: i64, units: i64) -> i64 {
     if !(1 << BITS..=MAX_EXTENT).contains(&size) {
         return size;
     }
+    // Half a byte at the end of a line counts as a whole one.
+    if size % 2 == 1 && units & HALF_BYTES != 0 {
+        return rounded(size + 1, units) - 1;
+    }
     let step = (2 << size.ilog2() >> BITS).min(ROUND.max(2 << size.ilog2() >> MOST_BITS));
     let round = (size + step - 1) & -step;
     let largest_unit = |size: i64| 1 << (units & (size ^ (size - 1))).ilog2();
@@ -62,7 +68,9 @@ mod tests {
             });
             let problem = Problem { batch_dims: 1, ..Problem::new(a, b, c) };
             let [m, n, k] = [(); 3].map(|()| rng.i64(1..300) << rng.u32(0..8));
-            let sizes = Sizes::dense(&problem, m, n, k).batched(&problem, rng.i64(1..100));
+            let (dense, unit) = (Sizes::dense(&problem, m, n, k), 1 << rng.u32(0..8));
+            let lds = [dense.lda, dense.ldb, dense.ldc].map(|ld| (ld + unit - 1) & -unit);
+            let sizes = Sizes::new([m, n, k], lds).batched(&problem, rng.i64(1..100));
             let class = sizes.class(&problem);
             for (size, round) in [(m, class.m), (n, class.n), (k, class.k)] {
                 assert!((size..=size + size / 16).contains(&round), "{size} became {round}");

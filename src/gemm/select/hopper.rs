@@ -158,7 +158,7 @@ impl Search<'_> {
                 Access::Block if along_k => 16 / bytes,
                 Access::Block => 4,
                 Access::Dword => (4 / bytes).max(1),
-                Access::Element => 1,
+                Access::Element | Access::Unaligned => 1,
             };
             (elements[index] / vector).max(1) * if along_k { 8 } else { 4 }
         });

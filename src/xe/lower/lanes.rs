@@ -25,17 +25,20 @@ pub(super) struct Pattern {
     pub lanes: u32,
     /// Of all that a message moves.
     pub shape: [u32; 2],
+    /// Its dwords lie anywhere in their lines, so the last of a line is read from before its place.
+    pub reads_early: bool,
 }
 
 impl Lowering<'_> {
-    pub(super) fn pattern(&self, tile: Tile, view: View) -> Result<Pattern> {
+    pub(super) fn pattern(&self, tile: Tile, view: View, is_store: bool) -> Result<Pattern> {
         let (matrix, whole, elements) = (&self.kernel[view], &self.kernel[tile].layout, self.dense_lanes(tile)?);
         let (along, bytes, generation) = (matrix.contiguous, matrix.dtype.bytes(), self.asm.generation);
         let (run, across, most_lanes) = (whole.run(along), whole.run(along.other()), self.most_lanes());
         let aligned_elements = match matrix.access {
             Access::Block if !generation.has_block_2d => 16,
             Access::Block | Access::Dword => 4,
-            Access::Element => 1,
+            Access::Unaligned if !is_store => 4,
+            Access::Unaligned | Access::Element => 1,
         } / bytes;
         let neighbours = if run.stride == 1 { 1 << run.size.trailing_zeros() } else { 1 };
         let widest = neighbours.min(aligned_elements).min(8 / bytes).min(elements / MIN_LANES);
@@ -52,7 +55,8 @@ impl Lowering<'_> {
         };
         match whole.part(whole.leading_shape(lanes * bundle)) {
             Some(layout) if lanes.is_power_of_two() && layout.span() == lanes * bundle => {
-                Ok(Pattern { view, layout, bundle, vector, lanes, shape: whole.leading_shape(lanes * bundle * vector) })
+                let (shape, reads_early) = (whole.leading_shape(lanes * bundle * vector), matrix.access == Access::Unaligned && bundle > 1);
+                Ok(Pattern { view, layout, bundle, vector, lanes, shape, reads_early })
             }
             _ => unsupported!("a {} tile in the layout {whole} cannot be cut into messages", matrix.dtype),
         }

@@ -53,7 +53,8 @@ pub(super) enum Key {
     LaneOffsets(View, Layout, u32),
     /// The bytes from one line of a matrix to the one this many later.
     Pitch(View, u32),
-    LineAddress(View, Value, u32),
+    /// A matrix's address, moved along one axis by a value and a constant.
+    PartAddress(View, Axis, Value, u32),
 }
 
 /// What is available, and the depth of the scope that computed it.

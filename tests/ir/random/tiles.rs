@@ -44,9 +44,13 @@ impl Maker {
 
     fn loaded(&mut self, dtype: DataType, shape: [u32; 2]) -> Tile {
         let (access, contiguous) =
-            (self.pick(&[Access::Element, Access::Dword, Access::Block]), self.pick(&Axis::BOTH));
-        let (unit, whole_line) = (if access == Access::Element { 1 } else { 4 }, LINE_BYTES / dtype.bytes());
-        let length = if access == Access::Block { whole_line } else { unit * self.rng.u32(1..=whole_line / unit) };
+            (self.pick(&[Access::Element, Access::Unaligned, Access::Dword, Access::Block]), self.pick(&Axis::BOTH));
+        let (unit, whole_line) = (if matches!(access, Access::Block | Access::Dword) { 4 } else { 1 }, LINE_BYTES / dtype.bytes());
+        let length = match access {
+            Access::Block => whole_line,
+            Access::Unaligned => self.rng.u32(4..=whole_line),
+            _ => unit * self.rng.u32(1..=whole_line / unit),
+        };
         let extent = contiguous.pair(length, self.rng.u32(1..40)).map(|extent| self.b.s32(extent));
         let address = self.b.add(self.input, LINE_BYTES * self.rng.u32(..64));
         let stride = self.b.constant(U64, whole_line.into());

@@ -158,7 +158,7 @@ impl Group<'_> {
         let run = match b[to.view].access {
             Access::Block => 16 / bytes,
             Access::Dword => 4 / bytes,
-            Access::Element => 1,
+            Access::Element | Access::Unaligned => 1,
         };
         let ([rows, cols], run) = (panels.shape, run.min(panels.shape[1] / 2));
         let lanes = (cols / run).min(LANES);
