@@ -7,7 +7,8 @@
 
 use super::interface::Gemm;
 use super::{Strategy, mainloop};
-use crate::ir::{Builder, Builtin, Value};
+use crate::ir::{BinaryOp, Builder, Builtin, Value};
+use crate::types::DataType::{S32, U32};
 
 /// A range of k. It starts at a multiple of [`mainloop::granule`], and ends at one or at k or past it.
 #[derive(Clone, Copy)]
@@ -98,14 +99,26 @@ pub(super) fn for_each_job(b: &mut Builder, gemm: &Gemm, body: impl FnOnce(&mut 
     }
 }
 
-/// The quotient and the remainder.
+/// The quotient and the remainder. A constant divisor needs none of the IR's passes.
 fn divide(b: &mut Builder, number: Value, divisor: Value) -> [Value; 2] {
-    let quotient = b.div_index(number, divisor);
-    if b[divisor].constant.is_some() {
-        return [quotient, b.rem_index(number, divisor)];
-    }
+    let quotient = match b[divisor].constant {
+        Some(power) if power.is_power_of_two() => return [b.div_index(number, divisor), b.rem_index(number, divisor)],
+        // Exact below 2^31 (Granlund and Montgomery, "Division by Invariant Integers using Multiplication").
+        Some(divisor) => {
+            let (unsigned, shift) = (b.cast(U32, number), divisor.ilog2());
+            let high = b.binary(BinaryOp::MulHigh, unsigned, (1u64 << (32 + shift)).div_ceil(divisor) as u32);
+            let quotient = b.shr(high, shift);
+            b.cast(S32, quotient)
+        }
+        None => b.div_index(number, divisor),
+    };
     let whole = b.mul(quotient, divisor);
     [quotient, b.sub(number, whole)]
+}
+
+pub(super) fn divide_by(b: &mut Builder, number: Value, divisor: u32) -> [Value; 2] {
+    let divisor = b.s32(divisor);
+    divide(b, number, divisor)
 }
 
 /// The whole rounds, and then the one or two tiles that the work-group's run of pieces lies in.

@@ -129,13 +129,14 @@ impl Form {
         }
         let mut folded = self.clone();
         (folded.batch[dim], folded.extents[axis as usize]) = (1, count * extent);
-        for tensor in &mut folded.tensors {
+        for (index, tensor) in folded.tensors.iter_mut().enumerate() {
             let (step, groups) = (std::mem::take(&mut tensor.batch[dim]), tensor.counts(self.extents)[axis]);
             let (group, stride) = (&mut tensor.group[axis as usize], &mut tensor.strides[axis as usize]);
             match (step, *group) {
                 _ if tensor.role == shared && step != 0 => return false,
                 _ if tensor.role == shared => {}
                 (0, Grouped::WHOLE) => {}
+                (0, _) if index >= Role::ALL.len() && groups == 1 => (*group, *stride) = (Grouped::WHOLE, 0),
                 (_, Grouped::WHOLE | 1) if extent == 1 => (*group, *stride) = (1, step),
                 (_, 1..) if stride.checked_mul(groups) == Some(step) => {}
                 _ => return false,

@@ -8,15 +8,21 @@
 mod warps;
 
 use super::interface::Gemm;
-use super::schedule::{Depth, Share};
-use super::{Problem, Strategy, mainloop};
+use super::schedule::{self, Depth, Share};
+use super::{MainLoop, Problem, Strategy, mainloop};
 use crate::ir::{Address, AtomicOp, BinaryOp, Builder, Builtin, Compare, MAX_LENGTH, Source, Tile, Value};
-use crate::layout::{Axis, corners};
+use crate::layout::Axis;
+use crate::target::XeGeneration;
 use crate::types::DataType;
 
 const COUNTER_BYTES: u32 = 4;
 /// Of the slots, and of what follows them.
 const ALIGNMENT: u32 = 256;
+/// Kernels can share a workspace if their counters take as many bytes.
+const COUNTERS_UNIT: u32 = 64 << 10;
+const SHARED_ALIGNMENT: u32 = 64;
+/// No product's lanes are more.
+const LEAST_ROUND_COLUMNS: u32 = 16;
 /// Messages that move less than this cost more than sharing the epilogue saves.
 const LEAST_PIECE_BYTES: u32 = 256;
 /// Of a thread or a lane: what may be on its way from memory before the first of it is added.
@@ -25,7 +31,7 @@ const REGISTERS_IN_FLIGHT: u32 = 32;
 /// The counters at the start of the workspace.
 pub(super) fn zero_bytes(strategy: &Strategy) -> u32 {
     let counters = if strategy.split > 1 { strategy.persistent * strategy.computing_subgroups() } else { 0 };
-    (counters * COUNTER_BYTES).next_multiple_of(ALIGNMENT)
+    (counters * COUNTER_BYTES).next_multiple_of(COUNTERS_UNIT)
 }
 
 /// The counters and the slots. Each work-group may have a part in two tiles.
@@ -43,14 +49,32 @@ fn sum_bytes(problem: &Problem, strategy: &Strategy) -> u32 {
     strategy.tile[0] * strategy.tile[1] * problem.accumulator_type().bytes()
 }
 
-/// The shared memory in which slices meet.
+/// The columns of a tile that slices add up at once on Xe. Few enough leave room for a core full of threads.
+fn round_columns(generation: &XeGeneration, sum_bytes: u32, strategy: &Strategy) -> u32 {
+    let Strategy { tile: [m, n, _], registers, .. } = *strategy;
+    let room =
+        (registers.min(512) * generation.grf_bytes / 4).min(generation.slm_bytes / strategy.computing_subgroups());
+    (1 << (room / (m * sum_bytes)).max(LEAST_ROUND_COLUMNS).ilog2()).min(n)
+}
+
+/// The shared memory in which slices meet on Xe, for sums of `sum_bytes` each.
+pub(super) fn round_bytes(generation: &XeGeneration, sum_bytes: u32, strategy: &Strategy) -> u32 {
+    if strategy.slices == 1 {
+        return 0;
+    }
+    let own = strategy.tile[0] * round_columns(generation, sum_bytes, strategy) * sum_bytes;
+    own.next_multiple_of(SHARED_ALIGNMENT).saturating_mul(strategy.computing_subgroups())
+}
+
+/// The shared memory in which slices meet on Hopper.
 pub(super) fn shared_bytes(problem: &Problem, strategy: &Strategy) -> u32 {
     let subgroups = if strategy.slices > 1 { strategy.computing_subgroups() } else { 0 };
     subgroups.saturating_mul(sum_bytes(problem, strategy))
 }
 
 fn bytes_in_flight(gemm: &Gemm) -> u32 {
-    REGISTERS_IN_FLIGHT * 4 * gemm.target.subgroup_size()
+    let most = if gemm.target.xe().is_some() { gemm.strategy.registers / 8 } else { u32::MAX };
+    REGISTERS_IN_FLIGHT.min(most) * 4 * gemm.target.subgroup_size()
 }
 
 /// A slice's part of its work-group's `depth`.
@@ -60,7 +84,8 @@ pub(super) fn slice_of(b: &mut Builder, gemm: &Gemm, depth: Depth, slice: Value)
         return depth;
     }
     let whole = if gemm.strategy.split > 1 { b.max(depth.length, 0) } else { depth.length };
-    let granules = b.div_ceil(whole, slices * granule);
+    let rounded = b.add(whole, slices * granule - 1);
+    let [granules, _] = schedule::divide_by(b, rounded, slices * granule);
     let length = b.mul(granules, granule);
     Depth { start: b.mad(slice, length, depth.start), length }
 }
@@ -79,56 +104,75 @@ pub(super) fn gather_slices(
         let first_row = b.s32(0);
         return then(b, sums, first_row);
     }
-    let (dtype, layout) = (b[sums[0]].dtype, b[sums[0]].layout);
-    let ([height, width], run) = (layout.shape(), layout.run(Axis::Col).size);
+    let (dtype, layout, xe) = (b[sums[0]].dtype, b[sums[0]].layout, gemm.target.xe());
+    let ([height, width], n) = (layout.shape(), gemm.strategy.tile[1]);
+    let columns = xe.map_or(n, |generation| round_columns(generation, dtype.bytes(), &gemm.strategy));
+    let (stored, run) = (width.min(columns), layout.run(Axis::Col).size.min(columns));
     // On Hopper a row's lanes depend on the tile's height, so there one slice finishes all.
-    let least_rows = if gemm.target.xe().is_some() { LEAST_PIECE_BYTES / (run * dtype.bytes()) } else { height };
-    let rows = (height / slices).max(least_rows).clamp(1, height);
-    let piece = if rows == height { [height, width] } else { [rows, run] };
+    let least_rows = if xe.is_some() { (LEAST_PIECE_BYTES / (run * dtype.bytes())).max(1) } else { height };
+    let mut choices = (height.div_ceil(slices).next_multiple_of(least_rows)..height).step_by(least_rows as usize);
+    let rows = choices.find(|rows| height % rows == 0).unwrap_or(height);
+    let (owners, piece) = (height / rows, [rows, if rows == height { stored } else { run }]);
 
-    let (strip_bytes, tile_bytes) = (layout.span() * dtype.bytes(), sum_bytes(&gemm.problem, &gemm.strategy));
-    let first = b.reserve_shared(shared_bytes(&gemm.problem, &gemm.strategy));
-    let strips = || (first..).step_by(strip_bytes as usize);
-    let (images, slice_bytes) = (b.mul(peer, tile_bytes), group[0] * group[1] * tile_bytes);
-    let own_image = b.mad(slice, slice_bytes, images);
-    if persistent > 0 {
-        // The tile before may still be being read.
-        b.barrier();
-    }
-    sums.iter().zip(strips()).for_each(|(&sum, offset)| b.store_shared(sum, own_image, offset));
-    b.barrier();
-
-    let finish = |b: &mut Builder| {
-        let first_row = if rows == height { b.s32(0) } else { b.mul(slice, rows) };
-        let address = b.mad(first_row, layout.run(Axis::Row).stride * dtype.bytes(), images);
-        let own = if rows == height { layout } else { layout.part([rows, width]).expect("rows divide").compacted() };
-        let totals: Vec<Tile> = sums.iter().map(|_| b.tile(dtype, own)).collect();
-        let (mut pieces, mut loaded) = (Vec::new(), Vec::new());
-        for (&total, strip) in totals.iter().zip(strips()) {
-            let place = |at| (b.part(total, at, piece), strip + layout.slot(at) * dtype.bytes());
-            pieces.extend(corners([rows, width], piece).map(place));
+    let image_bytes = (height * columns * dtype.bytes()).next_multiple_of(SHARED_ALIGNMENT);
+    let slice_bytes = group[0] * group[1] * image_bytes;
+    // The slm loop has done with its images.
+    let first = match gemm.strategy.main_loop {
+        MainLoop::Slm => {
+            b.reserve_shared((slices * slice_bytes).saturating_sub(b.shared_bytes));
+            0
         }
-        pieces.iter().for_each(|&(total, offset)| b.load_shared(total, address, offset));
-        let batch = (bytes_in_flight(gemm) / (piece[0] * piece[1] * dtype.bytes())).max(1);
-        for other in 1..slices {
-            for (index, &(total, offset)) in pieces.iter().enumerate() {
-                let addend = b.tile(dtype, b[total].layout);
-                b.load_shared(addend, address, offset + other * slice_bytes);
-                loaded.push((total, addend));
-                if loaded.len() == batch as usize || (other + 1, index + 1) == (slices, pieces.len()) {
-                    for (total, addend) in loaded.drain(..) {
-                        b.map(total, BinaryOp::Add, Source::Tile(total), Source::Tile(addend));
-                    }
-                }
-            }
-        }
-        then(b, &totals, first_row);
+        _ => b.reserve_shared(slices * slice_bytes),
     };
-    if height / rows == slices {
-        return finish(b);
+    let offset = |col: u32| first + col % columns * height * dtype.bytes();
+    let part = |b: &mut Builder, strips: &[Tile], col: u32, shape| {
+        b.part(strips[(col / width) as usize], [0, col % width], shape)
+    };
+    let images = b.mul(peer, image_bytes);
+    let own_image = b.mad(slice, slice_bytes, images);
+    let first_row = if owners == 1 { b.s32(0) } else { b.mul(slice, rows) };
+    let address = b.mad(first_row, layout.run(Axis::Row).stride * dtype.bytes(), images);
+    let own = if owners == 1 { layout } else { layout.part([rows, width]).expect("rows divide").compacted() };
+    let totals: Vec<Tile> = sums.iter().map(|_| b.tile(dtype, own)).collect();
+    let batch = (bytes_in_flight(gemm) / (piece[0] * piece[1] * dtype.bytes())).max(1) as usize;
+
+    let has_rows = (owners < slices).then(|| b.compare(slice, Compare::Lt, owners));
+    for start in (0..n).step_by(columns as usize) {
+        if start > 0 || persistent > 0 {
+            // What was stored before may still be being read.
+            b.barrier();
+        }
+        for col in (start..start + columns).step_by(stored as usize) {
+            let sum = part(b, sums, col, [height, stored]);
+            b.store_shared(sum, own_image, offset(col));
+        }
+        b.barrier();
+        has_rows.into_iter().for_each(|has_rows| b.begin_if(has_rows));
+        let cols = (start..start + columns).step_by(piece[1] as usize);
+        let pieces: Vec<_> = cols.map(|col| (part(b, &totals, col, piece), offset(col))).collect();
+        pieces.iter().for_each(|&(total, offset)| b.load_shared(total, address, offset));
+        let others = (1..slices)
+            .flat_map(|other| pieces.iter().map(move |&(total, offset)| (total, offset + other * slice_bytes)));
+        others.collect::<Vec<_>>().chunks(batch).for_each(|terms| add_shared(b, address, terms));
+        if start + columns == n {
+            then(b, &totals, first_row);
+            return has_rows.into_iter().for_each(|_| b.end_if());
+        }
+        has_rows.into_iter().for_each(|_| b.end_if());
     }
-    let has_rows = b.compare(slice, Compare::Lt, height / rows);
-    b.when(has_rows, finish);
+}
+
+/// Adds to each tile what lies at its offset from `address`. All are loaded before the first is added.
+fn add_shared(b: &mut Builder, address: Value, terms: &[(Tile, u32)]) {
+    let load = |&(total, offset): &(Tile, u32)| {
+        let addend = b.tile(b[total].dtype, b[total].layout);
+        b.load_shared(addend, address, offset);
+        addend
+    };
+    let addends: Vec<Tile> = terms.iter().map(load).collect();
+    for (&(total, _), addend) in terms.iter().zip(addends) {
+        b.map(total, BinaryOp::Add, Source::Tile(total), Source::Tile(addend));
+    }
 }
 
 /// Emits `then` for the subgroup that has all of k in its `sums`: at once if the tile is not shared, and otherwise

@@ -54,8 +54,12 @@ const MAIN_LOOPS: [(MainLoop, &str); 5] = [
     (MainLoop::Stream, "stream"),
     (MainLoop::Async, "async"),
 ];
-const ACCESSES: [(Access, &str); 4] =
-    [(Access::Block, "block"), (Access::Dword, "dword"), (Access::Element, "element"), (Access::Unaligned, "unaligned")];
+const ACCESSES: [(Access, &str); 4] = [
+    (Access::Block, "block"),
+    (Access::Dword, "dword"),
+    (Access::Element, "element"),
+    (Access::Unaligned, "unaligned"),
+];
 
 impl Strategy {
     /// The plainest around a tile: what the text form gives to the fields that it leaves out.

@@ -83,18 +83,25 @@ pub fn any_strategy(product: &str) {
     let registers = prop::sample::select(device.target().xe().unwrap().register_counts);
     let choices = (
         [0..6u32, 3..7, 3..7].map(|logs| (logs.clone(), logs).prop_map(|(a, b)| a.min(b))),
-        [0..3u32, 0..3],
+        [1..6u32, 1..6],
+        0..12u32,
         0..6u32,
         0..3u32,
         0..3u32,
         registers,
     );
     let ran = Cell::new(0);
-    proptest!(config(case_count(product)), |(case in cases(), (tile, group, stages, prefetch, band, registers) in choices)| {
+    proptest!(config(case_count(product)), |(case in cases(), (tile, group, bands_of_rows, stages, prefetch, band, registers) in choices)| {
         let selected = case.desc(device.target());
-        let (main_loop, stages, prefetch) = if stages < 3 { (MainLoop::Direct, stages, prefetch) } else { (MainLoop::Slm, 2, 0) };
-        let (tile, group) = (tile.map(|log| 1 << log), group.map(|log| 1 << log));
-        let strategy = gemm::Strategy { main_loop, tile, group, stages, prefetch, registers, band: 1 << band, ..*selected.strategy() };
+        let (main_loop, stages) = if stages < 3 { (MainLoop::Direct, stages) } else { (MainLoop::Slm, 2) };
+        let (mut tile, mut group) = (tile.map(|log| 1 << log), group);
+        match main_loop {
+            MainLoop::Slm => group = group.map(|size| 1 << size.ilog2()),
+            _ if [3, 5, 6].contains(&bands_of_rows) => tile[usize::from(case.problem.c.order == Order::ColMajor)] = 8 * bands_of_rows,
+            _ => {}
+        }
+        let (slices, access) = (selected.strategy().slices.min(2), selected.strategy().access);
+        let strategy = gemm::Strategy { group, stages, prefetch, registers, band: 1 + band, slices, access, ..gemm::Strategy::new(main_loop, tile) };
         let Ok(desc) = Desc::new(*device.target(), *selected.problem(), strategy) else { return Ok(()) };
         let made = Kernel::new(&device, &desc);
         if !matches!(made, Err(Error::OutOfRegisters(_))) {

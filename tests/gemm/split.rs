@@ -11,7 +11,7 @@ use std::cell::Cell;
 
 pub fn any_split(product: &str) {
     let device = simulator(product);
-    let sharing = (select(vec![1, 1, 2, 4, 16]), select(vec![1, 2, 3, 8, 13]), select(vec![1, 2, 5, 7, 64]));
+    let sharing = (select(vec![1, 1, 2, 3, 4, 7, 16]), select(vec![1, 2, 3, 8, 13]), select(vec![1, 2, 5, 7, 64]));
     let ran = Cell::new(0);
     proptest!(config(case_count(product) / 3), |(case in cases(), (slices, split, groups) in sharing)| {
         let selected = case.desc(device.target());

@@ -219,6 +219,11 @@ impl Demands {
         self.xe_registers(&self.xe_pace(XE_PACES[XE_PACES.len() - 2], m * n), m * n, c_access)
     }
 
+    /// The inputs that have a value for each element.
+    pub fn matrices(&self) -> u32 {
+        self.matrices
+    }
+
     /// The time that a subgroup's arithmetic on an m × n tile takes of its ALU. Moving C is not counted.
     pub fn cycles(&self, [m, n]: [u32; 2]) -> f32 {
         (self.operations * m * n * self.sum_bytes) as f32 / self.register_bytes as f32

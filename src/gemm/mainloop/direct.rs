@@ -6,13 +6,14 @@
 use super::dequantize::Dequantizer;
 use super::feed::{Feed, Loaded};
 use super::fold::Folder;
-use super::work::{CACHE_LINE_BYTES, Work};
+use super::prefetch::Prefetcher;
+use super::work::Work;
 use crate::error::Result;
 use crate::gemm::arithmetic::FACTORS;
 use crate::gemm::epilogue::Lookahead;
 use crate::gemm::interface::Gemm;
-use crate::ir::{Access, Builder, Place, Tile, Value};
-use crate::layout::{Axis, Layout};
+use crate::ir::{Builder, Place, Tile, Value};
+use crate::layout::Layout;
 
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
     Work::for_each(b, gemm, k_loop)
@@ -22,14 +23,6 @@ pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
 struct Stage {
     a: Loaded,
     b_strips: Vec<Loaded>,
-}
-
-/// A subgroup's part of what its work-group prefetches of one operand in one k step. All is in the view's elements.
-struct Share {
-    feed: Feed,
-    /// Along k, from the start of the step; along the other axis, in the operand.
-    corner: [Value; 2],
-    shape: [u32; 2],
 }
 
 struct Loop<'a> {
@@ -50,11 +43,7 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
         let places = work.places(b, start);
         stages.iter().zip(depths(strategy.stages)).for_each(|(stage, depth)| work.load(b, stage, places, depth));
     }
-    let shares = work.shares(b);
-    for share in &shares {
-        let place = share.place(b, start);
-        depths(strategy.prefetch).for_each(|depth| share.prefetch(b, place, loaded_ahead + depth));
-    }
+    let prefetcher = Prefetcher::new(b, work, strategy.stages);
 
     depths(strategy.prefetch).for_each(|depth| work.prefetch_panels(b, start, loaded_ahead + depth));
 
@@ -65,17 +54,15 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
     let mut this = Loop { work, operands, folder: Folder::new(b, work, accumulators) };
     let lookahead = Lookahead::begin(b, work.gemm, work.origin);
     work.depth.repeat(b, work.pace.iteration, |b, k| {
-        let (places, prefetched): (_, Vec<_>) = (work.places(b, k), shares.iter().map(|it| it.place(b, k)).collect());
+        let (places, prefetched) = (work.places(b, k), prefetcher.origins(b, k));
         for (stage, depth) in stages.iter().zip(depths(stages.len() as u32)) {
             if strategy.stages == 0 {
                 work.load(b, stage, places, depth);
             }
-            for (share, &place) in shares.iter().zip(&prefetched) {
-                share.prefetch(b, place, depth + loaded_ahead + strategy.prefetch * step);
-            }
             if strategy.prefetch > 0 {
                 work.prefetch_panels(b, k, depth + loaded_ahead + strategy.prefetch * step);
             }
+            prefetcher.advance(b, &prefetched, depth);
             for skipped in (0..step).step_by(work.pace.span as usize) {
                 let refills = strategy.stages > 0 && skipped + work.pace.span == step;
                 this.multiply(b, stage, k, [depth, skipped], refills.then_some((places, depth + loaded_ahead)));
@@ -154,42 +141,5 @@ impl Work<'_> {
         self.strips()
             .zip(&stage.b_strips)
             .for_each(|(col, &strip)| self.feeds[1].load(b, strip, places[1], depth, col));
-    }
-
-    fn shares(&self, b: &mut Builder) -> Vec<Share> {
-        let strategy = &self.gemm.strategy;
-        let mut shares = Vec::new();
-        for feed in self.feeds {
-            let (matrix, k_axis) = (b[feed.view], feed.k_axis);
-            if strategy.prefetch == 0 || matrix.access != Access::Block {
-                continue;
-            }
-            // Cut the work-group's block into whole cache lines first, and then across lines.
-            let (along, across) = (matrix.contiguous, matrix.contiguous.other());
-            let block = feed.in_view(k_axis.pair(strategy.tile[2], strategy.group_tile()[k_axis.other()]));
-            let subgroups = self.peers;
-            let cuts_along = (block[along] * matrix.dtype.bytes() / CACHE_LINE_BYTES).clamp(1, subgroups);
-            let cuts_across = (subgroups / cuts_along).min(block[across]);
-            let shape = along.pair(block[along] / cuts_along, block[across] / cuts_across);
-            let above = b.div_index(self.subgroup, cuts_along);
-            let index = along.pair(b.rem_index(self.subgroup, cuts_along), b.rem_index(above, cuts_across));
-            let zero = b.s32(0);
-            let first = feed.place(b, zero, self.group_origin[k_axis.other()]).origin;
-            let corner = Axis::BOTH.map(|axis| b.mad(index[axis], shape[axis], first[axis]));
-            shares.push(Share { feed, corner, shape });
-        }
-        shares
-    }
-}
-
-impl Share {
-    fn place(&self, b: &mut Builder, k: Value) -> Place {
-        let zero = b.s32(0);
-        let step = self.feed.place(b, k, zero).origin;
-        Place::new(self.feed.view, Axis::BOTH.map(|axis| b.add(self.corner[axis], step[axis])))
-    }
-
-    fn prefetch(&self, b: &mut Builder, place: Place, depth: u32) {
-        b.prefetch(place.moved(self.feed.in_view(self.feed.k_axis.pair(depth, 0))), self.shape);
     }
 }

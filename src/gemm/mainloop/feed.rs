@@ -1,11 +1,12 @@
 //! A or B from memory to the type and layout that is multiplied, for whole bytes and for 4-bit elements alike.
 
+use super::work::CACHE_LINE_BYTES;
 use crate::backend;
 use crate::gemm::Role;
 use crate::gemm::interface::Gemm;
 use crate::gemm::pack::Panels;
 use crate::ir::{Builder, Compare, Place, Source, Tile, Value, View};
-use crate::layout::{Axis, Layout};
+use crate::layout::{Axis, Layout, corners};
 use crate::target::Target;
 use crate::types::DataType;
 
@@ -55,6 +56,20 @@ impl Feed {
         Axis::BOTH.map(|axis| elements[axis] / self.packing()[axis])
     }
 
+    /// One that ends soon after `end` along k, so that what is loaded ahead past there moves nothing.
+    pub fn up_to(self, b: &mut Builder, end: Value) -> Self {
+        if self.is_packed {
+            return self;
+        }
+        // Whole cache lines keep every promise of the view's access.
+        let (mut matrix, line) = (b[self.view], 8 * CACHE_LINE_BYTES / self.dtype.bits());
+        let unit = if self.contiguous == self.k_axis { line } else { 1 };
+        let units = b.div_ceil(end, unit);
+        let end = b.mul(units, unit / self.packing()[self.k_axis]);
+        matrix.extent[self.k_axis as usize] = b.min(matrix.extent[self.k_axis], end);
+        Self { view: b.view(matrix), ..self }
+    }
+
     /// Of the element at `k` in a row of A or a column of B.
     pub fn place(&self, b: &mut Builder, k: Value, line: Value) -> Place {
         let origin = self.k_axis.pair(k, line);
@@ -78,7 +93,16 @@ impl Feed {
         if self.is_packed {
             return Panels::new(b, self.view, self.k_axis).load(b, into.storage, place);
         }
-        b.load(into.storage, place);
+        let shape @ [rows, cols] = b[into.storage].layout.shape();
+        if rows.is_power_of_two() {
+            return b.load(into.storage, place);
+        }
+        // Messages move powers of two.
+        let band = [1 << rows.trailing_zeros(), cols];
+        for corner in corners(shape, band) {
+            let part = b.part(into.storage, corner, band);
+            b.load(part, place.moved(corner));
+        }
     }
 
     /// The part of a tile that is `depth` long, after `skipped` of k.
@@ -99,7 +123,8 @@ impl Feed {
             return tile;
         }
         // Elements are rearranged where they are narrowest, unless the conversion does that as well.
-        let is_one_step = from.bits() < 8 || (backend::of(&self.target).free_bias)(from, dtype) > 0;
+        let is_widened = dtype.bits() == 32 && self.target.xe().is_some();
+        let is_one_step = from.bits() < 8 || is_widened || (backend::of(&self.target).free_bias)(from, dtype) > 0;
         let between = match () {
             () if is_one_step => src,
             () if dtype.bits() < from.bits() && self.target.xe().is_some() => b.converted(src, dtype, own.compacted()),

@@ -7,6 +7,7 @@ mod fold;
 mod lines;
 mod lookup;
 pub(super) mod pace;
+pub(super) mod prefetch;
 pub(super) mod slm;
 mod stream;
 pub(super) mod tma;

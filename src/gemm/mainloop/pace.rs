@@ -6,6 +6,7 @@ use crate::gemm::{MainLoop, Problem, Strategy};
 use crate::ir::{Builder, Value};
 use crate::target::Target;
 use crate::types::DataType;
+use crate::xe::lower::Engine;
 
 /// When values that go with groups along k change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,6 +66,8 @@ impl Pace {
         let treatment = &arithmetic.operands[1];
         let is_copied = treatment.input != problem.b.dtype || treatment.changes_elements();
         let [strip, depth] = match strategy.main_loop {
+            // Without DPAS, registers are short.
+            MainLoop::Slm if Engine::of(target, arithmetic.input()) == Engine::Mad => [n.min(16), arithmetic.depth],
             MainLoop::Slm => [n, arithmetic.depth],
             // A strip is a cache line wide, and at least two DPAS.
             _ if arithmetic.is_plain => [n.min((CACHE_LINE_BYTES / problem.b.dtype.bytes()).max(32)), step],

@@ -2,8 +2,8 @@
 //! and passes it on through shared local memory. So what is costly about a load is paid once, not by every user.
 //!
 //! Shared memory holds *images*: the operands of each subgroup's products, laid out just as in its registers. There
-//! are two sets. An iteration loads a step, multiplies the step before while that arrives, stores it in the other
-//! set, and meets one barrier.
+//! are two sets for each slice. An iteration loads a step, multiplies the step before while that arrives, stores it in
+//! the other set, and meets one barrier.
 
 use super::dequantize::Dequantizer;
 use super::feed::Loaded;
@@ -11,17 +11,20 @@ use super::fold::Folder;
 use super::lines::Lines;
 use super::lookup::Schedule;
 use super::pace::Cadence;
+use super::prefetch::Prefetcher;
 use super::work::{CACHE_LINE_BYTES, Work};
 use crate::error::Result;
-use crate::gemm::Role;
 use crate::gemm::arithmetic::FACTORS;
 use crate::gemm::epilogue::Lookahead;
 use crate::gemm::interface::Gemm;
+use crate::gemm::{Role, Strategy};
 use crate::ir::{Builder, Compare, Tile, Value};
 use crate::layout::{Axis, Layout, corners};
 use crate::types::DataType;
 
 pub(in crate::gemm) const STAGES: u32 = 2;
+/// Elements of a plain operand, which take more registers once they are widened.
+pub(in crate::gemm) const WIDENED_AT_ONCE: u32 = 64;
 
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
     Work::for_each(b, gemm, k_loop)
@@ -42,7 +45,7 @@ struct Operand<'a> {
     share: Layout,
     depth: Value,
     line: Value,
-    /// The most of the share's k that has the same scales and zero points.
+    /// What is converted at once of the share's k. It has the same scales and zero points.
     span: u32,
     /// The byte addresses in the image of that share, and of what the subgroup multiplies.
     share_address: Value,
@@ -50,17 +53,29 @@ struct Operand<'a> {
 }
 
 fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
-    let step = work.gemm.strategy.tile[2];
+    let Strategy { tile: [_, _, step], slices, persistent, .. } = work.gemm.strategy;
     let mut operands = FACTORS.map(|role| Operand::new(b, work, role));
     let folder = Folder::new(b, work, accumulators);
     let set_bytes = b.shared_bytes;
-    b.reserve_shared((STAGES - 1) * set_bytes);
+    b.reserve_shared((slices * STAGES - 1) * set_bytes);
+    let own_sets = b.mul(work.slice, STAGES * set_bytes);
+    for operand in &mut operands {
+        operand.share_address = b.add(operand.share_address, own_sets);
+        operand.factors_address = b.add(operand.factors_address, own_sets);
+    }
+    let prefetcher = Prefetcher::new(b, work, 0);
+    if slices > 1 && persistent > 0 {
+        // The slices' sums of the tile before lie where the images go.
+        b.barrier();
+    }
 
     let (lookahead, end) = (Lookahead::begin(b, work.gemm, work.origin), b.add(work.depth.length, step));
     b.repeat(0, end, step, |b, done| {
         let k = b.add(done, work.depth.start);
         let loaded = operands.each_ref().map(|operand| operand.load(b, k));
         lookahead.step(b, work.depth, k, step);
+        let prefetched = prefetcher.origins(b, k);
+        prefetcher.advance(b, &prefetched, 0);
         let iteration = b.div_index(done, step);
         let parity = b.rem_index(iteration, STAGES);
         let (filling, whole) = (b.mul(parity, set_bytes), b.s32(set_bytes));
@@ -71,11 +86,14 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
             let addresses = operands.each_ref().map(|operand| b.add(operand.factors_address, full));
             let before = if work.arithmetic.folds() { b.sub(k, step) } else { k };
             for depth in (0..step).step_by(work.pace.depth as usize) {
-                let factors = [0, 1].map(|index| operands[index].fetch(b, addresses[index], depth));
-                folder.sum_rows(b, factors[0], depth);
-                folder.multiply(b, 0, factors, [None; 2], depth);
+                let a = operands[0].fetch(b, addresses[0], depth, 0);
+                folder.sum_rows(b, a, depth);
+                for (strip, col) in work.strips().enumerate() {
+                    let factor = operands[1].fetch(b, addresses[1], depth, col);
+                    folder.multiply(b, strip, [a, factor], [None; 2], depth);
+                }
                 if let Some(period) = folder.period_ending(b, before, depth + work.pace.depth) {
-                    folder.fold(b, &period, 0);
+                    (0..accumulators.len()).for_each(|strip| folder.fold(b, &period, strip));
                 }
             }
             folder.end_iteration(b, before);
@@ -93,12 +111,14 @@ impl<'a> Operand<'a> {
         let (input, factor) = (work.arithmetic.operands[index].input, [work.layouts.a, work.layouts.b][index]);
         let (k_axis, bytes) = (feed.k_axis, input.bytes());
         let factors = factor.repeated(k_axis, strategy.tile[2] / work.pace.depth);
+        let factors = factors.repeated(k_axis.other(), strategy.tile[index] / factor.shape()[k_axis.other()]);
         let image = factors.repeated(k_axis.other(), strategy.group[k_axis.other()]);
         let (block, along) = (image.shape(), feed.contiguous);
 
         // A share is whole registers of the image. It grows to a cache line along memory, then across it.
         let elements = image.elements() / work.peers;
-        let mut shape = image.leading_shape(4 * work.gemm.target.subgroup_size() / bytes);
+        let mut shape = image
+            .leading_shape((CACHE_LINE_BYTES / bytes).min(elements).max(4 * work.gemm.target.subgroup_size() / bytes));
         let line = block[along].min(8 * CACHE_LINE_BYTES / feed.dtype.bits());
         for (axis, limit) in [(along, line), (along.other(), block[along.other()]), (along, block[along])] {
             shape[axis as usize] = shape[axis].max(limit.min(elements / shape[axis.other()]));
@@ -110,7 +130,10 @@ impl<'a> Operand<'a> {
 
         let line = b.add(corner[k_axis.other()], work.group_origin[k_axis.other()]);
         let lines = Lines { k_axis, first: line, count: shape[k_axis.other()] };
-        let span = work.pace.elements[index].within(shape[k_axis]);
+        let mut span = work.pace.elements[index].within(shape[k_axis]);
+        if work.arithmetic.is_plain && input != feed.dtype {
+            span = span.min((WIDENED_AT_ONCE / lines.count).max(work.pace.depth));
+        }
         let cadence = match work.pace.elements[index] {
             Cadence::Every(_) => Cadence::Every(span),
             other => other,
@@ -158,9 +181,9 @@ impl<'a> Operand<'a> {
         }
     }
 
-    fn fetch(&self, b: &mut Builder, address: Value, depth: u32) -> Tile {
+    fn fetch(&self, b: &mut Builder, address: Value, depth: u32, line: u32) -> Tile {
         let tile = b.tile(self.input, self.factor);
-        b.load_shared(tile, address, self.offset + self.image.slot(self.k_axis.pair(depth, 0)) * self.input.bytes());
+        b.load_shared(tile, address, self.offset + self.image.slot(self.k_axis.pair(depth, line)) * self.input.bytes());
         tile
     }
 }

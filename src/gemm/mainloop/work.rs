@@ -28,7 +28,8 @@ pub(super) struct Work<'a> {
     /// The subgroup's number among its `peers`: those of its work-group that sum the same k.
     pub subgroup: Value,
     pub peers: u32,
-    /// The k that they sum.
+    /// Their place along k in the work-group, and the k that they sum.
+    pub slice: Value,
     pub depth: Depth,
     /// The subgroup's row and column in its work-group.
     pub seat: [Value; 2],
@@ -47,12 +48,11 @@ impl Work<'_> {
         let layouts =
             (backend::of(target).mma_layouts)(target, arithmetic.operands[1].input, [m, pace.strip, pace.depth])?;
         let (id, peers) = (b.builtin(Builtin::SubgroupId), group[0] * group[1]);
-        let [slice, subgroup] =
-            if slices > 1 { [b.div_index(id, peers), b.rem_index(id, peers)] } else { [b.s32(0), id] };
+        let [slice, subgroup] = if slices > 1 { schedule::divide_by(b, id, peers) } else { [b.s32(0), id] };
         schedule::for_each_job(b, gemm, |b, job| {
             let gemm = job.gemm;
             let (group_origin, depth) = (job.origin, split::slice_of(b, gemm, job.depth, slice));
-            let seat = [b.div_index(subgroup, group[1]), b.rem_index(subgroup, group[1])];
+            let seat = schedule::divide_by(b, subgroup, group[1]);
             let origin = [b.mad(seat[0], m, group_origin[0]), b.mad(seat[1], n, group_origin[1])];
             // A subgroup with nothing to store may leave, unless others need it at a barrier or run in step with it.
             let is_alone =
@@ -62,27 +62,40 @@ impl Work<'_> {
             let least_room = b.min(room[0], room[1]);
             let inside = b.compare(least_room, Compare::Gt, 0);
             let feeds = FACTORS.map(|role| Feed::new(gemm, role));
-            let work =
-                Work { gemm, arithmetic, pace, feeds, layouts, subgroup, peers, depth, seat, group_origin, origin };
-            b.when(inside, |b| work.tile(b, job, [id, slice], k_loop));
+            let work = Work {
+                gemm,
+                arithmetic,
+                pace,
+                feeds,
+                layouts,
+                subgroup,
+                peers,
+                slice,
+                depth,
+                seat,
+                group_origin,
+                origin,
+            };
+            b.when(inside, |b| work.tile(b, job, id, k_loop));
         });
         Ok(())
     }
 
-    fn tile(
-        &self,
-        b: &mut Builder,
-        job: Job,
-        [id, slice]: [Value; 2],
-        k_loop: impl FnOnce(&mut Builder, &Work, &[Tile]),
-    ) {
+    fn tile(&self, b: &mut Builder, job: Job, id: Value, k_loop: impl FnOnce(&mut Builder, &Work, &[Tile])) {
         let (gemm, layout) = (self.gemm, self.layouts.acc);
-        totals::emit(b, self, slice);
+        totals::emit(b, self, self.slice);
         let accumulators: Vec<Tile> = self.strips().map(|_| b.tile(gemm.problem.accumulator_type(), layout)).collect();
         accumulators.iter().for_each(|&acc| b.fill(acc, 0));
         let has_depth = b.compare(self.depth.length, Compare::Gt, 0);
-        b.when(has_depth, |b| k_loop(b, self, &accumulators));
-        split::gather_slices(b, gemm, [slice, self.subgroup], &accumulators, |b, sums, first_row| {
+        b.when(has_depth, |b| {
+            let mut feeds = self.feeds;
+            if gemm.strategy.slices * gemm.strategy.split > 1 && gemm.target.xe().is_some() {
+                let end = b.add(self.depth.start, self.depth.length);
+                feeds = feeds.map(|feed| feed.up_to(b, end));
+            }
+            k_loop(b, &Work { feeds, ..*self }, &accumulators);
+        });
+        split::gather_slices(b, gemm, [self.slice, self.subgroup], &accumulators, |b, sums, first_row| {
             let origin = [b.add(self.origin[0], first_row), self.origin[1]];
             split::gather_groups(b, gemm, job.share, id, sums, |b| self.finish(b, sums, origin));
         });

@@ -12,7 +12,7 @@ mod xe;
 pub use packed::{MIN_BLOCK_K, Unrolls, choose_unrolls, select_unrolled};
 
 use super::epilogue::Demands;
-use super::{Desc, MAX_EXTENT, MainLoop, Problem, Sizes, Strategy, mainloop};
+use super::{Access, Desc, MAX_EXTENT, MainLoop, Problem, Role, Sizes, Strategy, mainloop};
 use crate::error::{Error, Result};
 use crate::target::Target;
 
@@ -29,10 +29,12 @@ pub struct Entry {
 /// Strategies that can run these sizes, the most promising first. The last fits any register file.
 /// Any size may be [`Sizes::UNKNOWN`].
 pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<Entry>> {
+    let roles = if problem.is_swapped() { [Role::B, Role::A] } else { [Role::A, Role::B] };
+    let is_open = roles.map(|role| sizes.shape(role)[problem.operand(role).contiguous()] == Sizes::UNKNOWN);
     let (swapped, (problem, sizes)) = (problem.is_swapped(), as_seen(target, problem, sizes)?);
     let (mut entries, mut smallest) = match (packed::Space::new(target, &problem), xe::Space::new(target, &problem)) {
         (Some(space), _) => space.candidates(&sizes),
-        (None, Some(space)) => space.candidates(&sizes),
+        (None, Some(space)) => space.candidates(&sizes, is_open),
         (None, None) => hopper::candidates(target, &problem, &sizes),
     };
     if target.xe().is_none() {
@@ -88,6 +90,7 @@ pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> 
     packed::check(target, &problem)?;
     let broken = match xe::Space::new(target, &problem) {
         Some(space) => space.broken_rule(&seen),
+        None if seen.access.contains(&Access::Unaligned) => Some("only Xe has unaligned access"),
         None if seen.main_loop == MainLoop::Stream => stream::broken_rule(&problem, &seen),
         None if seen.main_loop == MainLoop::Direct => {
             hopper::broken_rule(&hopper::as_multiplied(target, &problem), &seen)

@@ -37,6 +37,7 @@ pub struct Unrolls {
 /// The unrolls of the best strategy.
 pub fn choose_unrolls(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Unrolls> {
     let Strategy { tile: [m, n, _], slices, .. } = super::select(target, problem, sizes)?[0].strategy;
+    let [m, n] = [m, n].map(|size| 1 << size.ilog2());
     Ok(Unrolls { m, n, alt: slices > 1 })
 }
 

@@ -10,7 +10,12 @@ impl Emitter<'_> {
     /// The layouts of the least product that the back end has and that contains this one.
     pub(super) fn product_layouts(&self, a: Tile, b: Tile) -> Result<MmaLayouts> {
         let Multiplier { input, depth } = (self.products.multiplier)(self.target, self[a].dtype.unpacked());
-        let [[m, k], [_, n]] = [a, b].map(|tile| self[tile].layout.shape().map(u32::next_power_of_two));
+        let [[m, k], [_, n]] = [a, b].map(|tile| self[tile].layout.shape());
+        let exact = (!m.is_power_of_two()).then(|| (self.products.layouts)(self.target, input, [m, n, k]).ok());
+        if let Some(exact) = exact.flatten().filter(|exact| exact.a == self[a].layout) {
+            return Ok(exact);
+        }
+        let [m, n, k] = [m, n, k].map(u32::next_power_of_two);
         let layouts = |[rows, cols]: [u32; 2]| {
             (self.products.layouts)(self.target, input, [m.max(rows), n.max(cols), k.max(depth)])
         };

@@ -138,7 +138,9 @@ impl Lowering<'_> {
             // Of the legacy messages, only this one takes any address. A single element of the load/store cache's does
             // (IGC, `VectorMessage::getLSCInfo`).
             (_, false) if pattern.reads_early => Data::ScatteredBytes(4),
-            (..8, _) => return Ok(Transfer::per_lane(self.target, operation, Space::A64, unit_bytes * pattern.vector)?.access),
+            (..8, _) => {
+                return Ok(Transfer::per_lane(self.target, operation, Space::A64, unit_bytes * pattern.vector)?.access);
+            }
             (_, true) => Data::Scattered(DataSize::D64, 1),
             (_, false) => Data::ScatteredQwords(1),
         };
@@ -157,7 +159,8 @@ impl Lowering<'_> {
         let flag = self.new_flag();
         for (index, &(room, at)) in checks.iter().enumerate() {
             let sources = [room, Operand::immediate(Type::W, at.into())];
-            let check = Inst::new(Cmp, lanes, Operand::NULL.typed(Type::W), sources).with_condition(Condition::Gt, flag);
+            let check =
+                Inst::new(Cmp, lanes, Operand::NULL.typed(Type::W), sources).with_condition(Condition::Gt, flag);
             self.asm.push(if index == 0 { check } else { check.predicated(Predicate::IfSet, flag) });
         }
         flag
@@ -223,7 +226,8 @@ impl Lowering<'_> {
         let matrix = &self.kernel[place.view];
         let (along, across) = (matrix.contiguous, matrix.contiguous.other());
         let step = |this: &mut Self, address: Operand, axis: Axis| {
-            let (sum, mut coordinate) = (this.asm.scalar(Type::UQ), this.asm.in_register(this.value(place.origin[axis])));
+            let (sum, mut coordinate) =
+                (this.asm.scalar(Type::UQ), this.asm.in_register(this.value(place.origin[axis])));
             if place.offset[axis] > 0 {
                 let moved = this.asm.scalar(Type::UD);
                 this.asm.op(Add, 1, moved, [coordinate, Operand::number(place.offset[axis])]);
@@ -234,7 +238,11 @@ impl Lowering<'_> {
             this.asm.eadd(1, sum, sum, address);
             sum
         };
-        let axis = if self.is_invariant(place.origin[across]) || !self.is_invariant(place.origin[along]) { across } else { along };
+        let axis = if self.is_invariant(place.origin[across]) || !self.is_invariant(place.origin[along]) {
+            across
+        } else {
+            along
+        };
         let hoist = self.is_view_invariant(place.view) && self.is_invariant(place.origin[axis]);
         let key = Key::PartAddress(place.view, axis, place.origin[axis], place.offset[axis]);
         let part = self.once(key, hoist, |this| step(this, this.value(matrix.address), axis));

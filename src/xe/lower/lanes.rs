@@ -55,7 +55,8 @@ impl Lowering<'_> {
         };
         match whole.part(whole.leading_shape(lanes * bundle)) {
             Some(layout) if lanes.is_power_of_two() && layout.span() == lanes * bundle => {
-                let (shape, reads_early) = (whole.leading_shape(lanes * bundle * vector), matrix.access == Access::Unaligned && bundle > 1);
+                let (shape, reads_early) =
+                    (whole.leading_shape(lanes * bundle * vector), matrix.access == Access::Unaligned && bundle > 1);
                 Ok(Pattern { view, layout, bundle, vector, lanes, shape, reads_early })
             }
             _ => unsupported!("a {} tile in the layout {whole} cannot be cut into messages", matrix.dtype),

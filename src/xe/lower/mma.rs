@@ -73,13 +73,19 @@ pub fn mma_layouts(target: &Target, input: DataType, [m, n, k]: [u32; 3]) -> Res
     }
     let engine = Engine::of(target, input);
     let (lanes, packed, least) = (engine.lanes(target), engine.packed(input), multiplier(target, input));
-    if ![m, n, k].iter().all(|size| size.is_power_of_two()) || n < lanes || k < least.depth || least.input != input {
+    let has_whole_rows = m.is_power_of_two() || m > 0 && m.is_multiple_of(ROWS);
+    if !(has_whole_rows && n.is_power_of_two() && k.is_power_of_two())
+        || n < lanes
+        || k < least.depth
+        || least.input != input
+    {
         let (input, depth) = (least.input, least.depth);
         unsupported!(
-            "a product of {m}x{n}x{k} needs {input}, and powers of two with n from {lanes} and k from {depth}"
+            "a product of {m}x{n}x{k} needs {input}, and powers of two with n from {lanes} and k from {depth}; m may \
+             also be a multiple of {ROWS}"
         );
     }
-    let [a_lines, b_lines] = [m, k].map(|lines| lines.min(Block::MAX_LOAD_HEIGHT));
+    let [a_lines, b_lines] = [m, k].map(|lines| 1 << (lines | Block::MAX_LOAD_HEIGHT).trailing_zeros());
     let (step, columns) = (k.min(DEPTH * 4 / input.bytes()), (Col, n / lanes));
     Ok(MmaLayouts {
         a: Layout::dense(&[(Col, step), (Row, a_lines), (Col, k / step), (Row, m / a_lines)]),

@@ -45,6 +45,8 @@ pub(super) enum Key {
     /// A dword in a register.
     Constant(u32),
     OddLaneShifts,
+    /// A header of shared memory whose address is 1.
+    SharedField,
     LaneIds,
     /// The lane ids times a number, as dwords spaced like this type.
     LaneMultiples(u32, Type),

@@ -5,7 +5,7 @@ use super::scope::Key;
 use crate::error::{Result, unsupported};
 use crate::ir::{Tile, Value};
 use crate::xe::isa::message::{Operation, Space, Transfer};
-use crate::xe::isa::{Opcode, Operand, Type};
+use crate::xe::isa::{Inst, Opcode, Operand, Type};
 
 impl Lowering<'_> {
     pub(super) fn transfer_shared(&mut self, tile: Tile, address: Value, offset: u32, is_store: bool) -> Result<()> {
@@ -31,10 +31,12 @@ impl Lowering<'_> {
                 self.dword_addresses(address, offset + done, lanes)
             } else if generation.has_block_offsets && offset + done <= i16::MAX as u32 {
                 transfer.access.offset = [(offset + done) as i32, 0];
-                self.once(Key::SharedAddress(address), false, |this| this.block_address(&transfer, address, 0))
+                self.once(Key::SharedAddress(address), false, |this| this.block_address(address, 0))
+            } else if transfer.addressing.is_header {
+                self.shared_header(&transfer, address, offset + done)?
             } else {
                 transfer.access.offset = [0, 0];
-                self.block_address(&transfer, address, offset + done)
+                self.block_address(address, offset + done)
             };
             let [dst, src] = if is_store { [Operand::NULL, data.at(done)] } else { [data.at(done), Operand::NULL] };
             self.send(transfer.message(lanes)?, lanes, dst, payload, src);
@@ -42,14 +44,32 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn block_address(&mut self, transfer: &Transfer, address: Value, offset: u32) -> Operand {
-        let (addressing, payload) = (transfer.addressing, self.asm.vector(Type::D, 8));
-        if addressing.is_header {
-            self.asm.op(Opcode::Mov, 8, payload, [Operand::number(0)]);
-        }
-        let (units, field) = (self.in_units(address, addressing.unit_bytes), payload.at(addressing.offset_bytes / 4));
-        self.asm.op(Opcode::Add, 1, field, [units, Operand::number(offset / addressing.unit_bytes)]);
+    fn block_address(&mut self, address: Value, offset: u32) -> Operand {
+        let payload = self.asm.vector(Type::D, 8);
+        self.asm.eadd(1, payload, self.value(address), Operand::number(offset));
         payload
+    }
+
+    /// A header is zeros but for its address, so one instruction makes it from that of the first block.
+    fn shared_header(&mut self, transfer: &Transfer, address: Value, offset: u32) -> Result<Operand> {
+        let field = transfer.addressing.offset_bytes / 4;
+        let only = |this: &mut Self, ty: Type, value: Operand| {
+            let header = this.asm.vector(Type::D, 8);
+            this.asm.op(Opcode::Mov, 8, header, [Operand::number(0)]);
+            this.asm.op(Opcode::Mov, 1, header.at(field), [value]);
+            header.piece(ty, 0)
+        };
+        let first = self.once(Key::SharedAddress(address), false, |this| {
+            let units = this.in_units(address, transfer.addressing.unit_bytes);
+            only(this, Type::D, units)
+        });
+        if offset == 0 {
+            return Ok(first);
+        }
+        let one = self.once(Key::SharedField, true, |this| only(this, Type::W, Operand::number(1)));
+        let (header, units) = (self.asm.vector(Type::D, 8), Operand::number(offset / transfer.addressing.unit_bytes));
+        self.asm.emulate_over(8, Inst::new(Opcode::Mad, 1, header, [first, one, units]))?;
+        Ok(header)
     }
 
     fn dword_addresses(&mut self, address: Value, offset: u32, lanes: u32) -> Operand {

@@ -45,7 +45,8 @@ impl Maker {
     fn loaded(&mut self, dtype: DataType, shape: [u32; 2]) -> Tile {
         let (access, contiguous) =
             (self.pick(&[Access::Element, Access::Unaligned, Access::Dword, Access::Block]), self.pick(&Axis::BOTH));
-        let (unit, whole_line) = (if matches!(access, Access::Block | Access::Dword) { 4 } else { 1 }, LINE_BYTES / dtype.bytes());
+        let (unit, whole_line) =
+            (if matches!(access, Access::Block | Access::Dword) { 4 } else { 1 }, LINE_BYTES / dtype.bytes());
         let length = match access {
             Access::Block => whole_line,
             Access::Unaligned => self.rng.u32(4..=whole_line),

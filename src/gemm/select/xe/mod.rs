@@ -1,24 +1,34 @@
-//! The strategies of Xe targets: which are legal, and which are worth ranking.
+//! The strategies of Xe targets: which are legal, and what they need of a core.
+//!
+//! `search` finds those that are worth ranking, by what `thread` and `launch` estimate of their time.
 
-mod model;
+mod fit;
+mod launch;
+mod machine;
 mod quantized;
+mod search;
+mod thread;
 
-use super::Entry;
 use crate::error::first_broken;
 use crate::gemm::epilogue::Demands;
 use crate::gemm::mainloop::slm;
-use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access, split};
+use crate::gemm::{MainLoop, Problem, Strategy, split};
 use crate::ir::{Access, Multiplier};
 use crate::layout::Axis;
 use crate::target::{Target, XeGeneration};
 use crate::xe::lower::Engine;
+use machine::Machine;
 use quantized::Arithmetics;
 
 /// A problem with a row-major C, on an Xe target.
 pub(super) struct Space<'a> {
     target: &'a Target,
     generation: &'static XeGeneration,
+    machine: Machine,
     problem: &'a Problem,
+    has_sides: bool,
+    /// Of an accumulator.
+    sum_bytes: u32,
     engine: Engine,
     multiplier: Multiplier,
     epilogue: Demands,
@@ -28,6 +38,7 @@ pub(super) struct Space<'a> {
     arithmetics: Option<Arithmetics>,
 }
 
+const CORE_SLM_BYTES: u32 = 128 << 10;
 const SIMPLEST: Strategy = Strategy::new(MainLoop::Direct, [1, 16, 32]);
 
 impl<'a> Space<'a> {
@@ -38,6 +49,9 @@ impl<'a> Space<'a> {
         Some(Self {
             target,
             generation,
+            machine: Machine::of(target, generation),
+            has_sides: problem.sides().any(|(_, values)| !values.is_host),
+            sum_bytes: problem.accumulator_type().bytes(),
             arithmetics,
             problem,
             engine,
@@ -48,45 +62,71 @@ impl<'a> Space<'a> {
     }
 
     pub fn broken_rule(&self, strategy: &Strategy) -> Option<&'static str> {
-        let Strategy { main_loop, tile: [m, n, k], group, registers, band, .. } = *strategy;
-        let threads = strategy.computing_subgroups();
-        let is_short = self.is_short(m) && main_loop == MainLoop::Direct;
+        let Strategy { main_loop, tile: [m, n, k], registers, .. } = *strategy;
+        let is_direct = main_loop == MainLoop::Direct;
         let rules = [
-            (matches!(main_loop, MainLoop::Direct | MainLoop::Slm), "only the direct and slm loops run here"),
+            (is_direct || main_loop == MainLoop::Slm, "only the direct and slm loops run here"),
             (
-                [m, n, k, group[0], group[1], strategy.slices, band].iter().all(|size| size.is_power_of_two()),
-                "tile, group and band sizes must be powers of two",
+                n.is_power_of_two() && k.is_power_of_two(),
+                "the tile must be powers of two along k and C's contiguous axis",
+            ),
+            (
+                m.is_power_of_two() || m.is_multiple_of(8) && is_direct && self.takes_any_height(),
+                "the tile must be powers of two, but for a multiple of 8 lines of C in the direct loop, if their \
+                 operand runs along k and is multiplied as it is stored",
             ),
             (n >= self.engine.lanes(self.target), "the tile is narrower than one instruction on C's contiguous axis"),
             (k >= self.least_k(m), "the tile's k is too short for one product"),
             (
-                !is_short || strategy.access[0] == Access::Element,
+                !(is_direct && self.is_short(m)) || strategy.access[0] == Access::Element,
                 "a tile shorter than 4 bytes on an operand's contiguous axis needs element access",
             ),
             (m >= self.least_m(), "a tile must hold whole bytes of A and B"),
             (self.generation.register_counts.contains(&registers), "there is no register file of that size"),
-            (threads <= self.threads_per_group(registers), "the group has more threads than a core"),
-            (strategy.slices == 1 || m * n >= 16, "slices need a tile of at least 16 elements"),
-            (self.slm_bytes(strategy) <= self.generation.slm_bytes, "the group does not fit shared local memory"),
         ];
-        first_broken(&rules).or_else(|| (main_loop == MainLoop::Slm).then(|| self.broken_slm_rule(strategy)).flatten())
+        first_broken(&rules)
+            .or_else(|| (!is_direct).then(|| self.broken_slm_rule(strategy))?)
+            .or_else(|| self.broken_group_rule(strategy))
+    }
+
+    fn broken_group_rule(&self, strategy: &Strategy) -> Option<&'static str> {
+        if strategy.computing_subgroups() > self.threads_per_group(strategy.registers) {
+            return Some("the group has more threads than a core");
+        }
+        (self.slm_bytes(strategy) > self.generation.slm_bytes).then_some("the group does not fit shared local memory")
     }
 
     fn broken_slm_rule(&self, strategy: &Strategy) -> Option<&'static str> {
-        let Strategy { tile: [m, n, _], stages, prefetch, .. } = *strategy;
+        let Strategy { tile: [m, n, _], group, stages, .. } = *strategy;
         let (grf_bytes, input_bytes) = (self.generation.grf_bytes, self.multiplier.input.bytes());
         let has_nibbles = self.problem.a.dtype.bits().min(self.problem.b.dtype.bits()) < 8;
         let least_share = self.shares(strategy).into_iter().min()?;
         let rules = [
-            (stages == slm::STAGES && prefetch == 0, "the slm loop has 2 stages and no prefetch"),
+            (stages == slm::STAGES, "the slm loop has 2 stages"),
+            (
+                group.iter().all(|size| size.is_power_of_two()),
+                "the slm loop's group must be powers of two along m and n",
+            ),
             (m.min(n) * self.multiplier.depth * input_bytes >= grf_bytes, "a product's factors must fill a register"),
             (
                 least_share * input_bytes >= grf_bytes << u32::from(has_nibbles),
                 "each subgroup's share of A and of B must fill a register, and two if either has 4 bits",
             ),
-            (strategy.slices == 1, "the slm loop has one slice"),
         ];
         first_broken(&rules)
+    }
+
+    /// Whether the direct loop's tile may have any multiple of 8 rows.
+    fn takes_any_height(&self) -> bool {
+        let is_as_stored = self.arithmetics.is_none() && self.bytes == self.multiplier.input.bytes();
+        is_as_stored
+            && self.problem.a.contiguous() == Axis::Col
+            && !self.problem.has_sums()
+            && self.problem.computed_scales.is_none()
+    }
+
+    fn can_slice(&self) -> bool {
+        self.epilogue.least_tile[0] == 1
     }
 
     fn is_short(&self, m: u32) -> bool {
@@ -117,11 +157,18 @@ impl<'a> Space<'a> {
         if strategy.main_loop == MainLoop::Slm { [m * k / group[1], n * k / group[0]] } else { [m * k, n * k] }
     }
 
+    /// The slices' sums take the place of the slm loop's images.
     fn slm_bytes(&self, strategy: &Strategy) -> u32 {
         let [height, width] = strategy.group_tile();
-        let stages = if strategy.main_loop == MainLoop::Slm { strategy.stages } else { 0 };
-        stages * (height + width) * strategy.tile[2] * self.multiplier.input.bytes()
-            + split::shared_bytes(self.problem, strategy).min(1 << 30)
+        let sets = if strategy.main_loop == MainLoop::Slm { strategy.stages * strategy.slices } else { 0 };
+        let images = sets * (height + width) * strategy.tile[2] * self.multiplier.input.bytes();
+        images.max(split::round_bytes(self.generation, self.sum_bytes, strategy))
+    }
+
+    /// The work-groups that a core holds at once.
+    fn resident(&self, strategy: &Strategy) -> u32 {
+        let by_memory = CORE_SLM_BYTES.checked_div(self.slm_bytes(strategy)).unwrap_or(u32::MAX);
+        (self.threads_per_core(strategy.registers) / strategy.computing_subgroups()).min(by_memory).max(1)
     }
 
     fn is_2d(&self, access: Access) -> bool {
@@ -139,7 +186,8 @@ impl<'a> Space<'a> {
             (_, Engine::Mad) => !along_k[1],
             _ => along_k[1] || self.is_2d(access),
         };
-        self.bytes < 4 && access != Access::Element && !suits
+        // Widening to a dword takes the elements from wherever they lie.
+        self.bytes < 4 && self.multiplier.input.bytes() < 4 && access != Access::Element && !suits
     }
 
     /// An estimate, on the safe side; the allocator has the last word.
@@ -160,7 +208,11 @@ impl<'a> Space<'a> {
             MainLoop::Slm if quantized.is_some() => registers(quantized.unwrap_or(0), 1) + addressing.min(20),
             _ if quantized.is_some() => registers(quantized.unwrap_or(0), 1) + addressing,
             MainLoop::Slm => {
-                let factors = registers((m + n) * self.multiplier.depth, input_bytes) + 4;
+                let strip = if self.engine == Engine::Mad { n.min(16) } else { n };
+                let factors = registers((m + strip) * self.multiplier.depth, input_bytes) + 2;
+                let most =
+                    if self.bytes == input_bytes { u32::MAX } else { registers(2 * slm::WIDENED_AT_ONCE, input_bytes) };
+                let copies = copies.map(|copy| copy.min(most));
                 // Elements that are loaded one by one wait in dwords to be packed.
                 let addressing = if access[..2].contains(&Access::Element) { 26 } else { addressing.min(16) };
                 loaded[0] + loaded[1] + factors.max(copies[0].max(copies[1])).max(12) + addressing
@@ -173,8 +225,11 @@ impl<'a> Space<'a> {
                     + if addressing == 30 { 12 } else { 0 }
             }
         };
+        let by_lanes = access[..2].iter().filter(|&&access| !self.is_2d(access)).count() as u32;
+        let main_loop = main_loop + if strategy.prefetch > 0 { 5 * by_lanes } else { 0 };
+        let main_loop = main_loop + if strategy.persistent > 0 { 192 / grf_bytes } else { 0 };
         let epilogue = self.epilogue.registers([m, n], access[2]);
-        fixed + registers(m * n, self.problem.accumulator_type().bytes()) + main_loop.max(epilogue)
+        fixed + registers(m * n, self.sum_bytes) + main_loop.max(epilogue)
     }
 
     /// `strategy` with the smallest register file that it fits.
@@ -182,105 +237,5 @@ impl<'a> Space<'a> {
         let needed = self.registers_needed(&strategy);
         let &registers = self.generation.register_counts.iter().find(|&&registers| needed <= registers)?;
         Some(Strategy { registers, ..strategy })
-    }
-
-    /// The best work-group for each tile and main loop, and the entry that always fits.
-    pub fn candidates(&self, sizes: &Sizes) -> (Vec<Entry>, Entry) {
-        let footprints = sizes.footprints(self.problem);
-        let access = [0, 1, 2].map(|index| {
-            let (footprint, alignment) = (&footprints[index], self.problem.operands()[index].alignment);
-            let is_ragged =
-                access::broken_chunk_rule(self.target, MainLoop::Direct, index, Access::Block, footprint).is_some();
-            access::best(self.target, &[Access::Block, Access::Dword][usize::from(is_ragged)..], footprint, alignment)
-        });
-        let in_blocks = self.is_2d(access[0]) && self.is_2d(access[1]);
-
-        // No tile needs to be twice as large as C.
-        let up_to = |first: u32, last: u32, extent: i64| {
-            (first.ilog2()..=last.ilog2())
-                .map(|log| 1 << log)
-                .filter(move |&size: &u32| size == first || i64::from(size) < 2 * extent)
-        };
-        let mut entries = Vec::with_capacity(32);
-        for m in up_to(self.least_m(), 32, sizes.m).filter(|&m| m >= 8 || i64::from(m) >= sizes.m) {
-            for n in up_to(self.engine.lanes(self.target), 64, sizes.n) {
-                if let Some(direct) = self.direct([m, n], access, in_blocks, sizes) {
-                    entries.extend(self.best_group(sizes, direct.tile, |group| Some(Strategy { group, ..direct })));
-                }
-                // Loads by 2D block are cheap enough for each subgroup to do its own.
-                if !in_blocks && m >= 8 {
-                    // A small tile needs a deeper step to cover the time that its loads take.
-                    let lines =
-                        if self.engine == Engine::Systolic && sizes.k >= 512 { (512 / (m * n)).clamp(1, 4) } else { 1 };
-                    let k = if self.engine == Engine::Mad { 16 } else { lines * 64 / self.bytes };
-                    let shared =
-                        Strategy { main_loop: MainLoop::Slm, tile: [m, n, k], stages: slm::STAGES, access, ..SIMPLEST };
-                    entries.extend(self.best_group(sizes, shared.tile, |group| {
-                        self.fitted(Strategy { group, ..shared })
-                            .filter(|strategy| self.broken_rule(strategy).is_none())
-                    }));
-                }
-            }
-        }
-        let [m, n] = self.epilogue.least_tile;
-        (entries, self.entry(sizes, Strategy { tile: [m.max(self.least_m()), n.max(16), self.least_k(m)], ..SIMPLEST }))
-    }
-
-    /// The deepest pipeline that fits the fewest registers around an m × n tile.
-    fn direct(&self, [m, n]: [u32; 2], mut access: [Access; 3], in_blocks: bool, sizes: &Sizes) -> Option<Strategy> {
-        if self.is_short(m) {
-            access[0] = Access::Element;
-        }
-        if self.arithmetics.is_some() {
-            return self.quantized_direct([m, n], access, sizes);
-        }
-        // A cache line of k per step, unless that makes the loop's code long.
-        let is_short = if self.engine == Engine::Mad { in_blocks && m * n <= 256 } else { in_blocks || m * n <= 64 };
-        let lines = if self.engine == Engine::Systolic && !in_blocks && access[1] == Access::Block && sizes.k >= 512 {
-            2
-        } else {
-            1
-        };
-        let k = if is_short { lines * 64 / self.multiplier.input.bytes() } else { self.least_k(1) };
-        let steps = (sizes.k as u32).div_ceil(k);
-        let deepest = match self.engine {
-            _ if !in_blocks => 0,
-            Engine::Systolic if m <= 8 => 4,
-            Engine::Systolic => 2,
-            _ => 1,
-        };
-        let prefetch = if steps > 8 && (self.is_2d(access[0]) || self.is_2d(access[1])) { 3 } else { 0 };
-        let useful = deepest.min(1).min(steps / 2)..=deepest.min(steps / 2);
-        let depths = [4, 2, 1, 0].into_iter().filter(|stages| useful.contains(stages));
-        let fitting =
-            depths.filter_map(|stages| self.fitted(Strategy { tile: [m, n, k], stages, prefetch, access, ..SIMPLEST }));
-        fitting.min_by_key(|strategy| strategy.registers)
-    }
-
-    fn best_group(
-        &self,
-        sizes: &Sizes,
-        tile: [u32; 3],
-        with_group: impl Fn([u32; 2]) -> Option<Strategy>,
-    ) -> Option<Entry> {
-        let tiles = [(sizes.m as u32).div_ceil(tile[0]), (sizes.n as u32).div_ceil(tile[1])];
-        let along = |axis: usize| [1, 2, 4, 8, 16].into_iter().filter(move |&size| size == 1 || size < 2 * tiles[axis]);
-        let groups = along(0).flat_map(|rows| along(1).map(move |cols| [rows, cols]));
-        let mut best = groups
-            .filter(|group| group[0] * group[1] <= 32)
-            .filter_map(with_group)
-            .filter(|strategy| strategy.group[0] * strategy.group[1] <= self.threads_per_group(strategy.registers))
-            .map(|strategy| self.entry(sizes, strategy))
-            .min_by(|a, b| a.modelled_cycles.total_cmp(&b.modelled_cycles))?;
-        // Make the groups that run together a square, if there are more than those.
-        let [rows, cols] = [0, 1].map(|axis| tiles[axis].div_ceil(best.strategy.group[axis]));
-        if u64::from(rows) * u64::from(cols) > self.cores().into() {
-            best.strategy.band = 1 << self.cores().isqrt().min(rows).clamp(1, 64).ilog2();
-        }
-        Some(best)
-    }
-
-    fn cores(&self) -> u32 {
-        self.target.eu_count.div_ceil(self.generation.eus_per_core)
     }
 }

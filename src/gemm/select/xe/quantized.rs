@@ -1,16 +1,12 @@
-//! The strategies of problems that are not plain: their tiles, and what each takes of registers and of time.
+//! The strategies of problems that are not plain: what each takes of registers and of time.
 
-use super::{SIMPLEST, Space};
+use super::Space;
 use crate::gemm::arithmetic::{Applied, Arithmetic, FACTORS, Use};
 use crate::gemm::mainloop::pace::{Cadence, Pace};
-use crate::gemm::{MainLoop, Problem, Role, Sizes, Strategy};
-use crate::ir::Access;
+use crate::gemm::{MainLoop, Problem, Role, Strategy};
 use crate::target::Target;
 use crate::types::DataType::*;
 use crate::xe::lower::Engine;
-
-/// Instructions in an iteration of the direct loop. More gain little, and take long to generate.
-const LONGEST_LOOP: f32 = 640.0;
 
 /// For each [`Use`].
 pub(super) struct Arithmetics([Arithmetic; 3]);
@@ -43,42 +39,6 @@ pub(super) struct Extras {
 const LOOKUP: f32 = 160.0;
 
 impl Space<'_> {
-    /// Strategies around an m × n tile, with no work-group yet.
-    pub(super) fn quantized_direct(&self, [m, n]: [u32; 2], access: [Access; 3], sizes: &Sizes) -> Option<Strategy> {
-        let in_blocks = self.is_2d(access[0]) && self.is_2d(access[1]);
-        let deepest = (8 * 64 / self.problem.a.dtype.bits().min(self.problem.b.dtype.bits())).max(self.least_k(m));
-        let steps = (self.least_k(m).ilog2()..=deepest.ilog2()).rev().map(|log| 1 << log);
-        let steps = steps.filter(|&k| k == self.least_k(m) || i64::from(k) < 2 * sizes.k);
-        let strategies = steps.filter_map(|k| {
-            let count = (sizes.k as u32).div_ceil(k);
-            let prefetch = if count > 8 && (self.is_2d(access[0]) || self.is_2d(access[1])) { 3 } else { 0 };
-            let stages = u32::from(in_blocks && count > 1);
-            let strategy = Strategy { tile: [m, n, k], stages, prefetch, access, ..SIMPLEST };
-            self.fitted(strategy).filter(|strategy| k == self.least_k(m) || self.instructions(strategy) <= LONGEST_LOOP)
-        });
-        strategies.min_by_key(|strategy| strategy.registers)
-    }
-
-    /// Roughly, in an iteration.
-    fn instructions(&self, strategy: &Strategy) -> f32 {
-        let ([m, n, k], Extras { integer, float, products, .. }) =
-            (strategy.tile.map(|size| size as f32), self.extras(strategy));
-        let lanes = self.engine.lanes(self.target) as f32;
-        let per_product = match self.engine {
-            Engine::Systolic => m.min(8.0) * self.multiplier.depth as f32,
-            Engine::Dp4a => 4.0,
-            Engine::Mad => 1.0,
-        };
-        let loads = |index: usize, lines: f32| match strategy.access[index] {
-            access if self.is_2d(access) => 0.0,
-            Access::Element => lines * k / 2.0,
-            _ => lines * k * self.problem.operands()[index].dtype.bits() as f32 / 100.0,
-        };
-        let alu = (integer + float) * 2.0 / self.generation.grf_bytes as f32;
-        (m * n * k * (1.0 + products) / (lanes * per_product) + alu + loads(0, m) + loads(1, n))
-            * strategy.stages.max(1) as f32
-    }
-
     /// The integer and the float operations on a dword that make a factor of one element.
     fn conversion(&self, arithmetic: &Arithmetic, role: Role) -> [f32; 2] {
         let (operand, treatment) = (self.problem.operand(role), &arithmetic.operands[role as usize]);
