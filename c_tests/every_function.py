@@ -56,7 +56,8 @@ class Writer:
         name, base = f"p_{parameter.name}", parameter.base
         value, fields = self.valid(function, parameter), self.api.structs.get(base)
         is_optional = "null" in function.comment and parameter.name in NULLABLE
-        is_optional |= base == "ngenrs_launch_options" or parameter.name in ("file", "default_type")
+        is_optional |= base in ("ngenrs_launch_options", "ngenrs_tuning_result")
+        is_optional |= parameter.name in ("file", "default_type")
         places = list(self.places(name, Declaration(name, base, False, parameter.pointers, ()), not is_optional))
         blank = "{0}" if not fields or fields[0].name != "struct_size" else f"{{.struct_size = sizeof({base})}}"
 

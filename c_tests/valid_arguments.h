@@ -85,6 +85,17 @@ HANDLE(binary, valid_binary, OK(ngenrs_gemm_generate(valid_gemm_desc(), &it)))
 HANDLE(kernel, valid_kernel, OK(ngenrs_make_kernel(device, valid_gemm_desc(), NULL, &it)))
 HANDLE(blob, valid_blob, OK(ngenrs_gemm_desc_serialize(valid_gemm_desc(), &it)))
 
+// An empty one. The trials on the simulator and on a driver may run at once.
+static inline const char *valid_char_tuning_file(void) {
+    ngenrs_device_info info = {.struct_size = sizeof info};
+    OK(ngenrs_device_get_info(device, &info));
+    const char *name = info.is_simulator ? "simulator-trial.tuning" : "driver-trial.tuning";
+    FILE *file = fopen(name, "w");
+    CHECK(file && fclose(file) == 0);
+    return name;
+}
+HANDLE(tuning, valid_tuning, OK(ngenrs_tuning_open(device, valid_char_tuning_file(), &it)))
+
 VALID(ngenrs_pack, valid_pack,
         (ngenrs_pack) {sizeof(ngenrs_pack), NGENRS_MATRIX_B, NGENRS_TYPE_S8, NGENRS_ROW_MAJOR, NGENRS_PACKED_ROWS, 1, 0})
 VALID(ngenrs_pack_call, valid_pack_call, (ngenrs_pack_call) {sizeof(ngenrs_pack_call), 8, 8, 8, 8192, 1, {0}, {0}})

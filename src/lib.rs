@@ -18,6 +18,7 @@ pub mod runtime;
 pub mod sim;
 mod stored;
 pub mod target;
+pub mod tuning;
 pub mod types;
 pub mod xe;
 mod zebin;

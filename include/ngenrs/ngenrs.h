@@ -155,6 +155,9 @@ typedef struct ngenrs_kernel ngenrs_kernel;
 // At most 32 post-ops, with at most 16 operands. Whatever takes a chain copies it.
 typedef struct ngenrs_post_ops ngenrs_post_ops;
 
+// A tuning file, open for one device. One thread at a time may tune with it.
+typedef struct ngenrs_tuning ngenrs_tuning;
+
 // How a call ended. After a failure, `ngenrs_last_error` names the cause.
 typedef uint32_t ngenrs_status;
 
@@ -801,6 +804,22 @@ typedef struct ngenrs_post_operand {
     // its leading dimension is a multiple of 16 bytes, up to 2^24.
     uint32_t is_aligned;
 } ngenrs_post_operand;
+
+// What `ngenrs_tuning_tune` found.
+typedef struct ngenrs_tuning_result {
+    size_t struct_size;
+    // Of the winner, and of the selector's own choice.
+    uint64_t time_ns;
+    uint64_t default_time_ns;
+    // The candidates that were timed: none if the file had the problem already.
+    uint32_t timed;
+    // The candidates that were left out because they went wrong, or gave another result than the default.
+    uint32_t wrong;
+    // 1 if the times come from the simulator's timing model.
+    uint32_t is_modelled;
+    // 1 if the results were compared. They are not if they are all zero, or if the simulator would take long.
+    uint32_t is_checked;
+} ngenrs_tuning_result;
 
 #define NGENRS_SCALAR 0
 
@@ -2575,6 +2594,41 @@ ngenrs_status ngenrs_target_from_ip_version(uint32_t ip_version,
                                             uint32_t eu_count,
                                             uint32_t is_integrated,
                                             struct ngenrs_target *target);
+
+// Reads the file, if there is one. One that is corrupt or for another device is refused.
+ngenrs_status ngenrs_tuning_open(const struct ngenrs_device *device,
+                                 const char *tuning_file,
+                                 struct ngenrs_tuning **tuning);
+
+// Times the selector's first `candidates` kernels (0 stands for 8) on a call as `ngenrs_gemm_run` takes it, and saves
+// the winner in the file. A call that the file has already returns at once, so a loop of these can be resumed.
+//
+// The inputs should hold realistic values. The outputs hold what they did before when it returns. `result` may be null.
+ngenrs_status ngenrs_tuning_tune(struct ngenrs_tuning *tuning,
+                                 const struct ngenrs_gemm_problem *problem,
+                                 const struct ngenrs_gemm_call *call,
+                                 const struct ngenrs_buffer *a,
+                                 const struct ngenrs_buffer *b,
+                                 const struct ngenrs_buffer *c,
+                                 size_t candidates,
+                                 struct ngenrs_tuning_result *result);
+
+// How many problems the tuning has.
+ngenrs_status ngenrs_tuning_count(const struct ngenrs_tuning *tuning, size_t *count);
+
+// For a caller with no cache: the finalized desc of the winner, or null if there is none that this release can use.
+//
+// `problem` and `call` are as `ngenrs_gemm_form_create` simplified them, with the alignments of the call.
+ngenrs_status ngenrs_tuning_find(const struct ngenrs_tuning *tuning,
+                                 const struct ngenrs_gemm_problem *problem,
+                                 const struct ngenrs_gemm_call *call,
+                                 struct ngenrs_gemm_desc **desc);
+
+void ngenrs_tuning_destroy(struct ngenrs_tuning *tuning);
+
+// From now on, the cache uses the file's winners in place of the selector's choices. A file that is missing, corrupt
+// or for another device is refused, and the cache stays as it was.
+ngenrs_status ngenrs_cache_load_tuning(const struct ngenrs_cache *cache, const char *tuning_file);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -435,6 +435,9 @@ public:
         check(ngenrs_cache_set_folder(get(), path.c_str(), max_bytes));
     }
 
+    /// As `ngenrs_cache_load_tuning`.
+    void load_tuning(const std::string &path) const { check(ngenrs_cache_load_tuning(get(), path.c_str())); }
+
     size_t kernel_count() const {
         size_t count = 0;
         check(ngenrs_cache_kernel_count(get(), &count));

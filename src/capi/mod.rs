@@ -25,3 +25,4 @@ mod post_ops;
 mod problem;
 mod select;
 mod target;
+mod tuning;

@@ -2,7 +2,7 @@
 
 use crate::script::{Effect, FLAGS, Flag, Origin, Word};
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, ValueEnum, value_parser};
-use ngenrs::{Target, gemm::Strategy};
+use ngenrs::{Target, gemm::Strategy, tuning::DEFAULT_CANDIDATES};
 use std::path::PathBuf;
 
 const PROBLEMS: &str = "problems";
@@ -14,6 +14,11 @@ pub enum Command {
     /// Run matrix products, written as for oneDNN's `benchdnn --matmul`
     #[command(args_override_self = true, after_help = EXAMPLES)]
     Matmul(Box<Options>),
+    /// Time the selector's best candidates on this GPU, and save the winners in a file that the library can load
+    #[command(args_override_self = true, after_help = TUNE_EXAMPLES)]
+    Tune(TuneOptions),
+    /// Run built-in problems on this GPU, compare results with the reference and times with the model, and write a report
+    Selftest(SelftestOptions),
     /// List the devices that --device can name
     Devices {
         /// Print one JSON object per device
@@ -38,6 +43,50 @@ Examples:
 
 Exit status: 0 when all is well, 1 when a problem failed or is unsupported, 2 for bad input.";
 
+const TUNE_EXAMPLES: &str = "\
+Examples:
+  ngenrs tune --tuning=gpu.tuning --dt=f16 --wtag=ba 512x4096:4096x4096
+  ngenrs tune --tuning=gpu.tuning --batch=onednn.log
+
+Run it again after an interruption, and it goes on where it stopped.";
+
+#[derive(clap::Args)]
+pub struct TuneOptions {
+    /// opencl:N, or sim:ARCH to rank by modelled cycles [default: the first supported GPU, else sim:xe2]
+    #[arg(long)]
+    pub device: Option<String>,
+    /// The file to make, or to add to
+    #[arg(long, value_name = "FILE", default_value = "ngenrs.tuning")]
+    pub tuning: PathBuf,
+    /// How many of the selector's strategies to try for each problem
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_CANDIDATES as u32, value_parser = value_parser!(u32).range(1..))]
+    pub candidates: u32,
+    /// Also tune the problems that the file has already
+    #[arg(long)]
+    pub again: bool,
+    /// Print one JSON object per problem
+    #[arg(long)]
+    pub json: bool,
+    #[arg(skip)]
+    pub words: Vec<Word>,
+}
+
+#[derive(clap::Args)]
+pub struct SelftestOptions {
+    /// opencl:N or sim:ARCH [default: the first supported GPU, else sim:xe2]
+    #[arg(long)]
+    pub device: Option<String>,
+    /// Where to write the report
+    #[arg(long, value_name = "FILE", default_value = "ngenrs-selftest.json")]
+    pub report: PathBuf,
+    /// How many of the selector's strategies to check on a GPU, for each small problem
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u32).range(1..))]
+    pub strategies: u32,
+    /// Run only the problems whose text matches
+    #[arg(long = "match", value_name = "REGEX")]
+    pub pattern: Option<regex_lite::Regex>,
+}
+
 #[derive(clap::Args)]
 pub struct Options {
     /// sim:ARCH or opencl:N [default: the first supported GPU, else sim:xe2]
@@ -55,6 +104,9 @@ pub struct Options {
     /// Use this strategy in place of the selector's choice
     #[arg(long, value_name = "TEXT")]
     pub strategy: Option<Strategy>,
+    /// Use the winners in this file of `ngenrs tune`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["strategy", "every_strategy", "target"])]
+    pub tuning: Option<PathBuf>,
     /// Also report the selector's ranked strategies
     #[arg(long)]
     pub list_strategies: bool,
@@ -105,10 +157,14 @@ impl Mode {
 
 /// Exits with status 2 on a bad option.
 pub fn parse() -> Command {
-    let matches = Command::command().mut_subcommand("matmul", with_problem_flags).get_matches();
+    let all =
+        ["matmul", "tune"].iter().fold(Command::command(), |all, name| all.mut_subcommand(name, with_problem_flags));
+    let matches = all.get_matches();
     let mut command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    if let (Command::Matmul(options), Some((_, matches))) = (&mut command, matches.subcommand()) {
-        options.words = words(matches);
+    match (&mut command, matches.subcommand()) {
+        (Command::Matmul(options), Some((_, matches))) => options.words = words(matches),
+        (Command::Tune(options), Some((_, matches))) => options.words = words(matches),
+        _ => {}
     }
     command
 }

@@ -20,6 +20,8 @@ mod model;
 mod report;
 mod run;
 mod script;
+mod selftest;
+mod tune;
 
 use args::Command;
 use report::Status;
@@ -36,6 +38,8 @@ fn main() -> ExitCode {
             }
             run::all(&options)
         }
+        Command::Tune(options) => tune::all(&options),
+        Command::Selftest(options) => selftest::all(&options),
         Command::Disasm { file, kernel } => disasm::print(&file, kernel.as_deref()).map(|()| 0),
         Command::Devices { json } => devices::list(json).map(|()| 0),
     };

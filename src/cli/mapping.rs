@@ -190,6 +190,8 @@ struct View {
     batch: Vec<usize>,
     /// Whether its lines start on even elements.
     is_paired: bool,
+    /// The order that it must have if it can, because the kernel is to serve other sizes too.
+    order: Option<Order>,
 }
 
 /// The same, in the library's terms.
@@ -216,7 +218,7 @@ impl View {
         // A vector with gaps is a matrix with short lines, if what it is broadcast along has one element.
         let group = [0, 1].map(|inner| if shape[inner] == 1 { 1 } else { self.group[inner] });
         let mut choices = [(Order::RowMajor, 1), (Order::ColMajor, 0)];
-        choices.sort_by_key(|&(_, along)| counts[along] == 1);
+        choices.sort_by_key(|&(order, along)| self.order.map_or(counts[along] == 1, |own| own != order));
         choices.into_iter().find_map(|(order, along)| {
             let unpadded = counts[along].max(1).next_multiple_of(1 + usize::from(self.is_paired));
             let ld = if counts[1 - along] == 1 || shape.contains(&0) { unpadded } else { self.strides[1 - along] };
@@ -239,15 +241,20 @@ impl Form {
         let ([src_mask, wei_mask], dst) = (matmul.modes.run_time_masks, &matmul.tensors[DST].shape);
         let is_open = |axis: usize| (src_mask | wei_mask) >> axis & 1 == 1;
         let axes: Vec<_> = (0..dst.len() - 2).filter(|&axis| dst[axis] != 1 || is_open(axis)).collect();
-        let view = |role, Tensor { shape, strides, .. }: &Tensor, group, is_paired| View {
+        let view = |role, Tensor { shape, strides, .. }: &Tensor, group, is_paired, is_transposed| View {
             role,
             group,
             strides: [strides[dst.len() - 2], strides[dst.len() - 1]],
             batch: axes.iter().map(|&axis| if shape[axis] == dst[axis] { strides[axis] } else { 0 }).collect(),
             is_paired,
+            order: (src_mask | wei_mask != 0).then_some(if is_transposed { Order::ColMajor } else { Order::RowMajor }),
         };
-        let main = matmul.tensors.iter().enumerate().map(|(role, it)| view(role, it, [1, 1], it.dtype.bits() == 4));
-        let companions = matmul.companions.iter().map(|it| view(it.kind.role(), &it.tensor, it.group, false));
+        let main = matmul
+            .tensors
+            .iter()
+            .enumerate()
+            .map(|(role, it)| view(role, it, [1, 1], it.dtype.bits() == 4, matmul.is_transposed[role]));
+        let companions = matmul.companions.iter().map(|it| view(it.kind.role(), &it.tensor, it.group, false, false));
         let batch = axes.iter().map(|&axis| (dst[axis], is_open(axis))).collect();
         Self { extents: matmul.extents(), batch, views: main.chain(companions).collect() }
     }

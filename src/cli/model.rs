@@ -2,16 +2,12 @@
 
 use crate::dump;
 use crate::mapping::Gemm;
-use crate::report::{Report, tflops};
+use crate::report::{Report, microseconds, tflops};
 use ngenrs::Result;
 use ngenrs::runtime::{Buffer, Kernel};
 use ngenrs::sim::timing::Model;
 use serde_json::json;
 use std::path::Path;
-
-/// The simulator takes about a second over this many instructions, where a `dpas` counts as [`DPAS_WEIGHT`].
-const QUICK_INSTRUCTIONS: u64 = 20_000_000;
-const DPAS_WEIGHT: u64 = 8;
 
 /// Returns whether the whole launch is quick to simulate.
 pub fn report(kernel: &Kernel, gemm: &Gemm, flops: f64, timeline: Option<&Path>, report: &mut Report) -> Result<bool> {
@@ -20,13 +16,12 @@ pub fn report(kernel: &Kernel, gemm: &Gemm, flops: f64, timeline: Option<&Path>,
     let zeros = zeros.collect::<Result<Vec<_>>>()?;
     let model = Model::new(kernel.device().target())?.with_timeline(timeline.is_some());
     let modelled = gemm.with_arguments(&zeros, None, |arguments| kernel.model(&model, arguments))?;
-    let time_us = modelled.time().as_nanos() as f64 / 1e3;
+    let time_us = microseconds(modelled.time());
     json!(modelled).as_object().into_iter().flatten().for_each(|(key, value)| report.set(key, value.clone()));
     report.set("modelled_us", time_us);
     report.set("modelled_tflops", tflops(flops, time_us));
     if let Some(path) = timeline {
         dump::write_whole("--timeline", path, |file| Ok(serde_json::to_writer(file, &modelled.timeline)?))?;
     }
-    let extra = modelled.executed.dpas.saturating_mul(DPAS_WEIGHT - 1);
-    Ok(modelled.executed_instructions.saturating_add(extra) <= QUICK_INSTRUCTIONS)
+    Ok(modelled.is_quick_to_simulate())
 }

@@ -10,6 +10,9 @@ use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 pub enum Status {
     Passed,
     Created,
+    Tuned,
+    /// It needed no tuning.
+    Kept,
     Failed,
     Unsupported,
     Invalid,
@@ -26,19 +29,19 @@ impl Status {
 
     pub fn exit_code(self) -> u8 {
         match self {
-            Self::Passed | Self::Created => 0,
+            Self::Passed | Self::Created | Self::Tuned | Self::Kept => 0,
             Self::Failed | Self::Unsupported => 1,
             Self::Invalid => 2,
         }
     }
 
     fn name(self) -> &'static str {
-        ["passed", "created", "failed", "unsupported", "invalid"][self as usize]
+        ["passed", "created", "tuned", "kept", "failed", "unsupported", "invalid"][self as usize]
     }
 }
 
 /// The JSON keys that plain output shows, in order, each with its label and unit.
-const LINES: [(&str, &str, &str); 16] = [
+const LINES: [(&str, &str, &str); 18] = [
     ("message", "message", ""),
     ("device", "device", ""),
     ("calls", "calls in log", ""),
@@ -49,9 +52,11 @@ const LINES: [(&str, &str, &str); 16] = [
     ("instructions", "instructions", ""),
     ("code_bytes", "code", " bytes"),
     ("time_us", "ran in", " µs"),
+    ("default_time_us", "untuned", " µs"),
     ("tflops", "speed", " TFLOP/s"),
     ("modelled_cycles", "modelled", " cycles"),
     ("modelled_us", "modelled time", " µs"),
+    ("default_modelled_us", "untuned", " µs, modelled"),
     ("modelled_tflops", "modelled speed", " TFLOP/s"),
     ("waves", "waves", ""),
     ("executed_instructions", "executed", " instructions"),
@@ -99,6 +104,21 @@ impl Report {
         self.set("strategies", entries.iter().map(describe).collect::<Vec<_>>());
     }
 
+    /// Sets the status and the message.
+    pub fn conclude(&mut self, outcome: Result<Status>) -> Status {
+        let status = outcome.as_ref().map_or_else(Status::of, |&status| status);
+        self.set("status", status.name());
+        if let Err(error) = outcome {
+            self.set("message", error.to_string());
+        }
+        self.0.entry("message").or_insert("".into());
+        status
+    }
+
+    pub fn object(&self) -> &Map<String, Value> {
+        &self.0
+    }
+
     fn text(&self) -> String {
         let bare = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let mut lines = vec![format!("{}: {}", bare(&self.0["status"]), bare(&self.0["problem"]))];
@@ -114,6 +134,10 @@ impl Report {
             let (strategy, cycles) = (bare(&entry["strategy"]), &entry["estimated_cycles"]);
             lines.push(format!("  rank {:<9} {strategy} ({cycles} estimated cycles)", rank + 1));
         }
+        for candidate in self.0.get("candidates").and_then(Value::as_array).into_iter().flatten() {
+            let why = candidate.get("message").map(bare);
+            lines.extend(why.map(|why| format!("  {:<14} {}: {why}", "left out", bare(&candidate["strategy"]))));
+        }
         lines.join("\n")
     }
 }
@@ -124,7 +148,11 @@ pub fn tflops(flops: f64, time_us: f64) -> f64 {
 
 pub fn median_us(mut times: Vec<Duration>) -> f64 {
     times.sort();
-    ((times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2).as_nanos() as f64 / 1e3
+    microseconds((times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2)
+}
+
+pub fn microseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e3
 }
 
 /// Prints a line. It breaks if the reader has gone, which is no error.
@@ -173,15 +201,18 @@ impl Output {
     }
 
     pub fn add(&mut self, mut report: Report, outcome: Result<Status>) -> Result<ControlFlow<()>> {
-        let status = outcome.as_ref().map_or_else(Status::of, |&status| status);
-        report.set("status", status.name());
-        if let Err(error) = outcome {
-            report.set("message", error.to_string());
-        }
-        report.0.entry("message").or_insert("".into());
+        self.show(report.conclude(outcome), &report)
+    }
+
+    /// For the summary alone.
+    pub fn count(&mut self, status: Status) {
         *self.counts.entry(status).or_default() += 1;
+    }
+
+    pub fn show(&mut self, status: Status, report: &Report) -> Result<ControlFlow<()>> {
+        self.count(status);
         self.progress.0.suspend(|| match status {
-            _ if self.as_json => print(&Value::Object(report.0).to_string()),
+            _ if self.as_json => print(&json!(report.0).to_string()),
             Status::Invalid => {
                 writeln!(io::stderr(), "{}", report.text()).ok();
                 Ok(ControlFlow::Continue(()))
@@ -191,7 +222,7 @@ impl Output {
     }
 
     /// Prints the summary, and returns the exit status.
-    pub fn finish(self) -> Result<u8> {
+    pub fn finish(&self) -> Result<u8> {
         self.progress.0.finish_and_clear();
         let total: usize = self.counts.values().sum();
         if total > 1 && !self.as_json {

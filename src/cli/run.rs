@@ -10,6 +10,7 @@ use crate::script::{self, Request};
 use crate::{create, data, error, model};
 use ngenrs::gemm::{Desc, Strategy, select};
 use ngenrs::runtime::{Device, Kernel};
+use ngenrs::tuning::Tuning;
 use ngenrs::{Error, Result, Target};
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -41,9 +42,12 @@ pub fn all(options: &Options) -> Result<u8> {
         invalid!("--mode=M runs the timing model, so it needs --device=sim:ARCH");
     }
 
+    let device = place.as_ref().ok().and_then(|place| place.device.as_ref());
+    let tuning = options.tuning.as_ref().zip(device).map(|(file, device)| Tuning::load(device, file)).transpose()?;
+
     let (output, is_numbered) =
         (Output::new(options.json, requests.len()), requests.len() > 1 || options.every_strategy);
-    let mut run = Run { options, name, place, output, is_numbered, reported: 0, outcomes: HashMap::new() };
+    let mut run = Run { options, name, place, tuning, output, is_numbered, reported: 0, outcomes: HashMap::new() };
     for request in &requests {
         if run.request(request)?.is_break() {
             break;
@@ -103,6 +107,7 @@ struct Run<'a> {
     /// Of the device.
     name: String,
     place: Result<Place>,
+    tuning: Option<Tuning>,
     output: Output,
     /// Whether each report's files get its number.
     is_numbered: bool,
@@ -120,7 +125,11 @@ impl Run<'_> {
         let prepared = understand(request).and_then(|(matmul, gemm)| {
             let place = self.place.clone()?;
             report.set("flops", matmul.flops());
-            let mut strategies = vec![options.strategy];
+            let winner = self.tuning.as_ref().and_then(|tuning| tuning.find(&gemm.problem, &gemm.known_sizes));
+            // As in a cache, a winner that this release can no longer make gives way to the selector.
+            let winner = winner.map(|it| it.strategy).filter(|&it| Desc::new(place.target, gemm.problem, it).is_ok());
+            self.tuning.iter().for_each(|_| report.set("is_tuned", winner.is_some()));
+            let mut strategies = vec![options.strategy.or(winner)];
             if options.list_strategies || options.every_strategy {
                 let entries = select(&place.target, &gemm.problem, &gemm.known_sizes)?;
                 match options.every_strategy {

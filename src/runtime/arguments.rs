@@ -3,7 +3,9 @@
 use super::{Buffer, Device};
 use crate::error::{Result, invalid};
 use crate::gemm::MAX_BATCH_DIMS;
-use crate::gemm::{Call, Footprint, Lines, Placement, Problem, Role, Scalar, Side, SidePlacement, Sizes, Strides};
+use crate::gemm::{
+    self, Call, Footprint, Lines, Placement, Problem, Role, Scalar, Side, SidePlacement, Sizes, Strides,
+};
 use crate::ops::PostOp;
 use smallvec::SmallVec;
 
@@ -68,6 +70,32 @@ impl<'a> Arguments<'a> {
         self.sides.iter().map(SideArgument::placement).collect()
     }
 
+    /// `problem`, with the alignments and scalars of this call.
+    #[inline]
+    pub(crate) fn specialize(&self, problem: &Problem) -> Problem {
+        let problem = self.call().specialize(*problem);
+        if self.sides.is_empty() { problem } else { problem.with_side_placements(&self.sizes, &self.side_placements()) }
+    }
+
+    /// Calls `act` with what [`gemm::simplify`] makes of this call.
+    #[inline]
+    pub(crate) fn with_simplified<T>(
+        &self,
+        device: &Device,
+        problem: &Problem,
+        act: impl FnOnce(&Problem, &Arguments) -> Result<T>,
+    ) -> Result<T> {
+        if problem.batch_dims == 0 && self.sides.is_empty() && self.sizes.m > 1 && self.sizes.n > 1 {
+            return act(problem, self);
+        }
+        // Messages speak of the call as it was given.
+        self.check(device, problem)?;
+        let (mut problem, mut sizes) = (*problem, self.sizes);
+        let mut sides: SmallVec<[_; Side::MOST]> = self.sides.into();
+        gemm::simplify(&mut problem, &mut sizes, sides.iter_mut().map(|given| (given.side, &mut given.strides)));
+        act(&problem, &Arguments { sizes, sides: &sides, ..*self })
+    }
+
     /// What [`crate::gemm::Argument::Buffer`] names.
     pub(super) fn buffer(&self, index: usize) -> &'a Buffer {
         let of_side = || self.sides[index - 3].buffer.expect("a plan names only sides that have buffers");
@@ -75,7 +103,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// Every check that needs no kernel.
-    pub(super) fn check(&self, device: &Device, problem: &Problem) -> Result<()> {
+    pub(crate) fn check(&self, device: &Device, problem: &Problem) -> Result<()> {
         let call = self.call();
         call.specialize(*problem).check()?;
         call.check(problem)?;

@@ -3,15 +3,15 @@
 use super::folder::Folder;
 use super::{Arguments, Blob, Device, Kernel, LaunchOptions, Launched, PackArguments, PackKernel};
 use crate::error::{Error, Result, invalid};
-use crate::gemm::{self, Desc, Pack, Problem, Side, Sizes};
+use crate::gemm::{self, Desc, Mode, Pack, Problem, Scalar, Sizes, Strategy};
 use crate::logging::report;
 use crate::sim::Stats;
 use foldhash::fast::RandomState;
 use once_cell::sync::OnceCell;
+use parking_lot::RwLock;
 use quick_cache::sync::DefaultLifecycle;
 use quick_cache::{OptionsBuilder, UnitWeighter};
-use smallvec::SmallVec;
-use std::{hash::Hash, path::Path};
+use std::{collections::HashMap, hash::Hash, path::Path};
 
 /// The keys have some thirty small fields, and the standard hasher would spend longer on them than a launch takes.
 type Map<K, V> = quick_cache::sync::Cache<K, V, UnitWeighter, RandomState>;
@@ -45,6 +45,14 @@ pub struct Cache {
     selections: Map<(Problem, Sizes, bool), Desc>,
     packers: Map<Pack, PackKernel>,
     folder: OnceCell<Folder>,
+    /// What takes the place of the selector's choice, by [`preference_key`].
+    preferred: RwLock<HashMap<(Problem, Sizes), Strategy>>,
+}
+
+/// What calls have in common if one tuned strategy serves them all. The problem has its call's alignments.
+pub(crate) fn preference_key(problem: &Problem, sizes: &Sizes) -> (Problem, Sizes) {
+    let alpha = if problem.alpha == Scalar::One { Scalar::Variable } else { problem.alpha };
+    (Problem { alpha, mode: problem.mode - Mode::DETERMINISTIC, ..*problem }, sizes.class(problem))
 }
 
 impl Cache {
@@ -62,6 +70,7 @@ impl Cache {
             selections,
             packers: map(capacity.min(MAX_PACKERS)),
             folder: OnceCell::new(),
+            preferred: RwLock::default(),
         })
     }
 
@@ -74,6 +83,12 @@ impl Cache {
             invalid!("the cache has a folder already");
         }
         Ok(())
+    }
+
+    pub(crate) fn prefer(&self, strategies: impl Iterator<Item = ((Problem, Sizes), Strategy)>) {
+        let mut preferred = self.preferred.write();
+        preferred.extend(strategies);
+        self.selections.clear();
     }
 
     /// Every kernel that is kept.
@@ -124,18 +139,26 @@ impl Cache {
     }
 
     fn select_among(&self, problem: &Problem, arguments: &Arguments, has_workspace: bool) -> Result<Kernel> {
-        let call = arguments.call();
-        let mut key = (call.specialize(*problem), call.sizes.class(problem), has_workspace);
-        if !arguments.sides.is_empty() {
-            key.0 = key.0.with_side_placements(&call.sizes, &arguments.side_placements());
-        }
+        let key = (arguments.specialize(problem), arguments.sizes.class(problem), has_workspace);
         if let Some(desc) = self.selections.get(&key) {
             return self.kernel(&desc);
         }
         // Bad input is refused before it can cost a kernel.
         arguments.check(&self.device, problem)?;
+        // Held until the selection is kept, so that one which a new tuning outdates is not.
+        let preferred = self.preferred.read();
+        if let Some(&strategy) = preferred.get(&preference_key(&key.0, &arguments.sizes)) {
+            match self.tuned(&key.0, strategy, arguments, has_workspace) {
+                Ok(kernel) => {
+                    report!(Info, "took the tuned {}", kernel.desc());
+                    self.selections.insert(key, *kernel.desc());
+                    return Ok(kernel);
+                }
+                Err(error) => report!(Warn, "the tuned strategy '{strategy}' is passed over: {error}"),
+            }
+        }
         let mut passed_over = None;
-        let kernel = gemm::first_that_fits(self.device.target(), &key.0, &call.sizes, |desc| {
+        let kernel = gemm::first_that_fits(self.device.target(), &key.0, &arguments.sizes, |desc| {
             if has_workspace || desc.driver_info().workspace_bytes == 0 {
                 return self.kernel(desc);
             }
@@ -151,6 +174,21 @@ impl Cache {
         }
         self.selections.insert(key, *kernel.desc());
         Ok(kernel)
+    }
+
+    fn tuned(
+        &self,
+        problem: &Problem,
+        strategy: Strategy,
+        arguments: &Arguments,
+        has_workspace: bool,
+    ) -> Result<Kernel> {
+        let desc = Desc::new(*self.device.target(), *problem, strategy)?;
+        desc.plan_with(&arguments.call(), &arguments.side_placements())?;
+        if !has_workspace && desc.driver_info().workspace_bytes > 0 {
+            invalid!("it needs a workspace, which this launch lacks");
+        }
+        self.kernel(&desc)
     }
 
     /// The GEMM, launched as by [`Kernel::launch`]. Alignments, and the values of alpha and beta, are the call's.
@@ -196,16 +234,8 @@ impl Cache {
         if arguments.sizes.is_empty() {
             return arguments.check(&self.device, problem).map(|()| None);
         }
-        let Sizes { m, n, .. } = arguments.sizes;
-        if problem.batch_dims == 0 && arguments.sides.is_empty() && m > 1 && n > 1 {
-            return act(self.select_among(problem, arguments, has_workspace)?, arguments).map(Some);
-        }
-        // Messages speak of the call as it was given.
-        arguments.check(&self.device, problem)?;
-        let (mut problem, mut sizes) = (*problem, arguments.sizes);
-        let mut sides: SmallVec<[_; Side::MOST]> = arguments.sides.into();
-        gemm::simplify(&mut problem, &mut sizes, sides.iter_mut().map(|given| (given.side, &mut given.strides)));
-        let arguments = &Arguments { sizes, sides: &sides, ..*arguments };
-        act(self.select_among(&problem, arguments, has_workspace)?, arguments).map(Some)
+        arguments.with_simplified(&self.device, problem, |problem, arguments| {
+            act(self.select_among(problem, arguments, has_workspace)?, arguments).map(Some)
+        })
     }
 }

@@ -77,6 +77,11 @@ impl Device {
         &self.0.name
     }
 
+    /// `None` on the simulator, or if the driver does not say.
+    pub fn driver_version(&self) -> Option<String> {
+        self.queue()?.driver_version()
+    }
+
     pub fn is_simulator(&self) -> bool {
         self.0.queue.is_none()
     }

@@ -39,6 +39,7 @@ pub use arguments::{Arguments, SideArgument};
 pub use blob::{BLOB_FORMAT_VERSION, Blob, MAX_BLOB_BYTES, MAX_BLOB_ENTRIES};
 pub use buffer::Buffer;
 pub use cache::Cache;
+pub(crate) use cache::preference_key;
 pub use debug_memory::DebugMemory;
 pub use device::Device;
 pub use kernel::Kernel;

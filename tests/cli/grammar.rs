@@ -34,6 +34,13 @@ fn flags_hold_until_reset_and_commas_multiply() {
 }
 
 #[test]
+fn bias_masks_multiply_only_problems_with_a_bias() {
+    let listed = matmul("--mode=L --bia-dt=undef,f16 --bia_mask=1,2 2x2:2x2").stdout;
+    let problems = ["undef --bia_mask=1", "f16 --bia_mask=1", "f16 --bia_mask=2"];
+    assert_eq!(listed, problems.map(|flags| format!("--reset --bia-dt={flags} 2x2:2x2\n")).concat());
+}
+
+#[test]
 fn a_file_means_the_same_however_it_was_saved() {
     let utf16: Vec<u8> = format!("\u{feff}{LAYERS}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let variants = [
@@ -109,7 +116,8 @@ fn runaway_input_is_refused() {
 #[test]
 fn a_bad_value_spoils_only_its_own_problems() {
     let folder = Folder::new();
-    let outcome = folder.write("list", "--dt=f16,f17,f64\n\n2x2:2x2\n--reset\n2x3:4x5").matmul("--mode=I --batch=list");
+    let outcome =
+        folder.write("list", "--dt=f16,f17,e8m0\n\n2x2:2x2\n--reset\n2x3:4x5").matmul("--mode=I --batch=list");
     assert_eq!(outcome.column("status"), ["created", "invalid", "unsupported", "invalid"]);
     assert!(outcome.column("message")[1].starts_with("list:1: --dt=f17: 'f17' is not a data type"));
     assert_eq!(outcome.column("message")[3], "list:5: k is 3 in src, but 4 in wei");

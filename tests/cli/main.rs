@@ -5,11 +5,14 @@ mod common;
 
 mod disasm;
 mod grammar;
+mod logs;
 mod model;
 mod post_ops;
 mod problems;
+mod quantization;
 mod tensors;
 mod terminal;
+mod tuning;
 
 use serde_json::Value;
 use std::{fs, process::Command};

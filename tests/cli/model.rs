@@ -25,6 +25,13 @@ fn a_small_problem_is_modelled_and_checked() {
 }
 
 #[test]
+fn mode_m_only_models() {
+    let outcome = matmul("--mode=M --dt=f16 64x256:256x128");
+    outcome.assert_all(1, "created");
+    assert!(number(&outcome.objects()[0]["modelled_cycles"]) > 0.0);
+}
+
+#[test]
 fn a_large_problem_is_only_sampled_and_says_so() {
     let outcome = matmul("--mode=P --device=sim:pvc --dt=f16 4096x4096:4096x4096");
     outcome.assert_all(1, "created");

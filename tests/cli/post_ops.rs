@@ -70,11 +70,12 @@ fn the_longest_chain_is_right_and_its_code_stays_short() {
 }
 
 #[test]
-fn operands_fold_with_batches() {
-    let masks = "add:f16:0,add:f16:3,add:f16:4,add:f16:7:abc,add:f16:7:cab";
-    matmul(&format!("--attr-post-ops={masks} --bia-dt=f32 --bia_mask=4 3x5x8:1x8x6 0x5x8:1x8x6"))
-        .assert_all(10, "passed");
-    matmul("--attr-post-ops=add:f16:6 3x5x8:1x8x6").assert_refused("unsupported", "post_op_0 with a broadcast");
+fn operands_take_any_mask_and_tag_under_batches() {
+    let operands = "0 1 2 3 4 5 6 7:abc 7:cab 7:bca 5:cba 3:bca 6:any:1x1x9".replace(' ', ",add:f16:");
+    matmul(&format!(
+        "--attr-post-ops=add:f16:{operands} --bia-dt=f32 --bia_mask=5 3x5x8:1x8x6 3x5x8:3x8x6 0x5x8:1x8x6"
+    ))
+    .assert_all(39, "passed");
 }
 
 #[test]
@@ -109,7 +110,7 @@ fn bad_chains_are_refused_by_name() {
     refused("add", "invalid", "needs its operand's type");
     refused("add:f32:3:abab", "invalid", "each of the problem's 2 axes once");
     refused("sum:1:0.5", "invalid", "zero point");
-    refused("add:s4", "unsupported", "post_op_0 of type s4");
+    refused("add:f32:3:ab:1x1", "invalid", "post_op_0's elements overlap");
     refused(&["relu"; 33].join("+"), "unsupported", "at most 32 post-ops");
     refused(&["add:f32"; 17].join("+"), "unsupported", "at most 16 operands");
 }

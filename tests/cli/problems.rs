@@ -22,7 +22,7 @@ fn empty_and_single_axes_pass() {
 }
 
 #[test]
-fn batches_that_form_one_matrix_pass() {
+fn batches_pass_in_any_layout() {
     let lines = [
         "1x1x5x6:1x1x6x7:1x1x5x7",
         "3x5x6:1x6x7",
@@ -33,9 +33,45 @@ fn batches_that_form_one_matrix_pass() {
         "--wtag=acb 1x1x6:3x6x7",
         "--wtag=acbd --dtag=acbd 2x1x5x6:1x3x6x7",
         "--strides=0x1:: 1x6:6x7",
+        "--stag=bac --wtag=cab 2x3x4:2x4x5",
+        "2x1x3x2x4x5:1x3x3x1x5x6",
+        "2x3x2x2x2x1x4x5:2x3x2x2x1x3x5x6",
+        "--strides=0x6x1:0x7x1: 3x5x6:3x6x7",
+        "--stag=bca --wtag=cba --dtag=bca 3x5x6:3x6x7",
+        "--strides=8x2:15x3:20x2 2x3:3x4",
         "--stag=nc --wtag=io --dtag=abcd --runtime_dims_masks=3:3 --attr-fpmath=tf32 --bia-dt=undef 5x6:6x7",
     ];
     matmul(&lines.map(|line| format!("--reset {line} ")).concat()).assert_all(lines.len(), "passed");
+}
+
+#[test]
+fn a_kernel_for_sizes_that_only_the_launch_knows_takes_any() {
+    let shapes = "1x1x1:1x1x1 3x10x30:3x30x1 2x64x128:2x128x96 1x33x7:1x7x200";
+    let open = matmul(&format!("--dt=f16 --stag=abc --wtag=acb --dtag=abc --runtime_dims_masks=7:7 {shapes}"));
+    open.assert_all(4, "passed");
+    assert!(open.column("kernel").iter().all(|kernel| *kernel == open.column("kernel")[0]));
+    let masks = "--runtime_dims_masks=1:1,2:0,4:2,0:4,6:2,2:4";
+    let all = format!("--dt=f32,f16 --stag=abc,acb,bac --dtag=abc,acb {masks}");
+    matmul(&format!("--mode=I {all} {shapes}")).assert_all(288, "created");
+    matmul(&format!("--match=f16.*bac {all} 3x10x30:3x30x1")).assert_all(12, "passed");
+}
+
+#[test]
+fn the_same_launch_runs_once() {
+    let outcome = matmul("--stag=any,ab,ba 4x6:6x5 --attr-scales=src:common:2,src:common:3 --stag= 4x6:6x5");
+    outcome.assert_all(5, "passed");
+    let earlier: Vec<_> = outcome.objects().iter().map(|object| object["same_as"].as_u64()).collect();
+    assert_eq!(earlier, [None, Some(0), None, None, None]);
+}
+
+#[test]
+fn a_large_problems_own_kernel_runs_on_a_few_tiles() {
+    let layers = "--dt=f16:u4:f16 --wtag=acb --attr-scales=wei:per_ocic:f16:128x1 --attr-post-ops=add:f16:7 \
+                  3000x1x4096:1x4096x14336 40x1x4096:40x4096x4096";
+    let (created, shrunk) = (matmul(&format!("--mode=I {layers}")), matmul(&format!("--shrink {layers}")));
+    shrunk.assert_all(2, "passed");
+    assert_eq!(shrunk.column("kernel"), created.column("kernel"));
+    assert!(shrunk.column("shrunk_to")[1].starts_with("2x1x"), "{}", shrunk.stdout);
 }
 
 #[test]
@@ -46,24 +82,15 @@ fn padding_costs_no_memory() {
 #[test]
 fn what_cannot_run_is_named() {
     let cases = [
-        ("--dt=f16:s4:f16 2x2:2x2", "wei of type s4"),
-        ("--dt=f16:s8:f16 2x2:2x2", "f16:s8:f16"),
-        ("--attr-scales=wei:per_ocic:f16:2x1 2x2:2x2", "wei scales with the policy per_ocic"),
-        ("--attr-scales=dst:common:2:e8m0 2x2:2x2", "dst scales of type e8m0"),
-        ("--attr-zero-points=src:common:1 --bia-dt=s4 2x2:2x2", "bias of type s4; zero points"),
-        ("--attr-precomputed-reductions=src:per_tensor:s32:1x2 2x2:2x2", "precomputed reductions"),
-        ("--attr-acc-mode=f16 2x2:2x2", "accumulation in f16"),
-        ("--attr-rounding-mode=dst:stochastic 2x2:2x2", "stochastic rounding"),
+        ("--dt=f64:f32:f32 2x2:2x2", "f64"),
         ("--attr-dropout=0.5:1 2x2:2x2", "dropout"),
         ("--encoding=csr+0.9:: 2x2:2x2", "sparse"),
         ("--grouped=0:2:1+1 2x2:2x2x2", "grouped"),
         ("--dtag=AB16b16a 2x2:2x2", "blocked"),
-        ("2x3x4:2x4x5", "batches with different weights"),
-        ("--stag=bac 2x3x4:1x4x5", "batches whose strides"),
-        ("--strides=8x2:: 2x3:3x4", "src with no contiguous"),
-        ("--strides=:0x1: 2x3:3x4", "wei with a stride of 0"),
+        ("2x1x2x1x2x1x1:1x2x1x2x1x1x1", "5 batch axes"),
+        ("--strides=:0x1: 2x3:3x4", "wei has a stride of 0"),
         ("--device=sim:hopper 2x2:2x2", "hopper"),
-        ("3000000000x1:1x1", "the limit is"),
+        ("1x3000000000:3000000000x1", "the limit is"),
         ("100000000x1000000:1000000x1", "MiB is available"),
     ];
     for (line, cause) in cases {
@@ -113,6 +140,8 @@ fn each_mode_reports_its_figures() {
     assert!(0.0 < figure("instructions") && 8.0 * figure("instructions") <= figure("code_bytes"));
     assert_eq!(created["device"], "sim:xe2");
 
+    matmul("--mode=I 1x1:1x2318406393").assert_all(1, "created");
+
     let measured = matmul("--mode=P --dt=f16 32x64:64x32 32x6400:6400x32");
     measured.assert_all(2, "passed");
     let [short, long] = [0, 1].map(|index| measured.objects()[index]["executed_instructions"].as_u64().unwrap());
@@ -129,4 +158,7 @@ fn a_listed_strategy_can_be_chosen() {
         Outcome::of(folder.command("matmul --json --device=sim:xe2 --dt=f16 40x64:64x64 --strategy").arg(last));
     chosen.assert_all(1, "passed");
     assert_eq!(chosen.column("strategy"), [last]);
+    let every = matmul("--every-strategy --dt=f16 40x64:64x64");
+    every.assert_all(listed["strategies"].as_array().unwrap().len(), "passed");
+    assert_eq!(every.column("strategy").last().unwrap(), last);
 }

@@ -12,11 +12,11 @@ fn npy(descr: &str, is_fortran: bool, shape: &str, data: impl IntoIterator<Item 
     b"\x93NUMPY\x01\x00\x76\x00".iter().copied().chain(header.bytes()).chain(data).collect()
 }
 
-fn doubles(shape: &str, values: &[f64]) -> Vec<u8> {
+pub fn doubles(shape: &str, values: &[f64]) -> Vec<u8> {
     npy("<f8", false, shape, values.iter().flat_map(|value| value.to_le_bytes()))
 }
 
-fn dumped(folder: &Folder, name: &str) -> (Vec<u64>, Vec<f64>) {
+pub fn dumped(folder: &Folder, name: &str) -> (Vec<u64>, Vec<f64>) {
     let file = npyz::NpyFile::new(fs::File::open(folder.0.path().join(name)).unwrap()).unwrap();
     assert_eq!((file.dtype().descr().as_str(), file.order()), ("'<f8'", npyz::Order::C));
     (file.shape().to_vec(), file.into_vec().unwrap())

@@ -65,6 +65,8 @@ impl Tensor {
 pub struct Matmul {
     /// src, wei and dst, all of one rank.
     pub tensors: [Tensor; 3],
+    /// Whether the tag of each says so.
+    pub is_transposed: [bool; 3],
     /// The operands of the post-ops come last, in the order of the chain.
     pub companions: Vec<Companion>,
     pub post_ops: Vec<PostOp>,
@@ -99,7 +101,8 @@ impl Matmul {
             let batch = shape.iter_mut().zip(strides.iter()).rev().skip(2);
             batch.filter(|&(_, &stride)| stride == 0).for_each(|(size, _)| *size = 1);
         }
-        Ok(Self { tensors, companions, post_ops, modes, recipe })
+        let [src, wei, dst] = [SRC, WEI, DST].map(|role| strides::is_transposed(request, role, shapes[role].len()));
+        Ok(Self { tensors, is_transposed: [src?, wei?, dst?], companions, post_ops, modes, recipe })
     }
 
     pub fn rank(&self) -> usize {

@@ -28,6 +28,12 @@ pub fn of(request: &Request, role: usize, shape: &[usize], dtype: DataType) -> R
     Ok(explicit.flatten().unwrap_or_else(|| dense(shape, &order, per_byte)))
 }
 
+/// Whether the tensor's tag puts its rows inside its columns. Strides cannot say so of an axis with one element.
+pub fn is_transposed(request: &Request, role: usize, rank: usize) -> Result<bool> {
+    let order = request.parse(TAG_KEYS[role], |tag| axis_order(tag, rank))?.flatten().unwrap_or_default();
+    Ok(order.into_iter().rfind(|&axis| axis + 2 >= rank) == Some(rank - 2))
+}
+
 /// `order` lists the axes from the slowest to the contiguous one, whose lines, like batches, start at multiples of `unit`.
 pub fn dense(shape: &[usize], order: &[usize], unit: usize) -> Vec<usize> {
     let (mut strides, mut step) = (vec![0; shape.len()], 1usize);

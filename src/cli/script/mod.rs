@@ -75,6 +75,11 @@ pub fn read(words: &[Word], mode: &str) -> Result<Vec<Request>> {
     Ok(reader.requests)
 }
 
+/// The problems of a batch file that is built in.
+pub fn read_text(name: &str, text: &str) -> Result<Vec<Request>> {
+    read(&words::split(text, &Path::new(name).into())?, "")
+}
+
 #[derive(Default)]
 struct Reader {
     mode: String,

@@ -88,7 +88,7 @@ pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().flat_map(|line| line.split('\r'))
 }
 
-fn split(text: &str, path: &Rc<Path>) -> Result<Vec<Word>> {
+pub fn split(text: &str, path: &Rc<Path>) -> Result<Vec<Word>> {
     let mut words = Vec::new();
     let mut continued: Option<Word> = None;
     for (index, line) in lines(text).enumerate() {

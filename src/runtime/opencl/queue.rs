@@ -77,6 +77,10 @@ impl Queue {
         self.0.context.raw()
     }
 
+    pub fn driver_version(&self) -> Option<String> {
+        Device::new(self.device()).driver_version().ok()
+    }
+
     pub fn finish(&self) -> Result<()> {
         finish(self.raw()).named("clFinish")
     }

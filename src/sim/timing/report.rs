@@ -141,7 +141,17 @@ pub struct Report {
     pub(super) thread_cycles: [u64; CAUSES],
 }
 
+/// The simulator takes about a second over this many instructions, where a `dpas` counts as [`DPAS_WEIGHT`].
+const QUICK_INSTRUCTIONS: u64 = 20_000_000;
+const DPAS_WEIGHT: u64 = 8;
+
 impl Report {
+    /// Whether the whole launch would be.
+    pub fn is_quick_to_simulate(&self) -> bool {
+        self.executed_instructions.saturating_add(self.executed.dpas.saturating_mul(DPAS_WEIGHT - 1))
+            <= QUICK_INSTRUCTIONS
+    }
+
     pub fn time(&self) -> Duration {
         Duration::from_nanos((self.cycles as f64 * 1e3 / self.clock_mhz as f64).round() as u64)
     }
