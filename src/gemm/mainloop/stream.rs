@@ -3,13 +3,14 @@
 
 use crate::gemm::interface::Gemm;
 use crate::gemm::schedule::{self, Depth};
-use crate::gemm::{Role, Side, Strategy, epilogue, split};
+use crate::gemm::side_values::SideValues;
+use crate::gemm::{Grouped, Role, Side, Strategy, epilogue, split};
 use crate::ir::hopper::HopperOp::MmaWeights;
 use crate::ir::weights::{WeightedLayouts, WeightedProduct};
-use crate::ir::{Builder, Builtin, Place, Tile, Value};
+use crate::ir::{Access, Builder, Builtin, Place, Tile, Value};
 use crate::layout::Axis;
 use crate::ptx::LANES;
-use crate::types::DataType::{F32, U4, U8};
+use crate::types::DataType::{F32, U4, U8, U64};
 
 /// A subgroup's tile of C.
 struct Stream<'a> {
@@ -24,6 +25,7 @@ pub(super) fn emit(b: &mut Builder, gemm: &Gemm) {
     let (id, peers) = (b.builtin(Builtin::SubgroupId), group[0] * group[1]);
     let (slice, peer) = (b.div_index(id, peers), b.rem_index(id, peers));
     schedule::for_each_job(b, gemm, |b, job| {
+        let gemm = job.gemm;
         let seat = [b.div_index(peer, group[1]), b.rem_index(peer, group[1])];
         let origin = [0, 1].map(|axis| b.mad(seat[axis], tile[axis], job.origin[axis]));
         let (acc, depth) = (b.tile(F32, layouts.acc), split::slice_of(b, gemm, job.depth, slice));
@@ -84,6 +86,9 @@ impl Stream<'_> {
     /// Each column's value of a side of B at this k; zeros if there is none.
     fn columns(&self, b: &mut Builder, side: Side, k: Value) -> Tile {
         let Some(side) = self.gemm.side(side) else { return self.constant(b, 0.0) };
+        if self.takes_vectors(&side.values) {
+            return self.load_columns(b, side, k);
+        }
         let (layout, tile) = (&self.layouts.columns, b.tile(F32, self.layouts.columns));
         for slot in (0..layout.span()).step_by(LANES as usize) {
             let in_tile = b.positions(layout, slot, LANES)[Axis::Col];
@@ -94,5 +99,32 @@ impl Stream<'_> {
             b.write_tile(tile, slot, values);
         }
         tile
+    }
+
+    /// Whether a lane's values are one aligned vector. C's access says what divides n, so that none lies on the edge.
+    fn takes_vectors(&self, values: &Grouped) -> bool {
+        let Gemm { problem, strategy, .. } = self.gemm;
+        let is_whole = strategy.access[2] == Access::Block && strategy.tile[1] / 8 * problem.c.dtype.bits() <= 128;
+        is_whole
+            && values.is_aligned
+            && values.group[1] == 1
+            && values.contiguous() == Axis::Col
+            && values.dtype.bits() >= 8
+    }
+
+    fn load_columns(&self, b: &mut Builder, side: &SideValues, k: Value) -> Tile {
+        let (mut row, layout) = (side.matrix(b, Access::Block), self.layouts.columns);
+        if side.values.is_matrix() {
+            let last = b.sub(self.gemm.k, 1);
+            let inside = b.min(k, last);
+            let group = b.div_index(inside, side.values.group[0]);
+            let (group, pitch) = (b.cast(U64, group), b.mul(row.stride, row.dtype.bytes()));
+            row.address = b.mad(group, pitch, row.address);
+        }
+        // The tile's rows are all this one.
+        (row.extent[0], row.stride) = (b.s32(layout.shape()[0]), b.constant(U64, 0));
+        let (tile, place) = (b.tile(row.dtype, layout), Place::new(b.view(row), [b.s32(0), self.origin[1]]));
+        b.load(tile, place);
+        b.converted(tile, F32, layout)
     }
 }
