@@ -26,6 +26,8 @@ pub enum Way {
     Large,
     /// On Hopper, a random strategy with this seed.
     Ring(u64),
+    /// Likewise, of the stream loop.
+    Stream(u64),
 }
 
 pub struct Case {

@@ -28,9 +28,12 @@ impl Case {
         if let Way::Any(seed) = self.way {
             return Ok(quantized::any_strategy(&target, &problem, selected[0], seed));
         }
-        let ring =
-            if let Way::Ring(seed) = self.way { hopper::any_ring(&target, &problem, &selected, seed) } else { None };
-        Desc::new(target, problem, ring.unwrap_or(selected[entry % selected.len()]))
+        let drawn = match self.way {
+            Way::Ring(seed) => hopper::any_ring(&target, &problem, &selected, seed),
+            Way::Stream(seed) => hopper::stream::any_stream(&target, &problem, &selected, seed),
+            _ => None,
+        };
+        Desc::new(target, problem, drawn.unwrap_or(selected[entry % selected.len()]))
     }
 
     /// As aligned as the case, and large enough for the largest tiles.
@@ -66,7 +69,9 @@ impl Case {
         };
         let desc = match self.way {
             Way::Cache if !hopper::is_interpreted(device) => None,
-            Way::Cache | Way::Ring(_) | Way::Any(_) => Some(self.desc(device, &arguments, 0, self.sizes)?),
+            Way::Cache | Way::Ring(_) | Way::Any(_) | Way::Stream(_) => {
+                Some(self.desc(device, &arguments, 0, self.sizes)?)
+            }
             Way::Entry(entry) => Some(self.desc(device, &arguments, entry, self.sizes)?),
             Way::Large => Some(self.desc(device, &arguments, 0, self.enlarged())?),
             Way::Wide(entry) => {

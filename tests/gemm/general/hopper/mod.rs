@@ -1,6 +1,7 @@
 //! Hopper's kernels, run by an interpreter of their PTX. With `NGENRS_TEST_GPU=N` they run on that GPU.
 
 mod machine;
+pub mod stream;
 
 use super::draw::{Case, Way};
 use super::{epilogue, match_the_reference, run_cases};

@@ -99,7 +99,9 @@ pub fn function(opcode: &str) -> Option<Function> {
         "setp" => Some(comparison(parts[1], parts[2] == "and", dtype)),
         "set" => {
             let holds = comparison(parts[1], false, dtype);
-            let half = move |[a, b]: [u64; 2], shift: u32| (0xffff * holds([a >> shift, b >> shift, 0, 0])) << shift;
+            let half = move |[a, b]: [u64; 2], shift: u32| -> u64 {
+                (0xffff * holds([a >> shift, b >> shift, 0, 0])) << shift
+            };
             Some(Box::new(move |[a, b, ..]: [u64; 4]| half([a, b], 0) | half([a, b], 16)) as Function)
                 .filter(|_| last.ends_with("x2"))
         }

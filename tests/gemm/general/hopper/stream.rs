@@ -1,0 +1,52 @@
+//! The stream loop: a few rows of floats times integer weights.
+
+use super::{Case, Way, device, run_cases};
+use fastrand::Rng;
+use ngenrs::DataType::*;
+use ngenrs::Target;
+use ngenrs::gemm::{Desc, Grouped, MainLoop, Operand, Order, Problem, Strategy};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// Any strategy of the stream loop that is taken, if the selector has one.
+pub fn any_stream(target: &Target, problem: &Problem, selected: &[Strategy], seed: u64) -> Option<Strategy> {
+    let (like, mut rng) = (*selected.iter().find(|it| it.main_loop == MainLoop::Stream)?, Rng::with_seed(seed));
+    let mut pick = |choices: &[u32]| choices[rng.usize(..choices.len())];
+    let draw = || Strategy {
+        tile: [pick(&[8, 16, 32]), pick(&[16, 32, 64]), pick(&[16, 32, 64, 128])],
+        group: [pick(&[1, 1, 2]), pick(&[1, 2])],
+        slices: pick(&[1, 2, 4]),
+        stages: pick(&[1, 2, 3]),
+        prefetch: pick(&[0, 2]),
+        persistent: pick(&[1, 3, 7]),
+        split: pick(&[1, 1, 3]),
+        ..like
+    };
+    std::iter::repeat_with(draw).take(200).find(|&strategy| Desc::new(*target, *problem, strategy).is_ok())
+}
+
+fn with_integer_weights(rng: &mut Rng, problem: &mut Problem, units: &mut [i64; 3]) {
+    let (group, stored) = (rng.choice([32, 64, 96, 128, 256]).unwrap(), rng.choice([U4, U4, S4, S8, U8]).unwrap());
+    *units = [1, rng.choice([1, 32, 32, 32]).unwrap(), group.into()];
+    let mut values = |types: [_; 3]| {
+        let groups = [rng.choice([0, group, group]).unwrap(), rng.choice([0, 1, 1, 1, units[1] as u32]).unwrap()];
+        (rng.u32(..4) > 0).then(|| Grouped::new(rng.choice(types).unwrap(), groups))
+    };
+    let scales = values([F16, Bf16, F32]);
+    let zero_points = values(if stored.is_signed_int() { [S8, S8, S4] } else { [U8, S8, U4] });
+    problem.b = Operand { scales, zero_points, ..Operand::new(stored, Order::ColMajor) };
+    [problem.a, problem.c] =
+        [[F16, Bf16], [F16, F32]].map(|types| Operand::new(rng.choice(types).unwrap(), Order::RowMajor));
+    (problem.row_sums, problem.column_sums) = (None, None);
+}
+
+#[test]
+fn any_stream_that_is_taken_is_right() {
+    static STREAMS: AtomicU32 = AtomicU32::new(0);
+    let draw = |number| Case { way: Way::Stream(number), ..Case::draw_changed(number, with_integer_weights) };
+    run_cases(&device(), 150, draw, |case, device, strategy| {
+        let outcome = case.check(device, strategy);
+        STREAMS.fetch_add(strategy.starts_with("stream").into(), Relaxed);
+        outcome
+    });
+    assert!(STREAMS.load(Relaxed) >= 30, "only {STREAMS:?} cases ran on the stream loop");
+}
