@@ -160,6 +160,8 @@ pub enum HopperOp {
     /// `acc += a × b` by FMAs, in any layouts that give each lane the rows and columns of its own sums.
     Fma { acc: Tile, a: Tile, b: Tile },
     MmaWeights(WeightedProduct),
+    /// As [`Op::Load`], of what the kernel never writes and reads only once, so that it takes no room in the L1 cache.
+    LoadOnce { dst: Tile, from: Place },
 }
 
 impl Builder {
@@ -196,6 +198,7 @@ impl HopperOp {
             Self::SyncLanes => "sync_lanes",
             Self::Publish => "publish",
             Self::Fma { .. } => "fma_tiles",
+            Self::LoadOnce { .. } => "load_once",
             Self::MmaWeights(_) => "mma_weights",
             Self::Wgmma { .. } => "wgmma",
             Self::WaitWgmma { .. } => "wait_wgmma",
@@ -231,7 +234,7 @@ impl HopperOp {
     /// Where it reads or writes global memory.
     pub(super) fn place(&self) -> Option<Place> {
         match *self {
-            Self::TmaLoad { from, .. } => Some(from),
+            Self::TmaLoad { from, .. } | Self::LoadOnce { from, .. } => Some(from),
             Self::TmaStore { to, .. } => Some(to),
             _ => None,
         }
@@ -274,6 +277,10 @@ impl HopperOp {
                 wgmma_has_shapes(kernel[acc].layout, a, b, depth)
                     && wgmma_has_types(kernel[acc].dtype, a.panels, b.panels),
                 "wgmma multiplies 64×k by k×n, of 16-bit floats, or of tf32 or bytes that run along k",
+            ),
+            Self::LoadOnce { dst, from } => (
+                kernel[dst].dtype == kernel[from.view].dtype && !kernel.is_shared(from.view),
+                "it needs a view in global memory, of the tile's type",
             ),
             Self::MmaWeights(product) => return product.check(kernel),
             Self::Fma { acc, a, b } => {

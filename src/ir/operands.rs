@@ -71,6 +71,7 @@ impl<F: FnMut(Slot)> Visitor<F> {
             CopyAsync { to, from, mask, .. } => self.read([to, from, mask]),
             LoadShared { dst, from } => self.read([&mut from.address]).write_tile(dst),
             Fma { acc, a, b } => self.read_tile(a).read_tile(b).read_tile(acc).write_tile(acc),
+            LoadOnce { dst, from } => self.place(from).write_tile(dst),
             MmaWeights(WeightedProduct { acc, a, b, scales, zero_points, .. }) => {
                 self.read_tile(a).read_tile(b).read_tile(scales).read_tile(zero_points).read_tile(acc).write_tile(acc)
             }

@@ -15,11 +15,15 @@ pub struct WeightedProduct {
     pub b: Tile,
     /// What those bytes hold: integers of 4 or 8 bits.
     pub stored: DataType,
-    /// This and the next are `f32`, with each column's value in four rows.
+    /// This and the next are `f32`, with each column's value in four rows. A zero point is an integer of 8 bits.
     pub scales: Tile,
     pub zero_points: Tile,
-    /// An integer type of at most 8 bits that holds every zero point.
-    pub zero_type: DataType,
+}
+
+/// Whether the product adds 128 to each weight, and takes that and the zero point off the sum. It halves the work, but
+/// loses five of the sum's bits.
+pub fn subtracts_from_sums(float: DataType, stored: DataType) -> bool {
+    float == Bf16 && stored.bits() == 4
 }
 
 pub struct WeightedLayouts {
@@ -51,8 +55,7 @@ impl WeightedProduct {
         let ([m, n], [_, k]) = (tiles[0].layout.shape(), tiles[1].layout.shape());
         let layouts =
             WeightedLayouts::new(self.stored, [m, n, k]).map(|it| [it.acc, it.a, it.b, it.columns, it.columns]);
-        let are_typed = matches!(tiles.map(|tile| tile.dtype), [F32, F16 | Bf16, U8, F32, F32])
-            && matches!(self.zero_type, S4 | U4 | S8 | U8);
+        let are_typed = matches!(tiles.map(|tile| tile.dtype), [F32, F16 | Bf16, S8 | U8, F32, F32]);
         rule(
             are_typed && layouts == Some(tiles.map(|tile| tile.layout)),
             "its tiles must have the types and layouts of a weighted product",

@@ -105,6 +105,7 @@ impl Writer<'_> {
             }
             HopperOp::SyncLanes => self.sync_lanes(),
             HopperOp::Fma { acc, a, b } => self.fma_tiles(acc, a, b)?,
+            HopperOp::LoadOnce { dst, from } => self.load(dst, from, ".nc.L1::no_allocate.L2::128B")?,
             HopperOp::MmaWeights(product) => self.mma_weights(product)?,
             HopperOp::Publish => {
                 emit!(self, "fence.proxy.async.shared::cta");

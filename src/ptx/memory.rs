@@ -52,13 +52,18 @@ struct Site {
 }
 
 impl Writer<'_> {
-    pub fn load(&mut self, dst: Tile, from: Place) -> Result<()> {
+    pub fn load(&mut self, dst: Tile, from: Place, hints: &str) -> Result<()> {
         let fragment = self.fragment(dst)?;
         let mut moves = Vec::new();
         self.for_each_vector(&fragment, from, |w, vector, Site { is_inside, line_address, offset_bytes }| {
             let words = w.landing_words(vector, &mut moves);
             words.iter().for_each(|word| emit!(w, "mov.b{} {word}, 0", 8 * vector.element_bytes.max(4)));
-            emit!(w, "@{is_inside} ld.global.{} {}, [{line_address}+{offset_bytes}]", vector.suffix(), List(&words));
+            emit!(
+                w,
+                "@{is_inside} ld.global{hints}.{} {}, [{line_address}+{offset_bytes}]",
+                vector.suffix(),
+                List(&words)
+            );
         });
         self.assign(&fragment, moves);
         Ok(())

@@ -88,7 +88,7 @@ fn lower(w: &mut Writer, op: Op) -> Result<()> {
         Op::Map { dst, op, a, b } => w.map(dst, [a, b], |w, dtype, d, [a, b]| w.arithmetic(op, dtype, d, a, b))?,
         Op::Accumulate { dst, a, b } => w.map(dst, [a, b], Writer::multiply_add)?,
         Op::Mma { acc, a, b } => w.mma(acc, a, b)?,
-        Op::Load { dst, from } => w.load(dst, from)?,
+        Op::Load { dst, from } => w.load(dst, from, "")?,
         Op::Store { src, to } => w.store(src, to)?,
         Op::Prefetch { at, shape } => w.prefetch(at, shape),
         Op::Barrier => emit!(w, "bar.sync 0"),

@@ -5,12 +5,12 @@ use crate::gemm::interface::Gemm;
 use crate::gemm::schedule::{self, Depth};
 use crate::gemm::side_values::SideValues;
 use crate::gemm::{Grouped, Role, Side, Strategy, epilogue, split};
-use crate::ir::hopper::HopperOp::MmaWeights;
+use crate::ir::hopper::HopperOp::{LoadOnce, MmaWeights};
 use crate::ir::weights::{WeightedLayouts, WeightedProduct};
 use crate::ir::{Access, Builder, Builtin, Place, Tile, Value};
 use crate::layout::Axis;
 use crate::ptx::LANES;
-use crate::types::DataType::{F32, U4, U8, U64};
+use crate::types::DataType::{F32, U64};
 
 /// A subgroup's tile of C.
 struct Stream<'a> {
@@ -41,25 +41,20 @@ pub(super) fn emit(b: &mut Builder, gemm: &Gemm) {
 impl Stream<'_> {
     fn sum(&self, b: &mut Builder, acc: Tile, depth: Depth) {
         let (gemm, stored) = (self.gemm, self.gemm.problem.b.dtype);
-        let Strategy { tile: [_, n, step], stages, prefetch, .. } = gemm.strategy;
+        let Strategy { tile: [.., step], stages, .. } = gemm.strategy;
         let (per_byte, iteration) = (8 / stored.bits(), stages * step);
-        let weights_at = |b: &mut Builder, k: Value| Place::new(gemm.b, [b.div_index(k, per_byte), self.origin[1]]);
         let varies = |side| gemm.side(side).is_some_and(|side| side.values.varies_along(Axis::Row));
         let (scales, zero_points) = (Side::Scales(Role::B), Side::ZeroPoints(Role::B));
-        let zero_type = gemm.problem.b.zero_points.map_or(U4, |values| values.dtype);
         // A scale that does not vary along k is the epilogue's.
         let ones = self.constant(b, 1.0);
         let fixed_zero_points = (!varies(zero_points)).then(|| self.columns(b, zero_points, depth.start));
 
-        if prefetch > 0 {
-            let first = weights_at(b, depth.start).moved([iteration / per_byte, 0]);
-            b.prefetch(first, [prefetch * iteration / per_byte, n]);
-        }
         depth.repeat(b, iteration, |b, k| {
-            let (place, offsets) = (weights_at(b, k), (0..iteration).step_by(step as usize));
+            let place = Place::new(gemm.b, [b.div_index(k, per_byte), self.origin[1]]);
+            let offsets = (0..iteration).step_by(step as usize);
             let load = |offset: u32| {
-                let weights = b.tile(U8, self.layouts.b);
-                b.load(weights, place.moved([offset / per_byte, 0]));
+                let weights = b.tile(b[gemm.b].dtype, self.layouts.b);
+                b.hopper(LoadOnce { dst: weights, from: place.moved([offset / per_byte, 0]) });
                 weights
             };
             let weights: Vec<Tile> = offsets.clone().map(load).collect();
@@ -72,7 +67,7 @@ impl Stream<'_> {
             for ((offset, weights), (scales, zero_points)) in offsets.zip(weights).zip(groups) {
                 let a = b.tile(gemm.problem.a.dtype, self.layouts.a);
                 b.load(a, Place::new(gemm.a, [self.origin[0], k]).moved([0, offset]));
-                b.hopper(MmaWeights(WeightedProduct { acc, a, b: weights, stored, scales, zero_points, zero_type }));
+                b.hopper(MmaWeights(WeightedProduct { acc, a, b: weights, stored, scales, zero_points }));
             }
         });
     }

@@ -2,9 +2,9 @@
 
 use super::Entry;
 use crate::error::first_broken;
-use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access, split};
+use crate::gemm::{MainLoop, Mode, Problem, Sizes, Strategy, access, split};
 use crate::ir::Access;
-use crate::ir::weights::WeightedLayouts;
+use crate::ir::weights::{WeightedLayouts, subtracts_from_sums};
 use crate::layout::Axis::{Col, Row};
 use crate::ptx::LANES;
 use crate::target::Target;
@@ -46,7 +46,14 @@ pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'st
         ),
         (spans_steps, "the tile's k must divide the weights' groups"),
         (access[..2] == [Access::Block; 2], "the stream loop needs block access to A and B"),
-        (stages > 0 && persistent > 0, "the stream loop needs stages, and persistent"),
+        (
+            stages > 0 && persistent > 0 && strategy.prefetch == 0,
+            "the stream loop needs stages and persistent, and no prefetch",
+        ),
+        (
+            !subtracts_from_sums(a.dtype, b.dtype) || problem.mode.contains(Mode::W_DECOMP),
+            "with bf16 and 4-bit weights the stream loop rounds, so it needs the mode w_decomp",
+        ),
         (
             split::shared_bytes(problem, strategy) <= MAX_STATIC_SHARED_BYTES,
             "the slices' sums do not fit shared memory",

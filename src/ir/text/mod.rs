@@ -180,10 +180,14 @@ trait Words {
                 self.unless(all, "depth", depth).switch("overwrites", overwrites)
             }
             Fma { acc, a, b } => self.tile(acc).tile(a).tile(b),
-            MmaWeights(WeightedProduct { acc, a, b, stored, scales, zero_points, zero_type }) => {
-                self.tile(acc).tile(a).tile(b).choice(stored, &DataType::TENSORS, DataType::name);
-                self.tile(scales).tile(zero_points).choice(zero_type, &DataType::TENSORS, DataType::name)
-            }
+            MmaWeights(WeightedProduct { acc, a, b, stored, scales, zero_points }) => self
+                .tile(acc)
+                .tile(a)
+                .tile(b)
+                .choice(stored, &DataType::TENSORS, DataType::name)
+                .tile(scales)
+                .tile(zero_points),
+            LoadOnce { dst, from } => self.tile(dst).place(from),
         }
     }
 }
@@ -222,9 +226,8 @@ fn blanks() -> impl Iterator<Item = Op> {
         HopperOp::StoreShared { src: tile, to: shared }, HopperOp::LoadShared { dst: tile, from: shared }, SyncLanes,
         Publish, Wgmma { acc: tile, a: shared, b: shared, depth: 0, overwrites: false }, WaitWgmma { pending: 0 },
         HopperOp::Fma { acc: tile, a: tile, b: tile }, CountIn { dst, counter: a, by: None },
-        MmaWeights(WeightedProduct {
-            acc: tile, a: tile, b: tile, stored: DataType::U8, scales: tile, zero_points: tile, zero_type: DataType::U8,
-        }),
+        MmaWeights(WeightedProduct { acc: tile, a: tile, b: tile, stored: DataType::U8, scales: tile, zero_points: tile }),
+        LoadOnce { dst: tile, from: place },
     ];
     common.into_iter()
         .chain(hopper.map(Hopper))

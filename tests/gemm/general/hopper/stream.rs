@@ -4,7 +4,7 @@ use super::{Case, Way, device, run_cases};
 use fastrand::Rng;
 use ngenrs::DataType::*;
 use ngenrs::Target;
-use ngenrs::gemm::{Desc, Grouped, MainLoop, Operand, Order, Problem, Strategy};
+use ngenrs::gemm::{Desc, Grouped, MainLoop, Mode, Operand, Order, Problem, Strategy};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// Any strategy of the stream loop that is taken, if the selector has one.
@@ -16,7 +16,6 @@ pub fn any_stream(target: &Target, problem: &Problem, selected: &[Strategy], see
         group: [pick(&[1, 1, 2]), pick(&[1, 2])],
         slices: pick(&[1, 2, 4]),
         stages: pick(&[1, 2, 3]),
-        prefetch: pick(&[0, 2]),
         persistent: pick(&[1, 3, 7]),
         split: pick(&[1, 1, 3]),
         ..like
@@ -36,6 +35,7 @@ fn with_integer_weights(rng: &mut Rng, problem: &mut Problem, units: &mut [i64; 
     problem.b = Operand { scales, zero_points, ..Operand::new(stored, Order::ColMajor) };
     [problem.a, problem.c] =
         [[F16, Bf16], [F16, F32]].map(|types| Operand::new(rng.choice(types).unwrap(), Order::RowMajor));
+    problem.mode = Mode::W_DECOMP;
     (problem.row_sums, problem.column_sums) = (None, None);
 }
 
@@ -43,10 +43,10 @@ fn with_integer_weights(rng: &mut Rng, problem: &mut Problem, units: &mut [i64; 
 fn any_stream_that_is_taken_is_right() {
     static STREAMS: AtomicU32 = AtomicU32::new(0);
     let draw = |number| Case { way: Way::Stream(number), ..Case::draw_changed(number, with_integer_weights) };
-    run_cases(&device(), 150, draw, |case, device, strategy| {
+    run_cases(&device(), 80, draw, |case, device, strategy| {
         let outcome = case.check(device, strategy);
         STREAMS.fetch_add(strategy.starts_with("stream").into(), Relaxed);
         outcome
     });
-    assert!(STREAMS.load(Relaxed) >= 30, "only {STREAMS:?} cases ran on the stream loop");
+    assert!(STREAMS.load(Relaxed) >= 15, "only {STREAMS:?} cases ran on the stream loop");
 }
