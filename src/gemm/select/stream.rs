@@ -15,11 +15,34 @@ const REGISTER_FILE: u32 = 64 << 10;
 /// A work-group is launched for each tile, up to this many.
 const MAX_GROUPS: u32 = 1 << 16;
 /// With more rows, the tma loop is faster.
-const MAX_ROWS: i64 = 64;
+const MAX_ROWS: i64 = 32;
+/// Those that were fastest somewhere in a sweep of 4-bit layers: a tile's m and n, the bytes of weights along k in a
+/// step and in an iteration, and the registers.
+const SHAPES: [([u32; 2], [u32; 2], u32); 12] = [
+    ([8, 16], [64, 64], 64),
+    ([8, 16], [64, 128], 128),
+    ([8, 32], [64, 64], 80),
+    ([8, 32], [64, 128], 128),
+    ([16, 16], [32, 128], 128),
+    ([16, 32], [64, 128], 128),
+    ([16, 64], [64, 64], 168),
+    ([16, 64], [64, 128], 255),
+    ([32, 16], [32, 128], 128),
+    ([32, 32], [32, 64], 128),
+    ([32, 32], [32, 128], 255),
+    ([32, 64], [64, 64], 255),
+];
 
-const LAUNCH_CYCLES: f32 = 5000.0;
-const MEMORY_BYTES_PER_CLOCK: f32 = 13.0;
-const MISS_LATENCY: f32 = 1400.0;
+// In clocks, fitted to that sweep.
+const LAUNCH_CYCLES: f32 = 4500.0;
+const MEMORY_BYTES_PER_CLOCK: f32 = 13.3;
+const MISS_LATENCY: f32 = 820.0;
+/// A lone warp's time for one weight, one activation, and one sum that it passes to another slice.
+const WEIGHT_CYCLES: f32 = 0.1;
+const ACTIVATION_CYCLES: f32 = 0.35;
+const SUM_CYCLES: f32 = 0.47;
+/// How many warps a multiprocessor keeps at that pace.
+const OVERLAPPED_WARPS: f32 = 6.6;
 
 /// For a row-major C.
 pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
@@ -77,40 +100,34 @@ pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> V
     });
     let groups =
         [problem.b.scales, problem.b.zero_points].iter().flatten().fold(0, |all, values| all | values.group[Row]);
-    let k = 1 << (groups | 512 / problem.b.dtype.bits()).trailing_zeros();
-    let m = (sizes.m as u32).next_power_of_two().clamp(8, 32);
-    let mut entries = Vec::new();
-    for (n, slices) in [16, 32, 64].into_iter().flat_map(|n| [1, 2, 4, 8, 16].map(|slices| (n, slices))) {
-        let stages = (1024 / problem.b.dtype.bits() / k).max(1);
-        let strategy = Strategy {
-            stages,
-            slices,
-            group: [1, if slices == 1 { 4 } else { 1 }],
-            registers: if m * n >= 1024 { 255 } else { 128 },
+    let rows = (sizes.m as u32).next_power_of_two().max(8);
+    let shapes = SHAPES.into_iter().filter(|([m, _], ..)| *m == rows);
+    let strategies = shapes.flat_map(|([m, n], bytes, registers)| {
+        let [step, iteration] = bytes.map(|bytes| bytes * 8 / problem.b.dtype.bits());
+        let k = 1 << (groups | step).trailing_zeros();
+        let like = Strategy {
+            stages: iteration / k,
+            registers,
             persistent: MAX_GROUPS,
             access,
             ..Strategy::new(MainLoop::Stream, [m, n, k])
         };
-        if broken_rule(problem, &strategy).is_none() {
-            entries.push(Entry { strategy, modelled_cycles: cycles(target, problem, sizes, &strategy) });
-        }
-    }
-    entries
+        [1, 2, 4, 8, 16].map(|slices| Strategy { slices, ..like })
+    });
+    let entry = |strategy| Entry { strategy, modelled_cycles: cycles(target, problem, sizes, &strategy) };
+    strategies.filter(|strategy| broken_rule(problem, strategy).is_none()).map(entry).collect()
 }
 
 fn cycles(target: &Target, problem: &Problem, sizes: &Sizes, strategy: &Strategy) -> f32 {
     let Strategy { tile: [m, n, k], stages, slices, registers, .. } = *strategy;
     let count = |extent: i64, step: u32| (extent as u32).div_ceil(step) as f32;
-    let ([height, width], warps) = (strategy.group_tile(), strategy.computing_subgroups());
-    let groups = count(sizes.m, height) * count(sizes.n, width) * sizes.batch_count() as f32;
-    let per_core = (groups / target.eu_count as f32).ceil();
-    let resident = (REGISTER_FILE / (registers.next_multiple_of(8) * LANES * warps)) as f32;
-    let iterations = count(sizes.k, slices * stages * k);
+    let per_core = (count(sizes.n, n) * sizes.batch_count() as f32 / target.eu_count as f32).ceil();
+    let waves = (per_core / (REGISTER_FILE / (registers * LANES * slices)) as f32).ceil();
+    let (iterations, depth) = (count(sizes.k, slices * stages * k), (stages * k) as f32);
 
-    let weights = (n * k * stages) as f32;
-    let bytes = weights * problem.b.dtype.bits() as f32 / 8.0;
-    let issue = weights / 256.0 * (12.0 + m as f32 / 4.0) + (m * k * stages) as f32 / 32.0;
-    let busy = per_core * warps as f32 * iterations * (bytes / MEMORY_BYTES_PER_CLOCK).max(issue / 3.0);
-    let waiting = (per_core / resident).ceil() * (iterations * (MISS_LATENCY + 2.0 * issue) + 100.0 * slices as f32);
-    LAUNCH_CYCLES + busy.max(waiting) + 0.2 * busy.min(waiting)
+    let work = iterations * depth * (n as f32 * WEIGHT_CYCLES + sizes.m as f32 * ACTIVATION_CYCLES);
+    let (passing, bytes) = ((m * n) as f32 * SUM_CYCLES, iterations * depth * (n * problem.b.dtype.bits() / 8) as f32);
+    let waiting = waves * (iterations * MISS_LATENCY + work + passing * slices as f32);
+    let busy = per_core * slices as f32 * (bytes / MEMORY_BYTES_PER_CLOCK).max((work + passing) / OVERLAPPED_WARPS);
+    LAUNCH_CYCLES + waiting.hypot(busy)
 }
