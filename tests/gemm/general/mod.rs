@@ -30,7 +30,7 @@ impl Case {
         }
         let drawn = match self.way {
             Way::Ring(seed) => hopper::any_ring(&target, &problem, &selected, seed),
-            Way::Stream(seed) => hopper::stream::any_stream(&target, &problem, &selected, seed),
+            Way::Stream(seed) => Some(hopper::stream::any_stream(&target, &problem, &selected, seed)?),
             _ => None,
         };
         Desc::new(target, problem, drawn.unwrap_or(selected[entry % selected.len()]))

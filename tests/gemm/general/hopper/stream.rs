@@ -3,13 +3,16 @@
 use super::{Case, Way, device, run_cases};
 use fastrand::Rng;
 use ngenrs::DataType::*;
-use ngenrs::Target;
 use ngenrs::gemm::{Desc, Grouped, MainLoop, Mode, Operand, Order, Problem, Strategy};
+use ngenrs::{Error, Result, Target};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// Any strategy of the stream loop that is taken, if the selector has one.
-pub fn any_stream(target: &Target, problem: &Problem, selected: &[Strategy], seed: u64) -> Option<Strategy> {
-    let (like, mut rng) = (*selected.iter().find(|it| it.main_loop == MainLoop::Stream)?, Rng::with_seed(seed));
+const NOT_TAKEN: &str = "the stream loop does not take this case";
+
+/// Any strategy of the stream loop that is taken.
+pub fn any_stream(target: &Target, problem: &Problem, selected: &[Strategy], seed: u64) -> Result<Strategy> {
+    let like = selected.iter().find(|it| it.main_loop == MainLoop::Stream);
+    let (like, mut rng) = (*like.ok_or(Error::Unsupported(NOT_TAKEN.into()))?, Rng::with_seed(seed));
     let mut pick = |choices: &[u32]| choices[rng.usize(..choices.len())];
     let draw = || Strategy {
         tile: [pick(&[8, 16, 32]), pick(&[16, 32, 64]), pick(&[16, 32, 64, 128])],
@@ -20,7 +23,10 @@ pub fn any_stream(target: &Target, problem: &Problem, selected: &[Strategy], see
         split: pick(&[1, 1, 3]),
         ..like
     };
-    std::iter::repeat_with(draw).take(200).find(|&strategy| Desc::new(*target, *problem, strategy).is_ok())
+    Ok(std::iter::repeat_with(draw)
+        .take(200)
+        .find(|&strategy| Desc::new(*target, *problem, strategy).is_ok())
+        .unwrap_or(like))
 }
 
 fn with_integer_weights(rng: &mut Rng, problem: &mut Problem, units: &mut [i64; 3]) {
@@ -43,10 +49,10 @@ fn with_integer_weights(rng: &mut Rng, problem: &mut Problem, units: &mut [i64; 
 fn any_stream_that_is_taken_is_right() {
     static STREAMS: AtomicU32 = AtomicU32::new(0);
     let draw = |number| Case { way: Way::Stream(number), ..Case::draw_changed(number, with_integer_weights) };
-    run_cases(&device(), 80, draw, |case, device, strategy| {
+    run_cases(&device(), 120, draw, |case, device, strategy| {
         let outcome = case.check(device, strategy);
-        STREAMS.fetch_add(strategy.starts_with("stream").into(), Relaxed);
-        outcome
+        STREAMS.fetch_add(outcome.is_ok().into(), Relaxed);
+        outcome.or_else(|fault| if fault == NOT_TAKEN { Ok(()) } else { Err(fault) })
     });
     assert!(STREAMS.load(Relaxed) >= 15, "only {STREAMS:?} cases ran on the stream loop");
 }
