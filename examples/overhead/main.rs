@@ -38,5 +38,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (kernel, cache) = (Kernel::new(&device, &select()?)?, Cache::new(&device, 64)?);
     report("launch", 100, || kernel.launch(&arguments))?;
     report("cached gemm", 100, || cache.gemm(&problem, &arguments))?;
+
+    // The odd lengths of a prompt, each met for the first time, in a cache that has met the even ones.
+    let cache = Cache::new(&device, 256)?;
+    let with_rows = |m| cache.gemm(&problem, &Arguments::new(Sizes::dense(&problem, m, SIZE, SIZE), [&a, &b, &c]));
+    (2..=SIZE).step_by(2).try_for_each(|m| with_rows(m).map(drop))?;
+    let mut times = Vec::new();
+    for m in (1..SIZE).step_by(2) {
+        let (kernels, start) = (cache.kernel_count(), Instant::now());
+        with_rows(m)?;
+        let time = start.elapsed().as_secs_f64() * 1e6;
+        times.extend((cache.kernel_count() == kernels).then_some(time));
+    }
+    times.sort_by(f64::total_cmp);
+    let (median, mean) = (times[times.len() / 2], times.iter().sum::<f64>() / times.len() as f64);
+    println!("Rust {:12} {median:9.3} us, {mean:.3} on average over {} cache hits", "new shape", times.len());
     Ok(device.finish()?)
 }

@@ -53,7 +53,7 @@ fn blend<const N: usize>(times: [f32; N], weight: f32) -> f32 {
 
 /// For a number that is not negative. `f32::ceil` is a call on the oldest x86-64.
 fn ceil(number: f32) -> f32 {
-    (number * (1.0 - f32::EPSILON)) as u64 as f32 + f32::from(number > 0.0)
+    (number * (1.0 - f32::EPSILON)) as i64 as f32 + f32::from(number > 0.0)
 }
 
 impl<'a> Launch<'a> {
@@ -152,7 +152,7 @@ impl<'a> Launch<'a> {
         }
         let split = strategy.split as f32;
         let launched = (tiles * split).min(strategy.persistent as f32);
-        let (rounds, groups) = ((tiles / launched) as u64 as f32, ceil(launched / cores));
+        let (rounds, groups) = ((tiles / launched) as i64 as f32, ceil(launched / cores));
         let cut = tiles - rounds * launched;
         let run = ceil(cut * split / launched);
         let (parts, sharers) = (if run == 1.0 { 1.0 } else { 2.0 }, ceil(split / run.max(1.0)));
@@ -234,6 +234,18 @@ impl<'a> Launch<'a> {
             ),
         };
 
+        // Threads fall into step with one another, so the others hide only a part of a wait. A barrier keeps them so.
+        let waiting =
+            thread.hit_cycles + f32::from(strategy.prefetch == 0) * miss * thread.misses / (1.0 + thread.steps_ahead);
+        let exposed = match strategy.main_loop {
+            MainLoop::Slm => {
+                (waiting + fit.barrier_cycles)
+                    * fit.shared_exposed
+                    * (strategy.computing_subgroups() as f32 / load.threads).min(1.0)
+            }
+            _ => waiting * fit.exposed,
+        };
+
         let mut ends = thread.start + first_prefetches + thread.finish * slices.recip();
         ends.alone += miss * fit.first_miss * f32::from(strategy.prefetch as f32 + thread.steps_ahead > 0.0);
         if strategy.slices > 1 {
@@ -257,11 +269,12 @@ impl<'a> Launch<'a> {
             ends.alone + load.threads * fit.dispatch,
         ];
         let (steps, outside) = (steps.map(|time| time * load.steps), outside.map(|time| time * load.waves));
+        let exposed = exposed * load.steps * (1.0 - (steps[3] / steps.into_iter().fold(1.0, f32::max)).powi(2));
         // Steps cannot go faster than memory feeds them, and in the first wave nothing else goes on meanwhile.
         let memory = load.memory_bytes / machine.memory_bytes_per_clock;
         let reading = memory * (1.0 - self.total_bytes[2] / load.memory_bytes.max(1.0));
-        let apart = blend([blend(steps, fit.blend), reading], fit.reading_blend) + blend(outside, fit.blend);
-        let together = blend::<4>(std::array::from_fn(|index| steps[index] + outside[index]), fit.blend);
+        let apart = blend([blend(steps, fit.blend) + exposed, reading], fit.reading_blend) + blend(outside, fit.blend);
+        let together = blend::<4>(std::array::from_fn(|index| steps[index] + outside[index]), fit.blend) + exposed;
         let overlap = if load.overlaps { fit.overlap * (1.0 - load.waves.recip()) } else { 0.0 };
         let core = apart + overlap * (together - apart);
 

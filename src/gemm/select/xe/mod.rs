@@ -27,6 +27,8 @@ pub(super) struct Space<'a> {
     machine: Machine,
     problem: &'a Problem,
     has_sides: bool,
+    /// Whether the scales and zero points that vary along k are all loaded a period ahead.
+    looks_ahead: bool,
     /// Of an accumulator.
     sum_bytes: u32,
     engine: Engine,
@@ -51,6 +53,10 @@ impl<'a> Space<'a> {
             generation,
             machine: Machine::of(target, generation),
             has_sides: problem.sides().any(|(_, values)| !values.is_host),
+            looks_ahead: problem.sides().all(|(side, values)| {
+                let k_axis = side.role().k_axis().filter(|&k_axis| values.varies_along(k_axis));
+                k_axis.is_none_or(|k_axis| values.is_aligned && values.lies_across(k_axis))
+            }),
             sum_bytes: problem.accumulator_type().bytes(),
             arithmetics,
             problem,
@@ -227,7 +233,7 @@ impl<'a> Space<'a> {
         };
         let by_lanes = access[..2].iter().filter(|&&access| !self.is_2d(access)).count() as u32;
         let main_loop = main_loop + if strategy.prefetch > 0 { 5 * by_lanes } else { 0 };
-        let main_loop = main_loop + if strategy.persistent > 0 { 192 / grf_bytes } else { 0 };
+        let main_loop = main_loop + if strategy.persistent > 0 { 320 / grf_bytes } else { 0 };
         let epilogue = self.epilogue.registers([m, n], access[2]);
         fixed + registers(m * n, self.sum_bytes) + main_loop.max(epilogue)
     }

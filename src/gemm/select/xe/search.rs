@@ -11,14 +11,17 @@ use crate::layout::Axis;
 use crate::xe::lower::Engine;
 
 /// The tiles that get a work-group, and those whose work-group is then varied a little.
-const SEARCHED: usize = 14;
-const POLISHED: usize = 3;
+const SEARCHED: usize = 10;
+const POLISHED: usize = 2;
+/// After this many, a tile gets none if it cannot beat the best so far.
+const ALWAYS_SEARCHED: usize = 4;
 /// Instructions in an iteration. More gain little, and take long to generate.
 const LONGEST_LOOP: f32 = 700.0;
 const LONGEST_LOOP_WITHOUT_DPAS: f32 = 1300.0;
 const INSTRUCTION_BYTES: f32 = 16.0;
-/// A split must save this part of the time, as it needs a workspace.
-const SPLIT_MARGIN: f32 = 0.05;
+/// The part of the time that must be saved by a split, which needs a workspace, or by doing without prefetches, which
+/// trusts the threads to hide each other's misses.
+const MARGIN: f32 = 0.05;
 
 #[derive(Clone, Copy)]
 struct Candidate {
@@ -59,13 +62,16 @@ impl Space<'_> {
             let choices = &choices[usize::from(is_ragged.is_some())..2 + usize::from(is_narrow)];
             access::best(self.target, choices, &footprints[index], operand.alignment)
         });
-        let mut found = launch.tiles(access);
-        keep_best(&mut found, SEARCHED);
-        found = found.iter().filter_map(|tile| launch.best_group(tile)).collect();
+        let (mut tiles, mut found) = (launch.tiles(access), Vec::<Candidate>::with_capacity(SEARCHED + 1));
+        keep_best(&mut tiles, SEARCHED);
+        for tile in &tiles {
+            if found.len() < ALWAYS_SEARCHED || found.iter().all(|other| tile.cycles < other.cycles) {
+                found.extend(launch.best_group(tile));
+            }
+        }
         keep_best(&mut found, SEARCHED);
         found.iter_mut().take(POLISHED).for_each(|candidate| launch.polish(candidate));
-        let split = found.iter().take(POLISHED).filter_map(|candidate| launch.best_split(candidate));
-        found.extend(split.min_by(|a, b| a.cycles.total_cmp(&b.cycles)));
+        found.extend(found.first().and_then(|best| launch.best_split(best)));
 
         let [m, n] = self.epilogue.least_tile;
         let mut strategy = Strategy { tile: [m.max(self.least_m()), n.max(16), self.least_k(m)], ..SIMPLEST };
@@ -251,7 +257,7 @@ impl Launch<'_> {
 
     /// Walks to whichever neighbour is faster.
     fn polish(&self, best: &mut Candidate) {
-        for _ in 0..3 {
+        for _ in 0..2 {
             let (before, Strategy { group: [rows, cols], slices, main_loop, .. }) = (*best, best.strategy);
             let sizes = [rows, cols, slices];
             let around =
@@ -276,13 +282,14 @@ impl Launch<'_> {
             }
         }
         let before = *best;
-        best.improve(self.priced(&before, Strategy { prefetch: 0, ..before.strategy }));
+        let without = self.priced(&before, Strategy { prefetch: 0, ..before.strategy });
+        best.improve(without.filter(|without| without.cycles < before.cycles * (1.0 - MARGIN)));
     }
 
     /// The same tile, with k shared among work-groups: for all of C if it is small, or else for what a last wave leaves.
     fn best_split(&self, base: &Candidate) -> Option<Candidate> {
         let (space, Strategy { group, slices, .. }) = (self.space, base.strategy);
-        let mut best = Candidate { cycles: base.cycles * (1.0 - SPLIT_MARGIN), ..*base };
+        let mut best = Candidate { cycles: base.cycles * (1.0 - MARGIN), ..*base };
         let is_tall = space.problem.a.contiguous() == Axis::Col;
         let larger = if is_tall { [group[0] * 2, group[1]] } else { [group[0], group[1] * 2] };
         for (group, slices) in
@@ -304,6 +311,6 @@ impl Launch<'_> {
                 }
             }
         }
-        (best.strategy.split > 1).then_some(Candidate { cycles: best.cycles / (1.0 - SPLIT_MARGIN), ..best })
+        (best.strategy.split > 1).then_some(Candidate { cycles: best.cycles / (1.0 - MARGIN), ..best })
     }
 }

@@ -126,8 +126,9 @@ impl Space<'_> {
         }
         let products = self.products([m, n, k].map(|size| size as f32)) * (1.0 + extras.products);
         let converting = (integer + float) * fit.convert_busy;
+        let lookup_cycles = if self.looks_ahead { fit.block_lookup_cycles } else { fit.lookup_cycles };
         let mut step = loads + products;
-        step.alone += converting * dwords / 8.0 * fit.convert_cycles + extras.lookups * fit.lookup_cycles;
+        step.alone += converting * dwords / 8.0 * fit.convert_cycles + extras.lookups * lookup_cycles;
         step.alone += fit.loop_cycles / strategy.stages.max(1) as f32;
         step.instructions += (integer + float) / 2.0 + 4.0;
         let mut integer = integer * fit.convert_busy + loads.busy + fit.loop_busy;
