@@ -1,6 +1,7 @@
 //! The assembler: instructions on virtual registers in, machine code out.
 
 mod allocate;
+mod copies;
 mod emulate;
 mod errata;
 mod generator;

@@ -24,12 +24,15 @@ pub(super) struct Finished {
 impl Assembler {
     /// The kernel as a zebin. An error about an instruction starts with its place in `sources`.
     pub fn into_binary(
-        self,
+        mut self,
         interface: &Interface,
         payload: &Payload,
         sources: &Sources,
         listing: Option<&mut String>,
     ) -> Result<Binary> {
+        if self.is_generated {
+            super::copies::remove(&mut self);
+        }
         // IGC compacts nothing for XeHPC's first steppings.
         let compacts = self.is_generated && (self.target.arch != Arch::XeHpc || self.target.has_int64());
         let mut finished = self.into_finished(interface, payload, sources, false)?;

@@ -52,7 +52,7 @@ impl ArfSet {
 impl Inst {
     /// How far the destination and each source reach from their first bytes.
     #[inline(always)]
-    pub(super) fn extents(&self, grf_bytes: u32) -> [u32; 4] {
+    pub fn extents(&self, grf_bytes: u32) -> [u32; 4] {
         let lanes = u32::from(self.lanes);
         let [dst, first, second, third] = [&self.dst, &self.src[0], &self.src[1], &self.src[2]];
         if let Some((rows, depth)) = self.opcode.systolic_shape() {

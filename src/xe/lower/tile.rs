@@ -80,7 +80,14 @@ impl Lowering<'_> {
     }
 
     pub(super) fn write_slots(&mut self, first: Operand, count: u32, value: Value) -> Result<()> {
-        self.asm.emov(count, first.typed(first.ty.raw()), self.bits(value))
+        let (bits, size) = (self.bits(value), first.ty.bytes());
+        // A narrow constant is written a dword at a time.
+        if bits.is_immediate() && size < 4 && (first.offset() | (count * size)).is_multiple_of(4) {
+            let largest = (1 << (8 * size)) - 1;
+            let dword = (bits.bits & largest) * (u64::from(u32::MAX) / largest);
+            return self.asm.emov(count * size / 4, first.typed(Type::UD), Operand::immediate(Type::UD, dword));
+        }
+        self.asm.emov(count, first.typed(first.ty.raw()), bits)
     }
 
     pub(super) fn accumulate(&mut self, dst: Tile, a: Source, b: Source) -> Result<()> {

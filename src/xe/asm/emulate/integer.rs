@@ -155,7 +155,8 @@ impl Emulator<'_> {
             return self.place(inst);
         }
         self.in_parts(lanes, self.accumulator_lanes(), &inst, |this, inst| {
-            let product = this.half_product(Macl, inst.lanes.into(), inst.src[0].typed(UD), inst.src[1].typed(UD));
+            let [product, _] =
+                this.dword_product(inst.lanes.into(), inst.src[0].typed(UD), inst.src[1].typed(UD), false);
             let last = this.asm.code.len() - 1;
             let direct = Inst { dst: inst.dst.typed(UD), ..this.asm.code[last] };
             // A scalar's virtual register may not start a general one, as the accumulator does.
@@ -193,21 +194,29 @@ impl Emulator<'_> {
         self.compute(Mov, lanes, source.ty, [source])
     }
 
-    /// `mul` leaves 32 × 16 bits in the accumulator, which `macl` or `mach` completes to the low or the high dword.
-    pub(super) fn half_product(&mut self, finish: Opcode, lanes: u32, a: Operand, b: Operand) -> Operand {
+    /// `mul` leaves 32 × 16 bits in the accumulator, which `macl` completes to the low dword. `mach` gives the high
+    /// one, and leaves the low one in the accumulator. Returns the low dword, and `with_high` the high one too.
+    pub(super) fn dword_product(&mut self, lanes: u32, a: Operand, b: Operand, with_high: bool) -> [Operand; 2] {
         let lanes = if is_uniform(&a, lanes) && is_uniform(&b, lanes) { 1 } else { lanes };
         let a = self.converted(lanes, a.ty, a);
         let (a, b) = (self.steady(lanes, a), self.steady(lanes, b));
-        let grf_elements = self.accumulator_lanes();
-        if self.asm.target.arch >= Arch::Xe3p {
+        let (grf_elements, acc) = (self.accumulator_lanes(), Operand::ACC0.typed(a.ty));
+        let halves = if self.asm.target.arch >= Arch::Xe3p {
             let both = self.asm.vector(a.ty, 2 * grf_elements);
             self.asm.push(part(&Inst::new(Mullh, 1, both, [a, b]), 0, lanes));
-            return both.at(if finish == Mach { grf_elements } else { 0 }).strided(u32::from(lanes > 1));
-        }
-        let product = self.asm.vector(a.ty, lanes);
-        self.asm.push(part(&Inst::new(Mul, 1, Operand::ACC0.typed(a.ty), [a, b.piece(UW, 0)]), 0, lanes));
-        self.asm.push(part(&Inst::new(finish, 1, product, [a, b]), 0, lanes));
-        product.strided(u32::from(lanes > 1))
+            [both, both.at(grf_elements)]
+        } else {
+            let [low, high] = [(); 2].map(|()| self.asm.vector(a.ty, lanes));
+            self.asm.push(part(&Inst::new(Mul, 1, acc, [a, b.piece(UW, 0)]), 0, lanes));
+            if with_high {
+                self.asm.push(part(&Inst::new(Mach, 1, high, [a, b]), 0, lanes));
+                self.asm.push(part(&Inst::new(Mov, 1, low, [acc]), 0, lanes));
+            } else {
+                self.asm.push(part(&Inst::new(Macl, 1, low, [a, b]), 0, lanes));
+            }
+            [low, high]
+        };
+        halves.map(|half| half.typed(UD).strided(u32::from(lanes > 1)))
     }
 
     /// The least (`Lt`) or the greatest (`Ge`) of two.

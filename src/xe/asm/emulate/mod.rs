@@ -104,7 +104,7 @@ impl Assembler {
         self.generation.register_counts.last().copied().unwrap_or(0)
     }
 
-    fn is_legal(&self, inst: &Inst) -> bool {
+    pub(super) fn is_legal(&self, inst: &Inst) -> bool {
         self.broken_rule(inst).is_none()
     }
 

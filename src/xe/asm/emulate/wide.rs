@@ -259,16 +259,16 @@ impl Emulator<'_> {
                 true => Operand::immediate(D, (value_of(&source) as u32).into()),
                 false => self.converted(lanes, D, source),
             });
-            return [Step(Mul, a, b), ready(self.half_product(Mach, lanes, a, b).typed(UD))];
+            return self.dword_product(lanes, a, b, true).map(ready);
         }
         let (a, b) = (self.halves(lanes, a), self.halves(lanes, b));
-        let mut high = ready(self.half_product(Mach, lanes, a[0], b[0]));
+        let [low, mut high] = self.dword_product(lanes, a[0], b[0], true).map(ready);
         for (x, y) in [(a[0], b[1]), (a[1], b[0])] {
             if !is_zero(&x) && !is_zero(&y) {
                 high = Step(Add, self.value(lanes, high), self.compute(Mul, lanes, UD, [x, y]));
             }
         }
-        [Step(Mul, a[0], b[0]), high]
+        [low, high]
     }
 
     /// `a` where `mask` is all ones, and `b` where it is zero.

@@ -121,10 +121,26 @@ impl Compactor<'_> {
         }
     }
 
+    /// Compilers give a constant the type of its neighbours, or make it a signed word, and the tables follow them.
+    fn retyped(&self, inst: &Inst) -> Option<Inst> {
+        use Opcode::*;
+        let index = inst.sources().len().checked_sub(1)?;
+        let (constant, ty) = (inst.src[index], if index == 0 { inst.dst.ty } else { inst.src[0].ty });
+        let is_exact = matches!(inst.opcode, Mov | Add | And | Or | Xor | Shl | Shr | Asr | Cmp | Sel);
+        let is_small = constant.is_immediate() && constant.ty == Type::UW && constant.bits < 1 << 11;
+        let is_listed = ty == Type::D || ty == Type::UD && (index == 0 || self.form.arch < Arch::XeHpc);
+        (is_exact && is_small && is_listed).then(|| {
+            let mut retyped = *inst;
+            retyped.src[index].ty = if ty == Type::D { Type::W } else { ty };
+            retyped
+        })
+    }
+
     /// The full form, and the short one if there is one.
     fn forms(&self, inst: &mut Inst) -> (u128, Option<u64>) {
         let Some(packer) = self.packer(inst) else { return (full(self.form, inst), None) };
         self.respell_regions(inst);
+        *inst = self.retyped(inst).unwrap_or(*inst);
         let (bits, sources) = (full(self.form, inst), inst.sources());
         let immediate = match sources.last().filter(|last| last.is_immediate() && sources.len() < 3) {
             Some(last) => match self.immediate(last) {
