@@ -64,6 +64,16 @@ fn the_first_error_is_kept_with_its_line() {
 }
 
 #[test]
+fn a_fence_that_discards_is_refused_where_it_is_faulty() {
+    use ngenrs::xe::isa::message::{Fence, FenceScope, Flush};
+    for (arch, is_allowed) in [(Arch::XeHpc, true), (Arch::Xe2, false), (Arch::Xe3, false)] {
+        let mut g = Generator::new(&Target::new(arch)).unwrap();
+        let (answer, r0) = (g.grf(10, Type::UD), g.grf(0, Type::UD));
+        assert_eq!(g.fence(Fence::Global(FenceScope::Gpu, Flush::Discard), answer, r0).is_ok(), is_allowed, "{arch}");
+    }
+}
+
+#[test]
 fn a_binary_is_refused_by_a_device_that_cannot_run_it() {
     let load = |made_for: &str, device: Target| {
         let binary = store_kernel(&made_for.parse().unwrap(), false).0;

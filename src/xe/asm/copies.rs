@@ -97,9 +97,8 @@ impl Pass<'_> {
 
     /// Whether one of the first `slots` operands of `inst` covers some of these bytes of `register`.
     fn touches(&self, inst: &Inst, slots: usize, register: &Operand, bytes: &Range<u32>) -> bool {
-        let is_same =
-            |other: &Operand| (other.file, other.virtual_number()) == (register.file, register.virtual_number());
-        (0..slots).any(|slot| is_same(operands(inst)[slot]) && overlap(&self.bytes(inst, slot), bytes))
+        (0..slots)
+            .any(|slot| is_same_register(operands(inst)[slot], register) && overlap(&self.bytes(inst, slot), bytes))
     }
 
     /// The only other use of the bytes of the move's operand in `slot`.

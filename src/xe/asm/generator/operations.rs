@@ -4,7 +4,7 @@ use super::Generator;
 use crate::error::{Result, invalid};
 use crate::target::Arch;
 use crate::xe::asm::{Barrier, Position};
-use crate::xe::isa::message::{Access, Data, DataSize, Fence, Space};
+use crate::xe::isa::message::{Access, Data, DataSize, Fence, Flush, Space};
 use crate::xe::isa::{self, File, Inst, Label, Opcode, Operand, Options, Swsb, Type};
 
 impl Generator {
@@ -89,6 +89,10 @@ impl Generator {
         self.sequence(|g| {
             let answer = g.or_temporary(answer)?;
             check_register(&[r0], true)?;
+            // Wa_22017182272
+            if matches!((g.asm.target.arch, fence), (Arch::Xe2 | Arch::Xe3, Fence::Global(_, Flush::Discard))) {
+                invalid!("a fence cannot discard on {}", g.asm.target.arch);
+            }
             g.asm.fence(fence, answer, r0);
             g.fence_answer = g.asm.code.last().map(|send| send.dst);
             Ok(())
