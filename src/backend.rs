@@ -48,12 +48,20 @@ const HOPPER_SUBGROUPS: u32 = 32;
 /// Verifies, optimizes and compiles a kernel. Also writes a listing, if given somewhere to put it.
 ///
 /// A kernel that does not fit its registers gives [`Error::OutOfRegisters`].
-pub fn compile(target: &Target, kernel: &Kernel, mut listing: Option<&mut String>) -> Result<Binary> {
+pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
+    kernel.verify()?;
+    compile_own(target, kernel, listing)
+}
+
+/// [`compile`] for a kernel that the library has built.
+pub(crate) fn compile_own(target: &Target, kernel: &Kernel, mut listing: Option<&mut String>) -> Result<Binary> {
+    kernel.verify_own()?;
+    check_limits(target, kernel)?;
     let subgroups = kernel.requirements.subgroups;
     if target.xe().is_none() && subgroups > HOPPER_SUBGROUPS {
         invalid!("a work-group has {subgroups} subgroups, but the limit on {} is {HOPPER_SUBGROUPS}", target.arch);
     }
-    match (of(target).compile)(target, &optimize(target, kernel)?, listing.as_deref_mut()) {
+    match (of(target).compile)(target, &rewrite(target, kernel, Thrift::Instructions)?, listing.as_deref_mut()) {
         Err(Error::OutOfRegisters(_)) => {
             (of(target).compile)(target, &rewrite(target, kernel, Thrift::Registers)?, listing)
         }
@@ -63,8 +71,13 @@ pub fn compile(target: &Target, kernel: &Kernel, mut listing: Option<&mut String
 
 /// Verifies a kernel, and gives the one that the target's back end is handed.
 pub fn optimize(target: &Target, kernel: &Kernel) -> Result<Kernel> {
-    target.check()?;
     kernel.verify()?;
+    check_limits(target, kernel)?;
+    rewrite(target, kernel, Thrift::Instructions)
+}
+
+fn check_limits(target: &Target, kernel: &Kernel) -> Result<()> {
+    target.check()?;
     let mut types = kernel.values.iter().map(|value| value.dtype).chain(kernel.tiles.iter().map(|tile| tile.dtype));
     if !target.has_f64() && types.any(|dtype| dtype == DataType::F64) {
         unsupported!("this {} product has no f64", target.arch);
@@ -73,7 +86,7 @@ pub fn optimize(target: &Target, kernel: &Kernel) -> Result<Kernel> {
     if bytes > limit {
         invalid!("reserve_shared: the kernel takes {bytes} bytes of SLM, but the limit on {} is {limit}", target.arch);
     }
-    rewrite(target, kernel, Thrift::Instructions)
+    Ok(())
 }
 
 fn rewrite(target: &Target, kernel: &Kernel, thrift: Thrift) -> Result<Kernel> {

@@ -149,7 +149,8 @@ impl Desc {
         } else {
             slices * split == 1 && self.strategy.main_loop != super::MainLoop::Stream
         };
-        let compile = if is_plain && is_shared_plainly { backend::of(&self.target).compile } else { backend::compile };
+        let compile =
+            if is_plain && is_shared_plainly { backend::of(&self.target).compile } else { backend::compile_own };
         compile(&self.target, kernel, listing)
     }
 }

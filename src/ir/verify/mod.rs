@@ -46,6 +46,11 @@ impl Kernel {
         Ok(self.find_fault()?)
     }
 
+    /// For the library's own kernels. A builder has checked each operation, so only a debug build checks the whole.
+    pub(crate) fn verify_own(&self) -> Result<()> {
+        if cfg!(debug_assertions) { self.verify() } else { interface::check(self) }
+    }
+
     pub(super) fn find_fault(&self) -> std::result::Result<(), Fault> {
         let mut scopes = Scopes::default();
         for (index, op) in self.ops.iter().enumerate() {
