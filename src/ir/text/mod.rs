@@ -73,7 +73,7 @@ trait Words {
 
     fn matrix(&mut self, Matrix { dtype, address, extent: [rows, cols], contiguous, stride, access }: &mut Matrix) {
         self.dtype(dtype).value(address).keyword("shape").value(rows).value(cols).axis(contiguous);
-        let name = |access| ["block", "dword", "element"][access as usize];
+        let name = |access| ["block", "dword", "element", "unaligned"][access as usize];
         self.keyword("stride").value(stride).choice(
             access,
             &[Access::Block, Access::Dword, Access::Element, Access::Unaligned],
