@@ -15,8 +15,6 @@ pub(super) struct Gemm {
     pub target: Target,
     pub problem: Problem,
     pub strategy: Strategy,
-    /// Whether the caller's C is column-major, so that all here is the transpose of the caller's.
-    pub is_swapped: bool,
     /// Counted with the last dimension fastest; `s32`.
     pub batch: Value,
     pub batches: Batches,
@@ -90,7 +88,6 @@ impl Gemm {
             target,
             problem,
             strategy,
-            is_swapped,
             batch,
             batches,
             batch_offsets,

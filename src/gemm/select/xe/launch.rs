@@ -175,7 +175,8 @@ impl<'a> Launch<'a> {
         let tile_bytes = c / (self.batches * height * width);
         let needs = |band: f32| band * row_bytes + ceil(wave / band).min(width) * col_bytes + wave * tile_bytes;
         // What a wave shares with the next stays in L3, if all of a wave's operands fit there.
-        if a + b + c <= room || wave >= height * width || wave >= width && needs(ceil(wave / width)) <= room {
+        let row_by_row = ceil(wave / width) * row_bytes + width * col_bytes + wave * tile_bytes;
+        if a + b + c <= room || wave >= height * width || wave >= width && row_by_row <= room {
             return (a + b + c, 1);
         }
         let even = |band: u32| rows.div_ceil(rows.div_ceil(band));
