@@ -41,6 +41,8 @@ pub(super) struct Space<'a> {
 }
 
 const CORE_SLM_BYTES: u32 = 128 << 10;
+/// Of a thread's registers: its payload and its scalars.
+const FIXED_BYTES: u32 = 384;
 const SIMPLEST: Strategy = Strategy::new(MainLoop::Direct, [1, 16, 32]);
 
 impl<'a> Space<'a> {
@@ -131,6 +133,12 @@ impl<'a> Space<'a> {
             && self.problem.computed_scales.is_none()
     }
 
+    /// Whether the registers hold a tile, the half of it that a slice may finish, and what is on its way.
+    fn has_room_to_slice(&self, &Strategy { tile: [m, n, _], registers, .. }: &Strategy) -> bool {
+        let bytes = m * n * self.sum_bytes * 3 / 2 + FIXED_BYTES;
+        self.can_slice() && bytes / self.generation.grf_bytes + self.epilogue.argument_registers <= registers * 7 / 8
+    }
+
     fn can_slice(&self) -> bool {
         self.epilogue.least_tile[0] == 1
     }
@@ -207,7 +215,7 @@ impl<'a> Space<'a> {
             u32::from(self.reorders(strategy, index)) * loaded[index]
                 + u32::from(self.bytes != input_bytes) * registers(shares[index], input_bytes)
         });
-        let fixed = 384 / grf_bytes + self.epilogue.argument_registers;
+        let fixed = FIXED_BYTES / grf_bytes + self.epilogue.argument_registers;
         let addressing = if self.is_2d(access[0]) && self.is_2d(access[1]) { 10 + stages * (2 + n / 8) } else { 30 };
         let quantized = self.arithmetics.as_ref().map(|all| self.quantized_bytes(all.with(strategy), strategy));
         let main_loop = match strategy.main_loop {
@@ -215,7 +223,9 @@ impl<'a> Space<'a> {
             _ if quantized.is_some() => registers(quantized.unwrap_or(0), 1) + addressing,
             MainLoop::Slm => {
                 let strip = if self.engine == Engine::Mad { n.min(16) } else { n };
-                let factors = registers((m + strip) * self.multiplier.depth, input_bytes) + 2;
+                let factors = registers((m + strip) * self.multiplier.depth, input_bytes);
+                // A tall A needs many registers in a row.
+                let factors = factors + if m > strip && self.engine == Engine::Mad { 12 } else { 2 };
                 let most =
                     if self.bytes == input_bytes { u32::MAX } else { registers(2 * slm::WIDENED_AT_ONCE, input_bytes) };
                 let copies = copies.map(|copy| copy.min(most));
@@ -231,6 +241,11 @@ impl<'a> Space<'a> {
                     + if addressing == 30 { 12 } else { 0 }
             }
         };
+        // With no offsets in a message, each block of a step has its own header.
+        let blocks = (m + n) * strategy.tile[2] * self.bytes / 1024 + if m.is_power_of_two() { 0 } else { m / 8 };
+        let has_headers = self.generation.has_block_2d && !self.generation.has_block_offsets;
+        let main_loop = main_loop
+            + if has_headers && quantized.is_some() { 2 * blocks } else { u32::from(has_headers) * blocks / 2 };
         let by_lanes = access[..2].iter().filter(|&&access| !self.is_2d(access)).count() as u32;
         let main_loop = main_loop + if strategy.prefetch > 0 { 5 * by_lanes } else { 0 };
         let main_loop = main_loop + if strategy.persistent > 0 { 320 / grf_bytes } else { 0 };

@@ -190,7 +190,7 @@ impl Launch<'_> {
     fn priced(&self, base: &Candidate, mut strategy: Strategy) -> Option<Candidate> {
         let (space, mut thread) = (self.space, base.thread);
         if strategy.computing_subgroups() > space.threads_per_core(strategy.registers)
-            || strategy.slices > 1 && !space.can_slice()
+            || strategy.slices > 1 && !space.has_room_to_slice(&strategy)
         {
             return None;
         }
