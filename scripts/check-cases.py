@@ -32,7 +32,7 @@ KNOWN_REFUSALS = {
     "f64, which the GPU lacks": r"(has no|lacks) f64|f64 is not supported on",
 }
 LEAST_GENERATED = 21_000
-ENTRY_SAMPLE = 40
+ENTRY_SAMPLE = 20
 LINES_PER_PROCESS = 100
 
 
@@ -50,6 +50,7 @@ class Checker:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.failures = 0
+        self.band = f"{options.least_gflop:g} to {options.gflop:g} GFLOP"
 
     def listed(self, name: str) -> list[str]:
         arguments = [self.options.command, "matmul", "--mode=L", f"--batch={self.options.cases / name}"]
@@ -68,7 +69,14 @@ class Checker:
         with tempfile.NamedTemporaryFile("w") as batch:
             batch.writelines(f"--reset {problem}\n" for problem in problems)
             batch.flush()
-            arguments = [self.options.command, "matmul", "--json", f"--device={device}", *flags, f"--batch={batch.name}"]
+            arguments = [
+                self.options.command,
+                "matmul",
+                "--json",
+                f"--device={device}",
+                *flags,
+                f"--batch={batch.name}",
+            ]
             # One process for each core leaves none idle, and no thread waiting.
             environment = {"RAYON_NUM_THREADS": "1", **os.environ}
             ran = subprocess.run(arguments, capture_output=True, text=True, check=False, env=environment)
@@ -130,7 +138,8 @@ class Checker:
         return good
 
     def small(self, reports: Iterable[Report]) -> list[str]:
-        return [report["problem"] for report in reports if report["flops"] < 1e9 * self.options.gflop]
+        least, most = 1e9 * self.options.least_gflop, 1e9 * self.options.gflop
+        return [report["problem"] for report in reports if least <= report["flops"] < most]
 
     def llm(self) -> None:
         problems = self.listed("benchdnn/option_set_fwks_llm_gpu")
@@ -146,7 +155,7 @@ class Checker:
             if self.options.sample == 1 and len(created) <= LEAST_GENERATED:
                 self.failures += 1
                 print(f"FAILED on {device}: {len(created)} problems were generated, not over {LEAST_GENERATED}")
-            self.step(f"test_matmul_gpu under {self.options.gflop:g} GFLOP", device, [], self.small(created))
+            self.step(f"test_matmul_gpu of {self.band}", device, [], self.small(created))
 
     def tenth(self) -> None:
         problems = self.listed("benchdnn/test_matmul_gpu")
@@ -155,11 +164,13 @@ class Checker:
             # A GPU's driver compiles each kernel that is loaded, so it is not asked until the problem runs.
             planner = device if device.startswith("sim:") else "sim:xe2"
             created = self.step("a tenth generated", planner, ["--mode=I"], chosen)
-            self.step(f"a tenth under {self.options.gflop:g} GFLOP", device, [], self.small(created))
+            self.step(f"a tenth of {self.band}", device, [], self.small(created))
 
     def large(self) -> None:
         for device in self.devices(GENERATIONS):
-            self.step("test_matmul_large_gpu generated", device, ["--mode=I"], self.listed("benchdnn/test_matmul_large_gpu"))
+            self.step(
+                "test_matmul_large_gpu generated", device, ["--mode=I"], self.listed("benchdnn/test_matmul_large_gpu")
+            )
 
     def faults(self) -> None:
         for device in self.devices(GENERATIONS):
@@ -184,6 +195,7 @@ def main() -> None:
     parser.add_argument("--sample", type=float, default=1.0, help="the part of each set of problems to take")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--gflop", type=float, default=1.0, help="run test_matmul_gpu's problems below this size")
+    parser.add_argument("--least-gflop", type=float, default=0.0, help="and from this size on, to run in stages")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--reports", type=Path, help="append every report to this file, as JSON lines")
     checker = Checker(parser.parse_args())

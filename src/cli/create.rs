@@ -4,7 +4,7 @@ use crate::mapping::Gemm;
 use crate::report::{Report, median_us};
 use ngenrs::gemm::{Desc, Strategy, first_that_fits};
 use ngenrs::runtime::{Device, Kernel};
-use ngenrs::{Binary, Result, Target};
+use ngenrs::{Binary, Error, Result, Target};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,8 @@ pub struct Generated {
     pub desc: Desc,
     pub binary: Binary,
     times: Vec<Duration>,
+    /// Whether the selector chose it, and so may choose again.
+    is_selected: bool,
 }
 
 /// The same in every run of one build.
@@ -41,12 +43,25 @@ pub fn generate(
     report.set("kernel", format!("{:016x}", digest(&binary.bytes)));
     // A kernel that cannot take these sizes is refused in every mode.
     desc.plan_with(&gemm.call, &gemm.sides)?;
-    Ok(Generated { desc, binary, times })
+    Ok(Generated { desc, binary, times, is_selected: strategy.is_none() })
 }
 
 impl Generated {
+    /// As in a cache, a selected kernel for which the driver has no room gives way to the selector's next.
+    pub fn load(&mut self, device: &Device, gemm: &Gemm, report: &mut Report) -> Result<Kernel> {
+        match self.load_as_it_is(device, report) {
+            Err(Error::OutOfRegisters(_)) if self.is_selected => {
+                let loads = |desc: &Desc| Kernel::new(device, desc).map(|_| *desc.strategy());
+                let strategy = first_that_fits(device.target(), &gemm.problem, &gemm.known_sizes, loads)?;
+                *self = generate(device.target(), gemm, Some(strategy), self.times.len() as u32, report)?;
+                self.load_as_it_is(device, report)
+            }
+            outcome => outcome,
+        }
+    }
+
     /// Loads are repeated apart from generations, so that a driver's work does not disturb the generator's times.
-    pub fn load(&self, device: &Device, report: &mut Report) -> Result<Kernel> {
+    fn load_as_it_is(&self, device: &Device, report: &mut Report) -> Result<Kernel> {
         let (kernel, times) = timed(self.times.len(), || Kernel::from_binary(device, &self.desc, self.binary.clone()))?;
         report.set("create_us", median_us(times.iter().zip(&self.times).map(|(&load, &made)| made + load).collect()));
         Ok(kernel)

@@ -168,11 +168,11 @@ impl Run<'_> {
     ) -> Result<Status> {
         let options = self.options;
         self.output.progress.show_step("generating");
-        let generated = create::generate(&place.target, gemm, strategy, options.repeat.unwrap_or(1), report)?;
+        let mut generated = create::generate(&place.target, gemm, strategy, options.repeat.unwrap_or(1), report)?;
+        let kernel = place.device.as_ref().map(|device| generated.load(device, gemm, report)).transpose();
         let folder =
             |folder: &PathBuf| if self.is_numbered { folder.join(self.reported.to_string()) } else { folder.clone() };
         let mut dump = options.dump.as_ref().map(|it| Dump::new(folder(it), &generated.binary)).transpose()?;
-        let kernel = place.device.as_ref().map(|device| generated.load(device, report)).transpose();
         let outcome = kernel.and_then(|kernel| match kernel {
             Some(kernel) if options.mode != Mode::Create => {
                 let small = options.shrink.then(|| shrunk(matmul, kernel.desc())).flatten();

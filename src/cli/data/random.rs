@@ -69,7 +69,7 @@ impl Spread {
             Self::Floats { top, bits } => {
                 let steps = power_of_two(bits as i32);
                 let magnitude = ((1.0 + 7.0 * part) / 8.0 * steps).floor().max(1.0) / steps * top;
-                if slot % 2 == 0 { magnitude } else { -magnitude }
+                if slot.is_multiple_of(2) { magnitude } else { -magnitude }
             }
             Self::Codes { top } => {
                 let count = (0..8).filter(|&code| format.decode(code) <= top).count();

@@ -16,9 +16,12 @@ pub enum Recipe {
 
 pub fn parse(request: &Request, tensors: &[Tensor; 3]) -> Result<(Vec<Companion>, Option<Recipe>)> {
     let (mut companions, mut recipe) = (Vec::<Companion>::new(), None);
-    let kinds: [(Key, fn(usize) -> Kind); 3] =
-        [(Key::Scales, Kind::Scales), (Key::ZeroPoints, Kind::ZeroPoints), (Key::Reductions, Kind::Reductions)];
-    for (key, kind_of) in kinds {
+    for key in [Key::Scales, Key::ZeroPoints, Key::Reductions] {
+        let kind_of = match key {
+            Key::Scales => Kind::Scales,
+            Key::ZeroPoints => Kind::ZeroPoints,
+            _ => Kind::Reductions,
+        };
         request.parse(key, |text| {
             for link in fields::chain(text) {
                 let (role, rest) = fields::split_first(link);

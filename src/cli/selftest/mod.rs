@@ -154,8 +154,8 @@ fn launch(
     report: &mut Report,
 ) -> Result<()> {
     progress.show_step("generating");
-    let generated = create::generate(device.target(), gemm, entry.map(|entry| entry.strategy), 1, report)?;
-    let kernel = generated.load(device, report)?;
+    let mut generated = create::generate(device.target(), gemm, entry.map(|entry| entry.strategy), 1, report)?;
+    let kernel = generated.load(device, gemm, report)?;
     if is_timed {
         let entries = select(device.target(), &gemm.problem, &gemm.known_sizes)?;
         let own = entries.iter().find(|entry| entry.strategy == *kernel.desc().strategy());
