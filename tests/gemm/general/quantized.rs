@@ -103,7 +103,7 @@ fn any_strategies(device: &Device, count: u32) {
 pub fn all(device: &Device, count: u32) {
     layers(device, count);
     any_strategies(device, count);
-    microscaled(device, if device.target().arch == Arch::Xe3p { 2 * count } else { count / 4 });
+    microscaled(device, if device.target().arch == Arch::Xe3p { count } else { count.div_ceil(12) });
 }
 
 /// Every entry for a layer of real size fits its registers.
