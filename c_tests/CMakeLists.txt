@@ -50,6 +50,8 @@ add_executable(packing ../examples/packing/main.cpp)
 target_link_libraries(packing PRIVATE ngenrs::ngenrs)
 add_test(NAME packing_on_xehpg COMMAND packing sim:xehpg)
 add_test(NAME packing_on_xe2 COMMAND packing sim:xe2)
+# It asks for more memory than there is.
+set_tests_properties(bad_input PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1)
 add_test(NAME threads COMMAND threads sim:xe2)
 add_test(NAME tuning COMMAND tuning sim:xe2 simulator.tuning)
 add_test(NAME cases_on_xehpc COMMAND gemm_cases sim:xehpc 336 1)
@@ -114,6 +116,9 @@ set_tests_properties(mock_refusals PROPERTIES ENVIRONMENT "${mock_path}")
 
 test_program(driver_failures.c mock_opencl)
 test_program(quiet_launches.c mock_opencl)
+# A benchmark, built here so that it cannot rot.
+add_executable(hosting ../benches/hosting/main.c)
+target_link_libraries(hosting PRIVATE ngenrs::ngenrs mock_opencl)
 function(mock_test name gpu)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${mock_path};MOCK_${gpu}=1")
@@ -162,7 +167,8 @@ endforeach()
 driver_test(host_fit_enqueues bmg host_fit enqueue)
 
 find_path(NGENRS_LEVEL_ZERO_HEADERS level_zero/ze_api.h PATHS "${tools}/root/usr/include" NO_DEFAULT_PATH)
-find_library(NGENRS_LEVEL_ZERO_LOADER ze_loader PATHS "${tools}/root/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}" NO_DEFAULT_PATH)
+find_library(NGENRS_LEVEL_ZERO_LOADER ze_loader
+    PATHS "${tools}/root/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}" NO_DEFAULT_PATH)
 if(NGENRS_LEVEL_ZERO_HEADERS AND NGENRS_LEVEL_ZERO_LOADER)
     test_program(level_zero.c "${NGENRS_LEVEL_ZERO_LOADER}")
     target_include_directories(level_zero SYSTEM PRIVATE "${NGENRS_LEVEL_ZERO_HEADERS}")

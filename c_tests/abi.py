@@ -40,7 +40,9 @@ def exported(library: str) -> set[str]:
 
 def main(arguments: list[str]) -> str | None:
     api = header.read(ROOT / "include/ngenrs/ngenrs.h")
-    version, series = re.findall(r'^version = "((0\.\d+|\d+)[^"]*)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[0]
+    version, series = re.findall(r'^version = "((0\.\d+|\d+)[^"]*)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[
+        0
+    ]
     current = listing(api, series)
     announced = ANNOUNCED.read_text().splitlines() if ANNOUNCED.exists() else current[:1]
     lost, gained = sorted(set(announced) - set(current)), sorted(set(current) - set(announced))
@@ -48,7 +50,9 @@ def main(arguments: list[str]) -> str | None:
 
     if "--bless" in arguments:
         if lost and announced[0] == current[0]:
-            return f"{changes}\nThe lines with '-' break built programs: keep them, or start a new series in Cargo.toml."
+            return (
+                f"{changes}\nThe lines with '-' break built programs: keep them, or start a new series in Cargo.toml."
+            )
         if lost and version not in (ROOT / "CHANGELOG.md").read_text():
             return f"A new soname needs an entry for {version} in CHANGELOG.md, with the steps to upgrade."
         ANNOUNCED.write_text("".join(f"{line}\n" for line in current))

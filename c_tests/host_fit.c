@@ -229,13 +229,15 @@ static void refuses_unfit_options(void) {
     snprintf(words, sizeof words, "has %zu bytes, but the kernel needs %zu", r.workspace_bytes - 1, r.workspace_bytes);
     INVALID(launch(&r, 1, r.abc[2], OPTIONS(.workspace = small)), words);
     INVALID(launch(&r, 1, r.abc[2], OPTIONS(.wait_count = 1)), "wait_list is null");
-    INVALID(launch(&r, 1, r.abc[2], OPTIONS(.wait_list = (cl_event[]) {NULL}, .wait_count = 1)), "wait_list[0] is null");
+    INVALID(launch(&r, 1, r.abc[2], OPTIONS(.wait_list = (cl_event[]) {NULL}, .wait_count = 1)),
+            "wait_list[0] is null");
 
     cl_context other = clCreateContext(NULL, 1, &gpu, NULL, NULL, NULL);
     cl_event foreign = clCreateUserEvent(other, NULL);
     CL(clSetUserEventStatus(foreign, CL_COMPLETE));
     // Intel's driver does not check this.
-    if (computes) INVALID(launch(&r, 1, r.abc[2], OPTIONS(.wait_list = &foreign, .wait_count = 1)), "CL_INVALID_CONTEXT");
+    if (computes)
+        INVALID(launch(&r, 1, r.abc[2], OPTIONS(.wait_list = &foreign, .wait_count = 1)), "CL_INVALID_CONTEXT");
     cl_command_queue elsewhere = new_queue(other, gpu, 1);
     ngenrs_buffer *workspace = dirty_buffer(&r, r.workspace_bytes);
     INVALID(launch(&r, 1, r.abc[2], OPTIONS(.queue = elsewhere, .workspace = workspace)), "another context");

@@ -44,7 +44,8 @@ static mock_record record;
 mock_record *mock_opencl(void) { return &record; }
 
 // Only `references` is exact under threads. The other counts cost a benchmark no locked instruction.
-#define COUNT(field) __atomic_store_n(&record.field, __atomic_load_n(&record.field, __ATOMIC_RELAXED) + 1, __ATOMIC_RELAXED)
+#define COUNT(field) \
+    __atomic_store_n(&record.field, __atomic_load_n(&record.field, __ATOMIC_RELAXED) + 1, __ATOMIC_RELAXED)
 
 static int fails(const char *function) {
     COUNT(calls);

@@ -122,7 +122,8 @@ int main(void) {
     ngenrs_buffer_destroy(workspace);
     ngenrs_cache_destroy(cache);
     ngenrs_device_destroy(device);
-    CL(clReleaseMemObject(memory) | clReleaseCommandQueue(own) | clReleaseCommandQueue(other) | clReleaseContext(context));
+    CL(clReleaseMemObject(memory) | clReleaseCommandQueue(own) | clReleaseCommandQueue(other));
+    CL(clReleaseContext(context));
     CHECK(driver->references == 0);
     return 0;
 }

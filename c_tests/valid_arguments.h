@@ -77,9 +77,11 @@ HANDLE(cache, valid_cache, OK(ngenrs_cache_create(device, 4, &it)))
 HANDLE(debug_memory, valid_debug_memory, OK(ngenrs_debug_memory_create(device, &it)))
 HANDLE(post_ops, valid_post_ops,
         OK(ngenrs_post_ops_create(NULL, &it)); OK(ngenrs_post_ops_append_sum(it, 2, 0, NGENRS_TYPE_NONE)))
-HANDLE(gemm_desc, valid_gemm_desc, const ngenrs_target target = valid_target(); it = small_desc(&target, SPLIT_STRATEGY))
+HANDLE(gemm_desc, valid_gemm_desc,
+        const ngenrs_target target = valid_target(); it = small_desc(&target, SPLIT_STRATEGY))
 HANDLE(gemm_entries, valid_gemm_entries,
-        const ngenrs_target target = valid_target(); OK(ngenrs_gemm_select(&target, &SMALL_PROBLEM, &SMALL_CALL, 1, &it)))
+        const ngenrs_target target = valid_target();
+        OK(ngenrs_gemm_select(&target, &SMALL_PROBLEM, &SMALL_CALL, 1, &it)))
 HANDLE(gemm_form, valid_gemm_form, OK(ngenrs_gemm_form_create(&SMALL_PROBLEM, &SMALL_CALL, NULL, &it)))
 HANDLE(binary, valid_binary, OK(ngenrs_gemm_generate(valid_gemm_desc(), &it)))
 HANDLE(kernel, valid_kernel, OK(ngenrs_make_kernel(device, valid_gemm_desc(), NULL, &it)))
@@ -97,7 +99,9 @@ static inline const char *valid_char_tuning_file(void) {
 HANDLE(tuning, valid_tuning, OK(ngenrs_tuning_open(device, valid_char_tuning_file(), &it)))
 
 VALID(ngenrs_pack, valid_pack,
-        (ngenrs_pack) {sizeof(ngenrs_pack), NGENRS_MATRIX_B, NGENRS_TYPE_S8, NGENRS_ROW_MAJOR, NGENRS_PACKED_ROWS, 1, 0})
+
+               (ngenrs_pack) {sizeof(ngenrs_pack), NGENRS_MATRIX_B, NGENRS_TYPE_S8,
+        NGENRS_ROW_MAJOR, NGENRS_PACKED_ROWS, 1, 0})
 VALID(ngenrs_pack_call, valid_pack_call, (ngenrs_pack_call) {sizeof(ngenrs_pack_call), 8, 8, 8, 8192, 1, {0}, {0}})
 VALID(ngenrs_gemm_unrolls, valid_gemm_unrolls, (ngenrs_gemm_unrolls) {sizeof(ngenrs_gemm_unrolls), 16, 16, 0})
 HANDLE(buffer, valid_packed_of_gemm_pack, it = buffer_with(device, scratch, 8192))
@@ -148,7 +152,8 @@ VALID(uint32_t, valid_first_of_asm_require_walk_order, 0)
 VALID(uint32_t, valid_third_of_asm_require_walk_order, 2)
 VALID(const char *, valid_name_of_asm_argument, "data")
 VALID(const char *, valid_name_of_asm_surface, "surface")
-VALID(ngenrs_asm *, valid_assembler_of_asm_surface, ngenrs_asm_new_argument(open_asm(), "surface", NGENRS_GLOBAL_BOTH, 0),
+VALID(ngenrs_asm *, valid_assembler_of_asm_surface,
+        ngenrs_asm_new_argument(open_asm(), "surface", NGENRS_GLOBAL_BOTH, 0),
         ngenrs_asm_finalize_interface(assembler), assembler)
 VALID(const char *, valid_char_mnemonic, "add")
 VALID(size_t, valid_count_of_asm_op, 3)
@@ -167,7 +172,8 @@ VALID(ngenrs_xe_operand, valid_xe_operand_data, ngenrs_null())
 VALID(ngenrs_xe_operand, valid_xe_operand_r0, ngenrs_no_operand())
 VALID(ngenrs_xe_operand, valid_address_of_inject_reduction, ngenrs_asm_argument(assembler, "data"))
 VALID(ngenrs_xe_operand, valid_dst_of_asm_thread_number, ngenrs_asm_alloc_scalar(assembler, NGENRS_UD))
-VALID(ngenrs_xe_operand, valid_operand_of_asm_claim, (ngenrs_xe_operand) {.file = NGENRS_FILE_GRF, .number = 90, .registers = 2})
+VALID(ngenrs_xe_operand, valid_operand_of_asm_claim,
+        (ngenrs_xe_operand) {.file = NGENRS_FILE_GRF, .number = 90, .registers = 2})
 VALID(ngenrs_post_input, valid_post_input, (ngenrs_post_input) {sizeof(ngenrs_post_input), valid_xe_operand(), 16, 1})
 VALID(ngenrs_xe_operand, valid_header_of_asm_end_thread, (ngenrs_xe_operand) {.file = NGENRS_FILE_GRF, .number = 120})
 VALID(ngenrs_asm *, valid_assembler_of_asm_fence_wait, valid_asm(),
@@ -177,7 +183,9 @@ VALID(ngenrs_allocation, valid_allocation, (ngenrs_allocation) {NGENRS_FILE_GRF,
 VALID(ngenrs_send, valid_send,
         (ngenrs_send) {.struct_size = sizeof(ngenrs_send), .operation = NGENRS_LOAD, .element_bytes = 4, .count = 1})
 VALID(ngenrs_access, valid_access,
-        (ngenrs_access) {.struct_size = sizeof(ngenrs_access), .operation = NGENRS_LOAD, .size = NGENRS_D32, .count = 1})
+
+               (ngenrs_access) {.struct_size = sizeof(ngenrs_access), .operation = NGENRS_LOAD,
+        .size = NGENRS_D32, .count = 1})
 
 // The IR. Values are vectors of f32 unless their parameter's name says otherwise.
 static inline ngenrs_ir_options valid_ir_options(void) {
@@ -188,7 +196,8 @@ static inline ngenrs_ir_options valid_ir_options(void) {
 }
 static ngenrs_ir_value pointer;
 HANDLE(ir, valid_ir, const ngenrs_target target = valid_target(); const ngenrs_ir_options options = valid_ir_options();
-        OK(ngenrs_ir_create(&target, "trial", &options, &it)); pointer = ngenrs_ir_pointer_argument(ir = it, "data", 64))
+        OK(ngenrs_ir_create(&target, "trial", &options, &it));
+        pointer = ngenrs_ir_pointer_argument(ir = it, "data", 64))
 VALID(ngenrs_ir_value, one, ngenrs_ir_integer(ir, NGENRS_TYPE_S32, 1))
 VALID(ngenrs_ir_value, lanes, ngenrs_ir_iota(ir, 16))
 VALID(ngenrs_ir_value, truth, ngenrs_ir_compare(ir, NGENRS_IR_LT, ngenrs_ir_group_id(ir, 0), one()))

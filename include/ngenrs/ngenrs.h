@@ -173,7 +173,7 @@ typedef struct ngenrs_target {
     int32_t eu_count;
     uint32_t has_systolic;
     uint32_t is_integrated;
-    // The middle number of an Intel GPU's IP version. 0 stands for that of `arch`'s usual product.
+    // The middle number of an Intel GPU's IP version. 0 stands for that of the usual product with these traits.
     uint32_t release;
 } ngenrs_target;
 

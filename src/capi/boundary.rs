@@ -5,7 +5,7 @@ use crate::logging::report;
 use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::{cell::RefCell, fmt::Display, mem::MaybeUninit, path::Path, slice};
+use std::{any::Any, cell::RefCell, fmt::Display, mem::MaybeUninit, path::Path, slice};
 
 /// How a call ended. After a failure, `ngenrs_last_error` names the cause.
 pub type ngenrs_status = u32;
@@ -53,15 +53,24 @@ pub extern "C" fn ngenrs_version() -> *const c_char {
 pub(super) fn boundary(body: impl FnOnce() -> Result<()>) -> ngenrs_status {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => NGENRS_SUCCESS,
-        Ok(Err(error)) => {
-            report!(Info, "failed: {error}");
-            fail(status_of(&error), &error.to_string())
-        }
-        Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-            fail(NGENRS_INTERNAL_ERROR, &format!("internal error: {}", text.unwrap_or("a panic with no message")))
-        }
+        Ok(Err(error)) => refused(error),
+        Err(panic) => panicked(panic),
     }
+}
+
+/// This and the next stand apart, or each C function would have a copy.
+#[cold]
+#[inline(never)]
+fn refused(error: Error) -> ngenrs_status {
+    report!(Info, "failed: {error}");
+    fail(status_of(&error), &error.to_string())
+}
+
+#[cold]
+#[inline(never)]
+fn panicked(panic: Box<dyn Any + Send>) -> ngenrs_status {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+    fail(NGENRS_INTERNAL_ERROR, &format!("internal error: {}", text.unwrap_or("a panic with no message")))
 }
 
 fn status_of(error: &Error) -> ngenrs_status {

@@ -19,7 +19,7 @@ pub struct ngenrs_target {
     pub eu_count: i32,
     pub has_systolic: u32,
     pub is_integrated: u32,
-    /// The middle number of an Intel GPU's IP version. 0 stands for that of `arch`'s usual product.
+    /// The middle number of an Intel GPU's IP version. 0 stands for that of the usual product with these traits.
     pub release: u32,
 }
 
@@ -46,8 +46,10 @@ pub(super) unsafe fn read_target(target: *const ngenrs_target) -> Result<Target>
         u32::try_from(value).map_err(|_| Error::Invalid(format!("{name} is {value}, but it cannot be negative")))
     };
     let arch = Arch::decode(target.arch, "the target's arch")?;
-    let usual =
-        XE3P_RELEASES.into_iter().find(|row| row.0 == target.arch).map_or(Target::new(arch).release, |row| row.1);
+    let traits = (arch, target.has_systolic != 0, target.is_integrated != 0);
+    let alike = Target::products().map(|row| row.1).find(|it| (it.arch, it.has_systolic, it.is_integrated) == traits);
+    let usual = XE3P_RELEASES.into_iter().find(|row| row.0 == target.arch);
+    let usual = usual.map_or(alike.unwrap_or(Target::new(arch)).release, |row| row.1);
     let target = Target {
         arch,
         release: if target.release == 0 { usual } else { target.release },

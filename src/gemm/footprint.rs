@@ -29,12 +29,15 @@ impl Footprint {
 
     /// From the first element to the end of the last. No stride may be negative.
     pub fn span_elements(&self) -> u128 {
-        let reach = |count: i64, stride: i64| (count - 1) as u128 * stride as u128;
+        let reach = |count: i64, stride: i64| u128::from((count - 1) as u64) * u128::from(stride as u64);
         if self.is_empty() {
             return 0;
         }
-        let batches = self.batch.iter().zip(self.batch_strides).map(|(&count, stride)| reach(count, stride));
-        batches.sum::<u128>() + reach(self.lines, self.stride) + self.length as u128
+        let matrix = reach(self.lines, self.stride) + u128::from(self.length as u64);
+        if self.batch_strides == [0; MAX_BATCH_DIMS] {
+            return matrix;
+        }
+        matrix + self.batch.iter().zip(self.batch_strides).map(|(&count, stride)| reach(count, stride)).sum::<u128>()
     }
 
     /// The size of a buffer in which the tensor starts `offset` elements in.

@@ -18,10 +18,11 @@ pub enum Argument {
 }
 
 /// One `clEnqueueNDRangeKernel`, in three dimensions.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct LaunchPlan {
     pub global: [usize; 3],
     pub local: [usize; 3],
+    /// With room for those of any kernel, so that a launch allocates nothing.
     pub arguments: SmallVec<[Argument; 256]>,
 }
 
@@ -33,6 +34,12 @@ impl Desc {
 
     /// As [`Self::plan`], for a problem that has sides.
     pub fn plan_with(&self, call: &Call, sides: &[SidePlacement]) -> Result<Option<LaunchPlan>> {
+        let mut plan = LaunchPlan::default();
+        Ok(self.plan_into(call, sides, &mut plan)?.then_some(plan))
+    }
+
+    /// Fills an empty plan in place, because it is too large to move at each launch. False if C has no elements.
+    pub(crate) fn plan_into(&self, call: &Call, sides: &[SidePlacement], plan: &mut LaunchPlan) -> Result<bool> {
         let (problem, info) = (self.problem(), self.driver_info());
         call.check(problem)?;
         problem.check_side_placements(&call.sizes, sides)?;
@@ -43,7 +50,7 @@ impl Desc {
         }
         let Sizes { m, n, k, .. } = call.sizes;
         if call.sizes.is_empty() {
-            return Ok(None);
+            return Ok(false);
         }
         let footprints = call.sizes.footprints(problem);
         self.check_access(call, &footprints)?;
@@ -62,20 +69,31 @@ impl Desc {
         }
         let local = (info.subgroups * info.subgroup_size) as usize;
 
-        let mut arguments: SmallVec<_> = (0..3).map(Argument::Buffer).collect();
-        arguments.extend(call.placements.map(|placement| Argument::U64(placement.offset as u64)));
-        arguments.extend(footprints.map(|operand| Argument::U64(operand.kernel_stride() as u64)));
         // As in BLAS, an alpha of zero means that A and B are not read.
         let skips_product = call.alpha == 0.0 && problem.alpha != Scalar::Pointer && !problem.has_sums();
-        arguments.extend([m, n, if skips_product { 0 } else { k }].map(|extent| Argument::S32(extent as i32)));
-        arguments.extend([call.alpha, call.beta].map(Argument::F32));
-        let batch = &call.sizes.batch[..problem.batch_dims.into()];
-        arguments.extend(batch.iter().map(|&extent| Argument::S32(extent as i32)));
-        footprints.iter().for_each(|footprint| arguments.extend(self.batch_strides(footprint)));
-        self.plan_sides(&call.sizes, sides, &mut arguments)?;
-        arguments.extend((info.workspace_bytes > 0).then_some(Argument::Workspace));
-        let global = [x as usize * local, y as usize, z as usize];
-        Ok(Some(LaunchPlan { global, local: [local, 1, 1], arguments }))
+        let arguments = &mut plan.arguments;
+        arguments.extend_from_slice(
+            [
+                [0, 1, 2].map(Argument::Buffer),
+                call.placements.map(|placement| Argument::U64(placement.offset as u64)),
+                footprints.each_ref().map(|operand| Argument::U64(operand.kernel_stride() as u64)),
+                [m, n, if skips_product { 0 } else { k }].map(|extent| Argument::S32(extent as i32)),
+            ]
+            .as_flattened(),
+        );
+        arguments.push(Argument::F32(call.alpha));
+        arguments.push(Argument::F32(call.beta));
+        if problem.batch_dims > 0 {
+            let batch = &call.sizes.batch[..problem.batch_dims.into()];
+            arguments.extend(batch.iter().map(|&extent| Argument::S32(extent as i32)));
+            footprints.iter().for_each(|footprint| arguments.extend(self.batch_strides(footprint)));
+        }
+        self.plan_sides(&call.sizes, sides, arguments)?;
+        if info.workspace_bytes > 0 {
+            arguments.push(Argument::Workspace);
+        }
+        (plan.global, plan.local) = ([x as usize * local, y as usize, z as usize], [local, 1, 1]);
+        Ok(true)
     }
 
     fn batch_strides(&self, footprint: &Footprint) -> impl Iterator<Item = Argument> + use<> {

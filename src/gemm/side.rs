@@ -1,7 +1,7 @@
 //! The tensors beside A, B and C: scales, zero points, sums, the bias, scalars in memory and the post-ops' operands.
 //! Each goes with one of the three, and has a value for each group of its elements.
 
-use super::{ComputedScales, Order, Problem, Role, Scalar};
+use super::{ComputedScales, Operand, Order, Problem, Role, Scalar};
 use crate::error::{Result, invalid, unsupported};
 use crate::layout::Axis;
 use crate::ops::{Broadcast, MAX_OPERANDS, PostOperand};
@@ -185,8 +185,21 @@ impl From<&PostOperand> for Grouped {
 impl Problem {
     /// The problem's sides, in the order of a kernel's arguments.
     pub fn sides(&self) -> impl Iterator<Item = (Side, Grouped)> {
-        let fixed = Side::FIXED.into_iter().filter_map(|side| Some((side, self.side(side)?)));
+        let candidates: &[Side] = if self.has_fixed_side() { &Side::FIXED } else { &[] };
+        debug_assert!(self.has_fixed_side() || Side::FIXED.iter().all(|&side| self.side(side).is_none()));
+        let fixed = candidates.iter().filter_map(|&side| Some((side, self.side(side)?)));
         fixed.chain((0..).zip(self.post_ops.operands()).map(|(index, operand)| (Side::Post(index), operand.into())))
+    }
+
+    /// A launch lists the sides three times, and asking for each one in turn was a quarter of its cost.
+    fn has_fixed_side(&self) -> bool {
+        let is_quantized = |it: &Operand| it.scales.is_some() | it.zero_points.is_some() | it.group_sums.is_some();
+        let has_pointer = (self.alpha == Scalar::Pointer) | (self.beta == Scalar::Pointer);
+        [&self.a, &self.b, &self.c].into_iter().any(is_quantized)
+            | self.bias.is_some()
+            | self.has_sums()
+            | has_pointer
+            | self.rounds_stochastically
     }
 
     #[inline]

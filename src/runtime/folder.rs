@@ -1,7 +1,7 @@
 //! The disk cache: a folder with a blob for each kernel, which any number of processes may share.
 //!
 //! A file is written under another name and then renamed, so readers see all of it or none. It is not synced: what a
-//! power cut damages fails its checksum. Nothing that goes wrong here fails a call, because the kernel can be generated.
+//! power cut damages fails its checksum. Nothing that goes wrong here fails a call: the kernel can be generated.
 
 use super::blob::{self, Blob, GENERATOR};
 use super::{Device, Kernel};

@@ -78,8 +78,10 @@ impl Kernel {
 
     /// As [`Self::launch`], on any queue, with events, and in the caller's workspace.
     pub fn launch_with(&self, arguments: &Arguments, options: &LaunchOptions) -> Result<Launched> {
-        let plan = self.plan(arguments)?;
-        let Some(plan) = &plan else { return self.device().launch_nothing(options) };
+        let plan = &mut LaunchPlan::default();
+        if !self.plan_into(arguments, plan)? {
+            return self.device().launch_nothing(options);
+        }
         self.device().check_options(options)?;
         let workspace = self.0.needs.zip(options.workspace);
         if let Some((needs, workspace)) = workspace {
@@ -144,13 +146,17 @@ impl Kernel {
         plan.map_or(Ok(model.nothing()), |plan| model.run(kernel, &self.simulated(&plan, arguments, None)?))
     }
 
-    #[inline]
     fn plan(&self, arguments: &Arguments) -> Result<Option<LaunchPlan>> {
-        let plan = self.desc().plan_with(&arguments.call(), &arguments.side_placements());
-        if plan.is_ok() {
-            arguments.check_buffers(self.device(), self.desc().problem())?;
-        }
-        plan
+        let mut plan = LaunchPlan::default();
+        Ok(self.plan_into(arguments, &mut plan)?.then_some(plan))
+    }
+
+    fn plan_into(&self, arguments: &Arguments, plan: &mut LaunchPlan) -> Result<bool> {
+        let has_work = match arguments.sides {
+            [] => self.desc().plan_into(&arguments.call(), &[], plan),
+            _ => self.desc().plan_into(&arguments.call(), &arguments.side_placements(), plan),
+        }?;
+        arguments.check_buffers(self.device(), self.desc().problem()).map(|()| has_work)
     }
 
     fn simulated(&self, plan: &LaunchPlan, arguments: &Arguments, workspace: Option<&Buffer>) -> Result<sim::Launch> {

@@ -6,6 +6,7 @@ use crate::binary::{Binary, Slot};
 use crate::error::{Result, invalid, unsupported};
 use crate::logging::report;
 use crate::sim::{self, Arg, Stats, timing};
+use crate::target::{Arch, Target};
 use opencl3::types::cl_kernel;
 use std::{fmt, sync::Arc};
 
@@ -47,6 +48,13 @@ impl LoadedKernel {
         }
         if wanted.has_int64() && !present.has_int64() {
             invalid!("the kernel is for a stepping with 64-bit integers, but {} is an earlier one", device.name());
+        }
+        // The driver itself compares only the generation. Errata and instructions differ among these products.
+        let is_released = |it: &Target| matches!(it.release, 10 | 11);
+        let lacks_features = wanted.arch == Arch::Xe3p && is_released(present) && !is_released(wanted);
+        if wanted.is_dg2() != present.is_dg2() || lacks_features {
+            let [wanted, present] = [wanted, present].map(|it| format!("release {} of {}", it.release, it.arch));
+            invalid!("the kernel is for {wanted}, but the device ({}) is {present}", device.name());
         }
         let code = match device.queue() {
             Some(queue) => Code::OpenCl(Box::new(Program::new(queue, &binary)?)),

@@ -99,7 +99,10 @@ impl Kernel<'_> {
         writer.reserve_shstrtab()?;
         writer.reserve_section_headers();
 
+        // 2 marks code that takes its payload in Xe3P's own way, and not in that of earlier generations.
+        let is_xe3p_native = self.metadata.arguments.iter().any(|argument| argument.role == Role::IndirectData);
         writer.write_file_header(&FileHeader {
+            abi_version: if is_xe3p_native { 2 } else { 1 },
             e_type: elf::ET_REL,
             e_machine: MACHINE_INTEL_GT,
             ..Default::default()

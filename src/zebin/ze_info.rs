@@ -92,7 +92,7 @@ impl Metadata<'_> {
 
     fn write(&self, text: &mut String, name: &str) -> fmt::Result {
         // The first versions that have every key that is used.
-        let version = if self.inline_bytes > 0 { "1.35" } else { "1.8" };
+        let version = if self.inline_bytes > 0 { "1.35" } else { "1.14" };
         writeln!(text, "version: '{version}'\nkernels:\n  - name: \"{name}\"\n    execution_env:")?;
         self.write_environment(text)?;
         if !self.arguments.is_empty() {

@@ -4,6 +4,7 @@
 mod common;
 
 mod disasm;
+mod fuzz;
 mod grammar;
 mod logs;
 mod model;

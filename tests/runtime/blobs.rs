@@ -74,6 +74,9 @@ fn problems_of_format_1() -> Vec<Problem> {
     quantized.b.zero_points = Some(Grouped::new(U4, [32, 1]));
     problems.push(Problem { bias: Some(Grouped::per_column(F32)), batch_dims: 3, beta: Scalar::Variable, ..quantized });
     problems.push(Problem { row_sums: Some(S32), column_sums: Some(F32), alpha: Scalar::Pointer, ..of([S8, S8, S32]) });
+    let mut packed = Problem { b: Operand::new(Bf16, Order::RowMajor), ..of([Bf16; 3]) };
+    (packed.a.is_packed, packed.b.is_packed) = (true, true);
+    problems.push(packed);
     problems.push(Problem { rounds_stochastically: true, ..of([Bf16; 3]) });
     problems.extend([Mode::all() - Mode::STRICT, Mode::STRICT].map(|mode| Problem { mode, ..PROBLEM }));
     for (kind, dtype) in [(ComputedScales::Mx, E8M0), (ComputedScales::Float, F8E4M3)] {

@@ -1,9 +1,9 @@
 //! The cache keeps kernels, no more than its capacity, and serves many threads.
 
 use super::{PROBLEM, buffer_of, desc, values_of};
-use ngenrs::Error;
 use ngenrs::gemm::Sizes;
 use ngenrs::runtime::{Arguments, Cache, Device, Kernel};
+use ngenrs::{Error, Target};
 use std::{ptr, thread};
 
 fn is_same(a: &Kernel, b: &Kernel) -> bool {
@@ -68,4 +68,24 @@ fn a_call_with_nothing_to_do_or_a_refused_one_makes_no_kernel() {
     assert!(matches!(gemm(0, [&empty, &empty, &empty]), Err(Error::Invalid(_))));
     assert!(matches!(gemm(8, [&full, &full, &full]), Err(Error::Invalid(_))));
     assert_eq!(cache.kernel_count(), 0);
+}
+
+/// Intel's driver would load each of these, because it compares only the generation.
+#[test]
+fn a_kernel_for_another_product_is_refused() {
+    let target = |name: &str| name.parse::<Target>().unwrap();
+    let later = Target { release: 12, ..target("cri") };
+    for (wanted, present) in [(target("mtl"), "dg2"), (target("dg2"), "arl"), (target("arl"), "mtl"), (later, "cri")] {
+        let desc = desc(&Device::simulator(wanted).unwrap(), "direct tile=8x16x8");
+        let refusal = Kernel::new(&Device::simulator(target(present)).unwrap(), &desc).unwrap_err();
+        assert!(refusal.to_string().starts_with("the kernel is for"), "{refusal}");
+    }
+}
+
+/// As IGC's have it.
+#[test]
+fn a_zebin_names_its_abi() {
+    for (device, version) in [("sim:bmg", 1), ("sim:cri", 2)] {
+        assert_eq!(desc(&device.parse().unwrap(), "direct tile=8x16x8").generate().unwrap().bytes[8], version);
+    }
 }

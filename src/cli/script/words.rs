@@ -61,7 +61,13 @@ pub fn read(path: &Rc<Path>, named_at: &Origin, spent: &mut Spent) -> Result<Con
     if path.metadata().is_ok_and(|file| file.len() > MAX_LOG_BYTES) {
         return too_large("files", MAX_LOG_BYTES);
     }
-    if let Err(error) = File::open(path).and_then(|file| file.take(MAX_LOG_BYTES + 1).read_to_end(&mut bytes)) {
+    // Only a log may be longer than a batch file, so an endless stream of anything else is soon refused.
+    let read_all = |file: File| {
+        let first_bytes = (&file).take(MAX_BATCH_BYTES + 1).read_to_end(&mut bytes)? as u64;
+        let goes_on = first_bytes > MAX_BATCH_BYTES && log::is_log(&encoding_rs::UTF_8.decode(&bytes).0);
+        file.take(if goes_on { MAX_LOG_BYTES + 1 - first_bytes } else { 0 }).read_to_end(&mut bytes)
+    };
+    if let Err(error) = File::open(path).and_then(read_all) {
         invalid!("{named_at}cannot read the batch file '{name}': {error}");
     }
     let text = encoding_rs::UTF_8.decode(&bytes).0;

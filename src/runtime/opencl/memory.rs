@@ -120,13 +120,13 @@ impl Memory {
     pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         self.queue.drain_if_out_of_order()?;
         let (queue, len, host) = (self.queue.raw(), bytes.len(), bytes.as_ptr().cast());
-        let (list, event) = (ptr::null(), ptr::null_mut());
         match self.handle {
             Handle::Buffer(ref object) => {
-                call!(clEnqueueWriteBuffer(queue, object.raw(), CL_BLOCKING, offset, len, host, 0, list, event))
-                    .named("clEnqueueWriteBuffer")?;
+                let write = |count, list, event| {
+                    call!(clEnqueueWriteBuffer(queue, object.raw(), CL_BLOCKING, offset, len, host, count, list, event))
+                };
                 // A blocking write may return once `bytes` can be reused, before another queue would see them.
-                self.queue.finish()
+                after(&[], true, write).named("clEnqueueWriteBuffer")?.expect("it was asked for").wait()
             }
             Handle::Svm(start) | Handle::Usm(start, _) => self.copy(at(start + offset), host, len),
         }

@@ -77,18 +77,21 @@ pub(super) trait Named<T> {
 }
 
 impl<T, E: Into<ClError>> Named<T> for std::result::Result<T, E> {
+    #[inline]
     fn named(self, call: &str) -> Result<T> {
-        self.map_err(|status| {
-            let ClError(status) = status.into();
-            let message = format!("{call} failed with {} ({status})", error_text(status));
-            match status {
-                CL_INVALID_BUFFER_SIZE | CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => {
-                    Error::OutOfMemory(message)
-                }
-                // Only a queue or an event of the caller's can cause these.
-                CL_INVALID_COMMAND_QUEUE | CL_INVALID_CONTEXT | CL_INVALID_EVENT_WAIT_LIST => Error::Invalid(message),
-                _ => Error::Runtime(message),
-            }
-        })
+        self.map_err(|status| failure(call, status.into()))
+    }
+}
+
+#[cold]
+fn failure(call: &str, ClError(status): ClError) -> Error {
+    let message = format!("{call} failed with {} ({status})", error_text(status));
+    match status {
+        CL_INVALID_BUFFER_SIZE | CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => {
+            Error::OutOfMemory(message)
+        }
+        // Only a queue or an event of the caller's can cause these.
+        CL_INVALID_COMMAND_QUEUE | CL_INVALID_CONTEXT | CL_INVALID_EVENT_WAIT_LIST => Error::Invalid(message),
+        _ => Error::Runtime(message),
     }
 }

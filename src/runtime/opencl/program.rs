@@ -1,7 +1,7 @@
 //! A binary that the driver has built, and its launches.
 
 use super::event::{Event, after};
-use super::object::{ClResult, Named, Object, call};
+use super::object::{Named, Object, call};
 use super::{Queue, Svm};
 use crate::binary::{Binary, Format};
 use crate::error::{Error, Result, unsupported};
@@ -106,33 +106,29 @@ impl Program {
 }
 
 impl Launcher {
-    #[inline]
+    /// Most of a launch's arguments are scalars that have not changed, which cost only this comparison.
+    #[inline(always)]
     pub fn set(&mut self, index: u32, argument: KernelArgument) -> Result<()> {
-        let kernel = self.kernel.raw();
-        match argument {
+        let bits = match argument {
+            KernelArgument::Value(&[a, b, c, d]) => Some(u32::from_ne_bytes([a, b, c, d]).into()),
+            KernelArgument::Value(bytes) => bytes.try_into().ok().map(u64::from_ne_bytes),
             // A buffer is always set: a new one may have the handle of one that was released.
+            _ => None,
+        };
+        if bits.is_some() && self.scalars[index as usize] == bits { Ok(()) } else { self.change(index, argument, bits) }
+    }
+
+    fn change(&mut self, index: u32, argument: KernelArgument, bits: Option<u64>) -> Result<()> {
+        let kernel = self.kernel.raw();
+        let outcome = match argument {
             KernelArgument::Buffer(buffer) => buffer.memory().set_as_argument(kernel, index),
             KernelArgument::Debug(memory) => call!(clSetKernelArgSVMPointer(kernel, index, memory.svm().raw())),
             KernelArgument::Null => call!(clSetKernelArg(kernel, index, size_of::<cl_mem>(), ptr::null())),
             KernelArgument::Local(bytes) => call!(clSetKernelArg(kernel, index, bytes, ptr::null())),
-            KernelArgument::Value(bytes) => self.set_scalar(index, bytes),
-        }
-        .named("clSetKernelArg")
-    }
-
-    #[inline]
-    fn set_scalar(&mut self, index: u32, bytes: &[u8]) -> ClResult<()> {
-        let bits = match *bytes {
-            [a, b, c, d] => Some(u32::from_ne_bytes([a, b, c, d]).into()),
-            _ => bytes.try_into().ok().map(u64::from_ne_bytes),
+            KernelArgument::Value(bytes) => call!(clSetKernelArg(kernel, index, bytes.len(), bytes.as_ptr().cast())),
         };
-        let held = &mut self.scalars[index as usize];
-        if bits.is_none() || *held != bits {
-            *held = None;
-            call!(clSetKernelArg(self.kernel.raw(), index, bytes.len(), bytes.as_ptr().cast()))?;
-            *held = bits;
-        }
-        Ok(())
+        self.scalars[index as usize] = bits.filter(|_| outcome.is_ok());
+        outcome.named("clSetKernelArg")
     }
 }
 
