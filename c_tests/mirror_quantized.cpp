@@ -207,11 +207,11 @@ void refuses_by_name() {
     CHECK(select_for(desc, info, quantized(), mode).empty());
     LAST_ERROR_HAS("both strict");
 
-    desc.set_efficient_64b(false);
+    desc.set_efficient_64b(info.is_efficient_64bit());
     CHECK(!select_for(desc, info, quantized()).empty());
     CHECK(select_for(desc, compute::device_info_t("xe3p"), quantized()).empty());
     LAST_ERROR_HAS("efficient_64b");
-    desc.set_efficient_64b(true);
+    desc.set_efficient_64b(compute::device_info_t("xe3p").is_efficient_64bit());
     CHECK(!select_for(desc, compute::device_info_t("xe3p"), quantized()).empty());
 }
 

@@ -139,7 +139,7 @@ protected:
     status_t describe(const gemmstone::GEMMProblem &problem, const ngenrs_target &target, ngenrs_mode mode,
             ngenrs_gemm_problem &described) const {
         return detail::caught([&] {
-            if (!efficient_64b_ && target.arch >= NGENRS_ARCH_XE3P_35_10 && target.arch <= NGENRS_ARCH_XE3P_35_UNKNOWN)
+            if (!efficient_64b_ && compute::device_info_t(target).is_efficient_64bit())
                 detail::refuse(status::unimplemented,
                         "efficient_64b is off, but Xe3P's legacy addressing is not supported");
             described = problem.to_c(mode);

@@ -171,6 +171,10 @@ public:
     int eu_count() const { return target_.eu_count; }
     bool mayiuse_systolic() const { return target_.has_systolic != 0; }
     bool is_integrated() const { return target_.is_integrated != 0; }
+    /// Intel's driver always runs Xe3P so.
+    bool is_efficient_64bit() const {
+        return gpu_arch() >= gpu_arch_t::xe3p_35_10 && gpu_arch() <= gpu_arch_t::xe3p_35_unknown;
+    }
     size_t icache_size() const {
         size_t bytes = 0;
         check(ngenrs_target_icache_bytes(&target_, &bytes));

@@ -40,10 +40,14 @@ words_of("${link}" LINK_FLAGS link_options)
 words_of("${link}" LINK_LIBRARIES libraries)
 string(REGEX MATCHALL "src/[^ \n]+\\.o" objects "${link}")
 
-add_library(dnnl SHARED lists.cpp matmul.cpp translate.cpp)
+add_library(adapter OBJECT lists.cpp matmul.cpp translate.cpp)
+target_compile_features(adapter PRIVATE cxx_std_17)
+target_compile_options(adapter PRIVATE ${compile_options} -Wextra -Werror)
+target_link_libraries(adapter PUBLIC ngenrs::ngenrs)
+
 list(FILTER objects EXCLUDE REGEX "/gpu_matmul_list\\.cpp")
 if(stock_DNNL_ENABLE_PRIMITIVE MATCHES "ALL|INNER_PRODUCT|RNN")
-    target_compile_definitions(dnnl PRIVATE KEEPS_GEMMSTONE)
+    target_compile_definitions(adapter PRIVATE KEEPS_GEMMSTONE)
 else()
     # gemmstone's generator, selector and catalog, and all that calls them. The reorders need its IR, and that and the
     # engine need a few pieces of the generator.
@@ -62,9 +66,7 @@ file(WRITE "${PROJECT_BINARY_DIR}/objects.txt" "${lines}\n")
 list(TRANSFORM objects PREPEND "${ONEDNN_BUILD}/")
 set_source_files_properties(${objects} PROPERTIES EXTERNAL_OBJECT ON GENERATED ON)
 
-target_sources(dnnl PRIVATE ${objects})
-target_compile_features(dnnl PRIVATE cxx_std_17)
-target_compile_options(dnnl PRIVATE ${compile_options} -Wextra -Werror)
+add_library(dnnl SHARED ${objects})
 target_link_options(dnnl PRIVATE ${link_options} -fopenmp -Wl,--no-undefined)
-target_link_libraries(dnnl PRIVATE ngenrs::ngenrs ${libraries})
+target_link_libraries(dnnl PRIVATE adapter ${libraries})
 set_target_properties(dnnl PROPERTIES VERSION 3.12 SOVERSION 3 LIBRARY_OUTPUT_DIRECTORY lib)
