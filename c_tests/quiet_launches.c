@@ -31,7 +31,7 @@ void *realloc(void *start, size_t bytes) { return allocations++, __libc_realloc(
 static mock_record *driver;
 
 // The most operands that a chain can have, in four batch dimensions.
-static void with_every_operand(const ngenrs_cache *cache, ngenrs_buffer *abc[3]) {
+static void with_every_operand(const ngenrs_target *target, const ngenrs_cache *cache, ngenrs_buffer *abc[3]) {
     enum { OPERANDS = 16 };
     ngenrs_post_ops *chain;
     OK(ngenrs_post_ops_create(NULL, &chain));
@@ -53,6 +53,17 @@ static void with_every_operand(const ngenrs_cache *cache, ngenrs_buffer *abc[3])
         call.batch_strides[2][axis] = 32 >> axis;
     }
     QUIET(ngenrs_gemm_run(cache, &problem, &call, abc[0], abc[1], abc[2]));
+
+    problem.b.alignment = problem.c.alignment = 4;
+    ngenrs_gemm_desc *desc = best_desc(target, &problem, &call);
+    ngenrs_buffer_extent extents[3 + OPERANDS];
+    for (size_t i = 0; i < COUNT(extents); i++)
+        extents[i] = (ngenrs_buffer_extent) {1 << 20, 64};
+    ngenrs_launch_plan plan = {.struct_size = sizeof plan};
+    const long allocations_before = allocations;
+    OK(ngenrs_gemm_desc_plan(desc, &call, extents, &plan));
+    CHECK(allocations == allocations_before && plan.argument_count > 64);
+    ngenrs_gemm_desc_destroy(desc);
     ngenrs_post_ops_destroy(chain);
 }
 
@@ -86,7 +97,7 @@ int main(void) {
     }
     CHECK(used[0] == used[1] && zero_bytes[0] != zero_bytes[2] && used[0] != used[2]);
     QUIET(sgemm(cache, SMALL_CALL, abc[0], abc[1], abc[2]));
-    with_every_operand(cache, abc);
+    with_every_operand(&target, cache, abc);
 
     ngenrs_launch_options options = {.struct_size = sizeof options, .queue = own};
     QUIET(ngenrs_kernel_launch_with(kernels[0], &SMALL_CALL, abc[0], abc[1], abc[2], &options));
