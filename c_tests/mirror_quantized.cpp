@@ -187,6 +187,17 @@ void the_device_counts() {
     CHECK(binary_for(arch::xe_hpc, 3, true) != binary_for(arch::xe_hpc, 7, true));
 }
 
+// `select_kernel` is given no batch strides, and must take them to be as aligned as the problem says.
+void a_batch_keeps_the_fastest_loads() {
+    GEMMProblem problem = plain(Type::f16, Type::f16, Type::f16);
+    problem.batch = BatchMode::Strided, problem.batchDims = 1;
+    desc_t desc;
+    const dim_t size = 1024;
+    const auto entries = desc.select_kernel(compute::gpu_arch_t::xe2, 0, 160, true, false, desc_t::mode_default,
+            problem, 1, 0, size, size, size, size, size, size, 8);
+    CHECK(entries.at(0)->str().find("access=block/block/block") != std::string::npos);
+}
+
 void refuses_by_name() {
     const compute::device_info_t info("xe2");
     desc_t desc;
@@ -226,5 +237,6 @@ int main() {
     }
     fields_survive_the_c_struct();
     the_device_counts();
+    a_batch_keeps_the_fastest_loads();
     refuses_by_name();
 }

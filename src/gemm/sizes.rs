@@ -206,8 +206,10 @@ impl Sizes {
                 if problem.operands()[index].is_packed { footprint.length } else { ragged(footprint.length) },
             );
             let mut reach = footprint.lines.saturating_mul(*ld);
+            // An operand's alignment is that of every batch.
+            let unit = i64::from(problem.operands()[index].alignment) * 8 / footprint.element_bits;
             for (stride, extent) in self.batch_strides[index].iter_mut().zip(self.batch).rev() {
-                *stride = known(*stride, ragged(reach));
+                *stride = known(*stride, ((reach / unit).saturating_add(1) | 1).saturating_mul(unit));
                 reach = reach.max(stride.saturating_mul(extent));
             }
         }
