@@ -47,8 +47,9 @@ pub(super) struct Share {
     pub tile: Value,
     /// How many of its pieces this work-group sums.
     pub pieces: Value,
-    /// The pieces in a work-group's run.
+    /// The pieces in a work-group's run, and which of the runs is this one's.
     pub run: Value,
+    pub group: Value,
 }
 
 /// Work-groups along x, y and z, for a row-major C. Persistent ones lie along x alone.
@@ -121,6 +122,16 @@ pub(super) fn divide_by(b: &mut Builder, number: Value, divisor: u32) -> [Value;
     divide(b, number, divisor)
 }
 
+/// Which run a work-group takes so that, if runs are single pieces, neighbours have the same k of different tiles.
+/// Hopper puts neighbours on multiprocessors that can share one read of the L2 cache.
+fn piece_by_piece(b: &mut Builder, [group, tiles, run]: [Value; 3], split: u32) -> Value {
+    let some = b.max(tiles, 1);
+    let [piece, tile] = divide(b, group, some);
+    let (reordered, has_piece, is_single) = (b.mad(tile, split, piece), b.lt(piece, split), b.eq(run, 1));
+    let is_reordered = b.and(has_piece, is_single);
+    b.select(is_reordered, reordered, group)
+}
+
 /// The whole rounds, and then the one or two tiles that the work-group's run of pieces lies in.
 fn for_each_share(
     b: &mut Builder,
@@ -139,7 +150,8 @@ fn for_each_share(
     let (all_pieces, rounding) = (b.mul(cut_tiles, split), b.sub(groups, 1));
     let rounded = b.add(all_pieces, rounding);
     let run = b.div_index(rounded, groups);
-    let first = b.mul(group, run);
+    let in_line = if gemm.target.xe().is_some() { group } else { piece_by_piece(b, [group, cut_tiles, run], split) };
+    let first = b.mul(in_line, run);
     let next = b.add(first, run);
     let [first, end] = [first, next].map(|piece| b.min(piece, all_pieces));
     // An empty run ends where a tile does, so it has no turn.
@@ -159,6 +171,6 @@ fn for_each_share(
         let [start, end] = [from, to].map(|piece| b.mul(piece, piece_length));
         let end = b.min(end, gemm.k);
         let (depth, pieces) = (Depth { start, length: b.sub(end, start) }, b.sub(to, from));
-        body(b, tile, depth, Share { tile: turn, pieces, run });
+        body(b, tile, depth, Share { tile: turn, pieces, run, group: in_line });
     });
 }

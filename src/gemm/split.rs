@@ -10,7 +10,7 @@ mod warps;
 use super::interface::Gemm;
 use super::schedule::{self, Depth, Share};
 use super::{MainLoop, Problem, Strategy, mainloop};
-use crate::ir::{Address, AtomicOp, BinaryOp, Builder, Builtin, Compare, MAX_LENGTH, Source, Tile, Value};
+use crate::ir::{Address, AtomicOp, BinaryOp, Builder, Compare, MAX_LENGTH, Source, Tile, Value};
 use crate::layout::Axis;
 use crate::target::XeGeneration;
 use crate::types::DataType;
@@ -244,8 +244,7 @@ impl Exchange<'_> {
 
     /// Leaves the sums, and gives the count of pieces that have arrived with them.
     fn arrive(&self, b: &mut Builder) -> Value {
-        let group = b.builtin(Builtin::GroupId(0));
-        for (place, &(sum, (slot, length))) in self.places(b, group).into_iter().zip(&self.runs) {
+        for (place, &(sum, (slot, length))) in self.places(b, self.share.group).into_iter().zip(&self.runs) {
             let vector = b.read_tile(sum, slot, length);
             b.store_vector(vector, place);
         }

@@ -3,7 +3,7 @@
 
 use super::{Exchange, slot_bytes, zero_bytes};
 use crate::gemm::mainloop;
-use crate::ir::{Access, Builder, Builtin, Compare, Matrix, Place, Tile, Value};
+use crate::ir::{Access, Builder, Compare, Matrix, Place, Tile, Value};
 use crate::layout::{Axis, Layout};
 use crate::ptx::LANES;
 use crate::types::DataType::U64;
@@ -45,7 +45,7 @@ impl Exchange<'_> {
     }
 
     fn leave(&self, b: &mut Builder, sums: &[Tile]) {
-        let (elements, group, one) = (elements(b, sums), b.builtin(Builtin::GroupId(0)), b.s32(1));
+        let (elements, group, one) = (elements(b, sums), self.share.group, b.s32(1));
         let image = self.image(b, sums[0], 1, elements.len() as u32);
         for (at, (sum, slot)) in (0..).step_by(LANES as usize).zip(elements) {
             let element = b.read_tile(sum, slot, LANES);
@@ -74,7 +74,7 @@ impl Exchange<'_> {
         if split > 2 {
             self.leave(b, sums);
         }
-        let (group, zero, most) = (b.builtin(Builtin::GroupId(0)), b.s32(0), b.s32(MOST_LOOKS));
+        let (group, zero, most) = (self.share.group, b.s32(0), b.s32(MOST_LOOKS));
         let [piece, turn] = [group, self.subgroup].map(|number| b.rem_index(number, split));
         let (has_turn, has_one_piece) = (b.eq(piece, turn), b.eq(self.share.run, 1));
         let is_chosen = b.and(has_turn, has_one_piece);
@@ -128,7 +128,7 @@ impl Exchange<'_> {
         };
         if strategy.split == 2 {
             // Two numbers have one sum in either order, so this subgroup's own need not be read back.
-            let (both, own, one) = (b.add(first, last), b.builtin(Builtin::GroupId(0)), b.s32(1));
+            let (both, own, one) = (b.add(first, last), self.share.group, b.s32(1));
             let other = b.sub(both, own);
             return add(b, other, one, 1);
         }
