@@ -49,6 +49,18 @@ int main(void) {
     double seconds = 0;
     OK(ngenrs_kernel_time(kernel, &call, abc[0], abc[1], abc[2], &seconds));
     CHECK(seconds > 249e-6 && seconds < 251e-6);
+
+    // Where the driver gives little shared memory, the first entry that fits runs. No refused kernel is built again.
+    ngenrs_cache *fresh;
+    OK(ngenrs_cache_create(device, 32, &fresh));
+    driver->shared_bytes = 48 << 10;
+    const long launches = driver->launches;
+    OK(ngenrs_gemm_run(fresh, &problem, &call, abc[0], abc[1], abc[2]));
+    const long refused = driver->refused_builds;
+    OK(ngenrs_gemm_run(fresh, &problem, &call, abc[0], abc[1], abc[2]));
+    CHECK(refused > 0 && driver->refused_builds == refused && driver->launches == launches + 2);
+    ngenrs_cache_destroy(fresh);
+
     driver->failure = CL_OUT_OF_RESOURCES;
     REFUSED(ngenrs_kernel_launch(kernel, &call, abc[0], abc[1], abc[2]), NGENRS_RUNTIME_ERROR, "CL_OUT_OF_RESOURCES");
 

@@ -159,8 +159,15 @@ cl_int clGetCommandQueueInfo(cl_command_queue queue, cl_uint name, size_t room, 
     }
 }
 
+static int has_too_much_shared(cl_program program) {
+    return record.shared_bytes && ((object *)program)->bytes > (size_t)record.shared_bytes;
+}
+
 cl_int clGetProgramBuildInfo(
         cl_program program, cl_device_id device, cl_program_build_info name, size_t room, void *to, size_t *needed) {
+    if (has_too_much_shared(program)) {
+        ANSWER_TEXT("ptxas error   : Entry function 'gemm' uses too much shared data");
+    }
     ANSWER_TEXT("the mock's build log");
 }
 
@@ -191,8 +198,10 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
         const size_t *lengths, const unsigned char **binaries, cl_int *statuses, cl_int *status) {
     MAY_FAIL_TO_CREATE;
     const char *bytes = (const char *)binaries[0];
-    if (members[0]->vendor == 0x8086 ? !memcmp(bytes, "\177ELF", 4) : !bytes[lengths[0] - 1] && strstr(bytes, "sm_90a"))
-        return new_object((object) {0}, status);
+    if (members[0]->vendor == 0x8086 ? !memcmp(bytes, "\177ELF", 4) : !bytes[lengths[0] - 1] && strstr(bytes, "sm_90a")) {
+        const char *shared = members[0]->vendor == 0x8086 ? NULL : strstr(bytes, ".shared .align");
+        return new_object((object) {.bytes = shared ? strtoul(strchr(shared, '[') + 1, NULL, 10) : 0}, status);
+    }
     *status = CL_INVALID_BINARY;
     return NULL;
 }
@@ -200,7 +209,9 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *members, const char *options,
         void (*notify)(cl_program, void *), void *data) {
     MAY_FAIL;
-    return record.failure;
+    if (!has_too_much_shared(program)) return record.failure;
+    COUNT(refused_builds);
+    return CL_BUILD_PROGRAM_FAILURE;
 }
 
 cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *status) {

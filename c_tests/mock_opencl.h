@@ -18,6 +18,8 @@ typedef struct {
     const void *last_buffer;
     // The status that clBuildProgram and clEnqueueNDRangeKernel give.
     int failure;
+    // If not 0, clBuildProgram refuses PTX that declares more shared memory, and counts it.
+    long shared_bytes, refused_builds;
     // The call with this number, counted as in `calls`, gives `injected`. Its name is then kept.
     long failing_call;
     int injected;

@@ -9,7 +9,7 @@ pub enum Error {
     /// The input is well formed, but this library or this device cannot do it.
     #[error("{0}")]
     Unsupported(String),
-    /// The kernel needs more registers than the target has.
+    /// The kernel needs more registers than the target has, or more shared memory than the driver gives.
     #[error("{0}")]
     OutOfRegisters(String),
     /// A host or device allocation failed.

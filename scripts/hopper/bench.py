@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import time
 import timeit
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -34,31 +35,38 @@ def compile_seconds(path: str, kernel: tuple[Case, str]) -> float:
     return time.perf_counter() - began
 
 
-def precompile(path: str, strategies: dict[Case, list[str]]) -> list[float]:
-    """Has other processes fill the driver's disk cache, and gives the time that each kernel took."""
-    kernels = {
-        (case.kind, case.orders, case.batch > 1, strategy): (case, strategy)
-        for case, texts in strategies.items()
-        for strategy in texts
-    }
-    with multiprocessing.get_context("spawn").Pool(min(8, os.cpu_count() or 1)) as pool:
-        return pool.map(partial(compile_seconds, path), kernels.values(), chunksize=1)
+def chosen(options: argparse.Namespace, case: Case) -> list[str]:
+    selected = attached(options.library)[0].strategies(case)
+    return selected[: options.entries] + [f"{selected[0]} {change}" for change in options.change]
+
+
+def precompile(options: argparse.Namespace, cases: list[Case]) -> tuple[dict[Case, list[str]], list[float]]:
+    """Has other processes fill the driver's disk cache. Gives each case's strategies, and each kernel's time.
+
+    This process must not have used the GPU yet: its children would not find it.
+    """
+    with ProcessPoolExecutor(min(8, os.cpu_count() or 1), multiprocessing.get_context("fork")) as pool:
+        strategies = dict(zip(cases, pool.map(partial(chosen, options), cases), strict=True))
+        kernels = {
+            (case.kind, case.orders, case.batch > 1, strategy): (case, strategy)
+            for case, texts in strategies.items()
+            for strategy in texts
+        }
+        return strategies, list(pool.map(partial(compile_seconds, options.library), kernels.values()))
 
 
 def measure(options: argparse.Namespace) -> dict[str, Any]:
+    rows = table(options.layers, options.seed, options.count) if options.layers else {}
+    rows = {name: cases for name, cases in (rows | {"named": options.cases}).items() if options.row in name}
+    strategies, compiles = precompile(options, [case for cases in rows.values() for case in cases])
+
     # Imported here, so that neither a report nor the processes that compile need torch.
     import torch
 
     from race import Race
 
-    rows = table(options.layers, options.seed, options.count) if options.layers else {}
-    rows = {name: cases for name, cases in (rows | {"named": options.cases}).items() if options.row in name}
     library, queue = attached(options.library)
-    strategies = {}
-    for case in (case for cases in rows.values() for case in cases):
-        selected = library.strategies(case)
-        strategies[case] = selected[: options.entries] + [f"{selected[0]} {change}" for change in options.change]
-    compiles, race = precompile(options.library, strategies), Race(library, queue, options.clblast)
+    race = Race(library, queue, options.clblast)
     torch.manual_seed(options.seed)
     query = ["nvidia-smi", "--query-gpu=name,power.limit,driver_version", "--format=csv,noheader"]
     results: dict[str, Any] = {
@@ -83,7 +91,10 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
         )
         for name in strategies[case]:
             ours, theirs = seconds[name], seconds["torch"]
-            print(f"{case!s:28} {ours * 1e6:8.1f} us, torch {theirs * 1e6:8.1f} us, {theirs / ours:.2f}x {name}", flush=True)
+            print(
+                f"{case!s:28} {ours * 1e6:8.1f} us, torch {theirs * 1e6:8.1f} us, {theirs / ours:.2f}x {name}",
+                flush=True,
+            )
     return results
 
 

@@ -163,7 +163,10 @@ class Library:
 
     def generate(self, problem: Problem, call: Call) -> None:
         """From a problem to the PTX of its best entry."""
-        entries, desc = self.select(problem, call), self.create("gemm_desc_create", c.byref(self.target), c.byref(problem))
+        entries, desc = (
+            self.select(problem, call),
+            self.create("gemm_desc_create", c.byref(self.target), c.byref(problem)),
+        )
         self.call("gemm_desc_set_entry", desc, self.create("gemm_entries_get", entries, c.c_size_t(0)))
         self.call("gemm_desc_finalize", desc)
         self.destroy("binary", self.create("gemm_generate", desc))

@@ -98,12 +98,14 @@ def table(path: Path, seed: int, count: int) -> dict[str, list[Case]]:
         "dense, large layers": listed(*(f"bf16:rc:{m}x{layer}" for m in (1, 16, 128, 2048) for layer in large[:2])),
         "dense, odd sizes": squares("bf16", 1001, 3000, 4094, 4095) + listed("bf16:rc:2048x50257x768"),
         "dense, batches": listed("f16:rc:32x1024x1024x128", "f16:rr:32x1024x128x1024", "bf16:rc:8x2048x2048x2048"),
-        "fused": sample(["swish", "gelu"], few, is_linear) + listed("swish:rc:2048x14336x4096", "gelu:rc:4096x4096x4096"),
+        "fused": sample(["swish", "gelu"], few, is_linear)
+        + listed("swish:rc:2048x14336x4096", "gelu:rc:4096x4096x4096"),
         "int4, model shapes": sample(["int4"], few, lambda case: case.kind == "int4" and case.m <= 32),
         "int4, large layers": listed(*(f"int4:rc:{m}x{layer}" for m in (1, 16, 32) for layer in large)),
         "fp8": sample(["fp8"], few, is_linear) + squares("fp8", 2048, 4096, 8192),
         "int8": sample(["int8"], few, lambda case: is_linear(case) and case.m > 16) + squares("int8", 2048, 4096, 8192),
-        "f32": squares("f32", 256, 512, 1024, 2048, 4096, 8192) + listed("f32:rr:4096x4096x4096", "f32:cr:3001x3001x3001"),
+        "f32": squares("f32", 256, 512, 1024, 2048, 4096, 8192)
+        + listed("f32:rr:4096x4096x4096", "f32:cr:3001x3001x3001"),
         "tf32": listed("tf32:rc:4096x4096x4096", "tf32:rr:4096x4096x4096"),
         "f64": listed("f64:rc:4096x4096x4096", "f64:rr:2048x2048x2048"),
         "int4, many rows": listed("int4:rc:512x4096x4096", "int4:rc:2048x14336x4096"),

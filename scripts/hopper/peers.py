@@ -84,7 +84,9 @@ def int4_work(case: Case) -> Work:
 def fused_work(case: Case, stored: list[torch.Tensor], a: torch.Tensor, b: torch.Tensor) -> Work:
     bias, other = random(KINDS[case.kind][2], case.n), random(KINDS[case.kind][2], case.m, case.n)
 
-    def peer(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, other: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
+    def peer(
+        a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, other: torch.Tensor, out: torch.Tensor
+    ) -> torch.Tensor:
         torch.addmm(bias, a, b, out=out)
         if case.kind == "swish":
             return functional.silu(out, inplace=True).mul_(other)

@@ -37,7 +37,9 @@ class Race:
         self.copy, self.copies = 0, 1
         # What each clock reads with nothing to time.
         clocks: list[Queue | peers.Stream] = [queue, self.stream]
-        self.idle = {clock: statistics.median(self.interval(clock, 2e-4, lambda: None)[0] for _ in range(9)) for clock in clocks}
+        self.idle = {
+            clock: statistics.median(self.interval(clock, 2e-4, lambda: None)[0] for _ in range(9)) for clock in clocks
+        }
 
     @staticmethod
     def interval(clock: Queue | peers.Stream, hold: float, enqueue: Callable[[], None]) -> tuple[float, float]:

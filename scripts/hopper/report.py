@@ -26,7 +26,9 @@ def table(results: dict[str, Any]) -> str:
     ]
     for name, row in ratios(results).items():
         mean, losses = statistics.geometric_mean(ratio for ratio, _ in row), sum(ratio < 0.8 for ratio, _ in row)
-        lines.append(f"| {name} | {len(row)} | {mean:.2f} | {losses} | {row[0][0]:.2f} | {row[-1][0]:.2f} | `{row[0][1]}` |")
+        lines.append(
+            f"| {name} | {len(row)} | {mean:.2f} | {losses} | {row[0][0]:.2f} | {row[-1][0]:.2f} | `{row[0][1]}` |"
+        )
     lines.append(f"\nA copy moves {results['copy_bandwidth'] / 1e12:.2f} TB/s, counting reads and writes.")
     for case in results["cases"]:
         if case["row"] == "int4, large layers" and Case.parse(case["case"]).m == 1:

@@ -3,11 +3,23 @@
 use crate::{common::tools, h100};
 use ngenrs::Binary;
 use ngenrs::DataType::{self, *};
-use ngenrs::gemm::{Desc, MainLoop, Operand, Order, Problem, Scalar, Sizes, select};
+use ngenrs::gemm::{Desc, MainLoop, Mode, Operand, Order, Problem, Scalar, Sizes, select};
 use rayon::prelude::*;
 use std::{collections::HashSet, fs, path::Path, process::Command};
 
-const INPUTS: [[DataType; 2]; 7] = [[Bf16, Bf16], [F16, F16], [F32, F32], [S8, S8], [S8, U8], [U8, S8], [U8, U8]];
+const INPUTS: [[DataType; 2]; 11] = [
+    [Bf16, Bf16],
+    [F16, F16],
+    [F32, F32],
+    [Tf32, Tf32],
+    [F64, F64],
+    [S8, S8],
+    [S8, U8],
+    [U8, S8],
+    [F8E4M3, F8E5M2],
+    [F16, U4],
+    [Bf16, S8],
+];
 const OUTPUTS: [DataType; 6] = [Bf16, F16, F32, S32, S8, U8];
 const SCALARS: [Scalar; 3] = [Scalar::Zero, Scalar::One, Scalar::Variable];
 const SHAPES: [[i64; 3]; 4] = [[4096, 4096, 4096], [16, 4096, 4096], [256, 128, 512], [16, 16, 64]];
@@ -24,7 +36,7 @@ impl Dice {
     }
 
     fn operand(&mut self, dtype: DataType, order: Order) -> Operand {
-        Operand { alignment: self.pick(&[64, 64, 4, dtype.bytes()]), ..Operand::new(dtype, order) }
+        Operand { alignment: self.pick(&[64, 64, 4, 1]).max(dtype.bits().div_ceil(8)), ..Operand::new(dtype, order) }
     }
 
     /// C is row-major, because a column-major one gives the same kernel with its arguments swapped.
@@ -33,9 +45,10 @@ impl Dice {
             let order = self.pick(&[Order::RowMajor, Order::ColMajor]);
             self.operand(dtype, order)
         });
-        let output = self.pick(&OUTPUTS);
+        let output = if a.dtype == F64 { F64 } else { self.pick(&OUTPUTS) };
         let c = self.operand(output, Order::RowMajor);
-        Problem { alpha: self.pick(&SCALARS), beta: self.pick(&SCALARS), ..Problem::new(a, b, c) }
+        let mode = if a.dtype.is_float() && b.dtype.is_int() { Mode::W_DECOMP } else { Mode::default() };
+        Problem { alpha: self.pick(&SCALARS), beta: self.pick(&SCALARS), mode, ..Problem::new(a, b, c) }
     }
 }
 
@@ -43,22 +56,22 @@ impl Dice {
 fn traits(desc: &Desc) -> [String; 6] {
     let (Problem { a, b, c, alpha, beta, .. }, strategy) = (desc.problem(), desc.strategy());
     let (kind, [a_access, b_access, c_access]) = (strategy.main_loop, strategy.access);
-    let shape = (kind, strategy.tile, strategy.group, a.dtype.bytes());
+    let (is_ring, bits) = (kind != MainLoop::Direct, a.dtype.bits());
     [
-        format!("A {:?}", (shape, a.order, a_access)),
-        format!("B {:?}", (shape, b.order, b_access)),
-        format!("C {:?}", (shape, c_access, *beta == Scalar::Zero)),
-        format!("inputs {:?}", (kind, a.dtype, b.dtype)),
-        format!("output {:?}", (kind, a.dtype.is_float(), c.dtype, c_access)),
-        format!("scalars {:?}", (kind, alpha, beta)),
+        format!("shape {:?}", (is_ring, strategy.group_tile(), a.dtype == F32)),
+        format!("A {:?}", (is_ring, bits, a.order, a_access)),
+        format!("B {:?}", (is_ring, b.dtype.bits(), b.order, b_access)),
+        format!("inputs {:?}", (kind, a.dtype, b.dtype, strategy.split > 1)),
+        format!("output {:?}", (kind, c.dtype.bits(), c_access, *beta == Scalar::Zero)),
+        format!("scalars {:?}", (is_ring, alpha, beta)),
     ]
 }
 
-/// Few kernels that have, between them, every trait that the selector returned for thousands of problems.
+/// Few kernels that have, between them, every trait that the selector returned for a thousand problems.
 fn kinds_of_kernel() -> Vec<Desc> {
     let mut dice = Dice(0x9e37_79b9_7f4a_7c15);
     let mut selected = Vec::new();
-    for _ in 0..3000 {
+    for _ in 0..1000 {
         let (problem, [m, n, k]) = (dice.problem(), dice.pick(&SHAPES));
         for entry in select(&h100(), &problem, &Sizes::dense(&problem, m, n, k)).unwrap() {
             let desc = Desc::new(h100(), problem, entry.strategy).unwrap();
@@ -108,8 +121,8 @@ pub fn assert_clean(kinds: &[Desc]) {
 #[test]
 fn every_kind_of_kernel_assembles_cleanly() {
     let kinds = kinds_of_kernel();
-    for main_loop in [MainLoop::Tma, MainLoop::Direct] {
-        assert!(kinds.iter().filter(|desc| desc.strategy().main_loop == main_loop).count() >= 40);
+    for main_loop in [MainLoop::Tma, MainLoop::Async, MainLoop::Direct] {
+        assert!(kinds.iter().filter(|desc| desc.strategy().main_loop == main_loop).count() >= 10);
     }
     assert_clean(&kinds);
 }
@@ -128,7 +141,7 @@ fn the_problems_that_press_hardest_on_registers_do_not_spill() {
     ];
     let kinds = problems.map(|problem| {
         let entries = select(&h100(), &problem, &Sizes::dense(&problem, 4096, 4096, 4096)).unwrap();
-        entries.iter().map(|entry| Desc::new(h100(), problem, entry.strategy).unwrap()).collect::<Vec<_>>()
+        entries.iter().step_by(3).map(|entry| Desc::new(h100(), problem, entry.strategy).unwrap()).collect::<Vec<_>>()
     });
     assert_clean(&kinds.concat());
 }

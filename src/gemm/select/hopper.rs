@@ -14,7 +14,8 @@ use crate::types::DataType;
 
 // CUDA programming guide, compute capability 9.0. A quarter of the register file serves each fourth warp.
 const MAX_REGISTERS: u32 = 255;
-const MAX_STATIC_SHARED_BYTES: u32 = 48 << 10;
+/// What every driver lets a kernel declare.
+pub(super) const STATIC_SHARED_BYTES: u32 = 48 << 10;
 const SCHEDULERS: u32 = 4;
 const MISS_LATENCY: f32 = 900.0;
 /// The direct loop launches a work-group for each tile, up to this many.
@@ -40,10 +41,7 @@ fn broken_direct_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static
             "the tile must be powers of two: at least 8 on C's contiguous axis, 16 on the other (4 for f32) \
              and 32 bytes along k (4 for f32)",
         ),
-        (
-            split::shared_bytes(problem, strategy) <= MAX_STATIC_SHARED_BYTES,
-            "the slices' sums do not fit shared memory",
-        ),
+        (split::shared_bytes(problem, strategy) <= STATIC_SHARED_BYTES, "the slices' sums do not fit shared memory"),
         (registers <= MAX_REGISTERS, "registers must be at most 255"),
         (registers_needed(problem, strategy) <= registers, "the tile and its stages need more registers"),
     ])
@@ -100,8 +98,10 @@ pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> (
     // For each mma.sync the assembler copies A's registers into order, and around the largest tile that spills.
     let shapes = shapes.into_iter().take(if search.problem.a.dtype == DataType::F32 { 4 } else { 3 });
     let direct = shapes.map(|(tile, group)| search.direct(tile, group, direct_access));
-    entries.extend(direct.filter(|s| suits(s, [16, 8])).map(|s| search.entry(s)));
-    (entries, search.entry(search.direct([16, 8], [1, 1], [Access::Element; 3])))
+    // Where there is a ring, the direct loop comes after it.
+    let after = entries.iter().fold(0.0, |last, entry| entry.modelled_cycles.max(last));
+    entries.extend(direct.filter(|s| suits(s, [16, 8])).map(|s| search.entry(s, after)));
+    (entries, search.entry(search.direct([16, 8], [1, 1], [Access::Element; 3]), after))
 }
 
 struct Search<'a> {
@@ -133,12 +133,13 @@ impl Search<'_> {
         }
     }
 
-    fn entry(&self, strategy: Strategy) -> Entry {
-        let cores = self.target.eu_count as f32;
+    fn entry(&self, strategy: Strategy, after: f32) -> Entry {
+        // Each matrix of a batch has its share of the device.
+        let cores = self.target.eu_count as f32 / self.sizes.batch_count().max(1) as f32;
         let machine =
             Machine { cores, launch_cycles: 5000.0, cache_bytes_per_clock: 52.0, memory_bytes_per_clock: 13.0 * cores };
         let group = self.direct_group(&strategy);
-        Entry { strategy, modelled_cycles: cost::cycles(&machine, &group, self.problem, self.sizes, &strategy) }
+        Entry { strategy, modelled_cycles: after + cost::cycles(&machine, &group, self.problem, self.sizes, &strategy) }
     }
 
     /// The time to store a work-group's tile of C.

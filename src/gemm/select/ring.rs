@@ -1,9 +1,12 @@
 //! The strategies of Hopper's tma and async loops: which are legal, and which are worth ranking.
 
-use super::{Entry, ring_model};
+use super::Entry;
+use super::hopper::STATIC_SHARED_BYTES;
+use super::ring_model::Model;
 use crate::error::first_broken;
+use crate::gemm::epilogue::Demands;
 use crate::gemm::mainloop::tma::{self, Engine, Feed, K_AXES, Plan, Recipe};
-use crate::gemm::{MainLoop, Problem, Sizes, Strategy, access};
+use crate::gemm::{MainLoop, Problem, Scalar, Sizes, Strategy, access};
 use crate::ir::Access;
 use crate::ir::hopper::{MAX_LINE_BYTES, WARPGROUP, WGMMA_ROWS};
 use crate::ptx::LANES;
@@ -12,8 +15,6 @@ use crate::target::Target;
 /// cuTensorMapEncodeTiled: a box is no longer.
 const MAX_GROUP_TILE: u32 = 256;
 const MAX_STAGES: u32 = 16;
-/// The most pieces that a tile's k is cut into.
-const MAX_SPLIT: u32 = 32;
 
 /// For a row-major C.
 pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
@@ -89,42 +90,97 @@ fn checked_plan(problem: &Problem, recipe: Recipe, strategy: &Strategy) -> Resul
     first_broken(&rules).map_or(Ok(plan), Err)
 }
 
-/// A subgroup's m and n, and the group.
-type Shape = ([u32; 2], [u32; 2]);
+/// A subgroup's m, the group, and the subgroup's choices of n.
+type Shapes = (u32, [u32; 2], &'static [u32]);
 
-const WGMMA_SHAPES: [Shape; 23] = [
-    ([16, 16], [1, 1]),
-    ([16, 32], [1, 1]),
-    ([16, 64], [1, 1]),
-    ([16, 128], [1, 1]),
-    ([16, 16], [2, 1]),
-    ([16, 32], [2, 1]),
-    ([16, 64], [2, 1]),
-    ([16, 128], [2, 1]),
-    ([16, 16], [4, 1]),
-    ([16, 32], [4, 1]),
-    ([16, 48], [4, 1]),
-    ([16, 64], [4, 1]),
-    ([16, 96], [4, 1]),
-    ([16, 128], [4, 1]),
-    ([16, 256], [4, 1]),
-    ([16, 32], [8, 1]),
-    ([16, 64], [8, 1]),
-    ([16, 96], [8, 1]),
-    ([16, 128], [8, 1]),
-    ([16, 160], [8, 1]),
-    ([16, 192], [8, 1]),
-    ([16, 256], [8, 1]),
-    ([32, 128], [8, 1]),
+const WGMMA_SHAPES: [Shapes; 6] = [
+    (16, [1, 1], &[16, 32, 64, 96, 128]),
+    (16, [2, 1], &[16, 32, 48, 64, 128]),
+    (16, [4, 1], &[16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256]),
+    (16, [8, 1], &[32, 48, 64, 80, 96, 112, 128, 160, 176, 192, 256]),
+    (16, [12, 1], &[64, 128, 192]),
+    (32, [8, 1], &[64, 128]),
 ];
-const WARP_SHAPES: [Shape; 5] =
-    [([32, 32], [1, 4]), ([32, 32], [2, 2]), ([32, 32], [4, 2]), ([32, 64], [4, 2]), ([32, 128], [4, 2])];
+const WARP_SHAPES: [Shapes; 3] = [(32, [1, 4], &[32]), (32, [2, 2], &[32]), (32, [4, 2], &[32, 64])];
+const SPLITS: [u32; 9] = [1, 2, 3, 4, 5, 6, 8, 12, 16];
+/// The best that are offered. The rest of a selection is left for those that need less of the driver and the caller.
+const BEST_ENTRIES: usize = 10;
+/// The largest tile whose epilogue gains by a prefetch of its operands, in elements.
+const MAX_PREFETCHED: u32 = 64 * 128;
 
+/// The best strategies, then the best that needs no workspace, and one that fits any driver's shared memory.
 pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> Vec<Entry> {
     let Ok(recipe) = Recipe::of(problem) else { return Vec::new() };
-    let (footprints, mut entries) = (sizes.footprints(problem), Vec::new());
-    let shapes: &[Shape] = if recipe.engine == Engine::Wgmma { &WGMMA_SHAPES } else { &WARP_SHAPES };
-    for main_loop in [MainLoop::Tma, MainLoop::Async] {
+    let search = Search { target, problem, sizes, recipe, epilogue: Demands::of(target, problem) };
+    let (mut entries, mut frugal, mut small) = (Vec::new(), None, None);
+    for shape in [MainLoop::Tma, MainLoop::Async].into_iter().flat_map(|main_loop| search.shapes(main_loop)) {
+        let tiles = search.counts(&shape).iter().fold(sizes.batch_count() as u64, |all, &it| all.saturating_mul(it));
+        // Work-groups that share a multiprocessor only pay if there is a tile for each.
+        let most = tiles.div_ceil(target.eu_count.into()).clamp(1, 3) as u32;
+        for resident in 1..=most {
+            let Some((strategy, plan)) = search.fitted(shape, resident, tma::SHARED_BYTES) else { break };
+            let model = search.model(&plan, &strategy);
+            entries.push(best_split(&model, strategy));
+            if shape.main_loop == MainLoop::Async {
+                keep_best(&mut frugal, Entry { strategy, modelled_cycles: model.cycles(1) });
+            }
+        }
+        if shape.main_loop == MainLoop::Async
+            && let Some((strategy, plan)) = [3, 1].iter().find_map(|&it| search.fitted(shape, it, STATIC_SHARED_BYTES))
+        {
+            keep_best(&mut small, Entry { strategy, modelled_cycles: search.model(&plan, &strategy).cycles(1) });
+        }
+    }
+    entries.sort_by(|a, b| a.modelled_cycles.total_cmp(&b.modelled_cycles));
+    entries.truncate(BEST_ENTRIES);
+    // They are not meant to win, and the model has seen few like them.
+    let last = entries.last().map_or(0.0, |entry| entry.modelled_cycles);
+    for fallback in [frugal, small].into_iter().flatten() {
+        if entries.iter().all(|entry| entry.strategy != fallback.strategy) {
+            entries.push(Entry { modelled_cycles: fallback.modelled_cycles.max(last), ..fallback });
+        }
+    }
+    entries
+}
+
+fn keep_best(best: &mut Option<Entry>, entry: Entry) {
+    if best.is_none_or(|best| entry.modelled_cycles < best.modelled_cycles) {
+        *best = Some(entry);
+    }
+}
+
+fn best_split(model: &Model, strategy: Strategy) -> Entry {
+    let cut_tiles = (model.tiles % u64::from(strategy.persistent)) as u32;
+    // Up to 8 pieces may even out the last round. More only serve to give each work-group one.
+    let most = strategy.persistent.checked_div(cut_tiles).map_or(1, |most| most.max(8));
+    let entry = |split| Entry { strategy: Strategy { split, ..strategy }, modelled_cycles: model.cycles(split) };
+    let entries = SPLITS.into_iter().filter(|&split| split <= most).map(entry);
+    entries.min_by(|a, b| a.modelled_cycles.total_cmp(&b.modelled_cycles)).expect("one split is 1")
+}
+
+struct Search<'a> {
+    target: &'a Target,
+    problem: &'a Problem,
+    sizes: &'a Sizes,
+    recipe: Recipe,
+    epilogue: Demands,
+}
+
+impl Search<'_> {
+    /// The rows and the columns of tiles.
+    fn counts(&self, shape: &Strategy) -> [u64; 2] {
+        let [height, width] = shape.group_tile();
+        [(self.sizes.m, height), (self.sizes.n, width)].map(|(extent, step)| (extent as u64).div_ceil(step.into()))
+    }
+
+    fn model(&self, plan: &Plan, strategy: &Strategy) -> Model {
+        Model::new(self.target, self.problem, self.sizes, &self.epilogue, plan, strategy)
+    }
+
+    /// Strategies that still lack their stages, registers and schedule.
+    fn shapes(&self, main_loop: MainLoop) -> Vec<Strategy> {
+        let Self { target, problem, sizes, recipe, .. } = *self;
+        let footprints = sizes.footprints(problem);
         let access = [0, 1, 2].map(|index| {
             let mover = tma::mover(problem, main_loop, index);
             let is_ragged =
@@ -134,55 +190,64 @@ pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> V
         });
         let has_map = |index: usize| access[index] == Access::Block && recipe.operands[index].is_as_stored;
         if main_loop == MainLoop::Tma && !has_map(0) && !has_map(1) {
-            continue;
+            return Vec::new();
         }
-        for &([m, n], group) in shapes {
-            // No tile needs to be twice as large as C.
-            let ([height, width], [least_m, least_n]) = ([m * group[0], n * group[1]], [64, 64]);
-            if height > least_m && i64::from(height) >= 2 * sizes.m
-                || width > least_n && i64::from(width) >= 2 * sizes.n
-            {
+        let reads_late = problem.beta != Scalar::Zero || problem.sides().next().is_some();
+        let table: &[Shapes] = if recipe.engine == Engine::Wgmma { &WGMMA_SHAPES } else { &WARP_SHAPES };
+        let is_copied = recipe.operands[0].is_as_stored && access[0] != Access::Element;
+        let can_be_thin = recipe.engine == Engine::Wgmma && is_copied && problem.a.contiguous() == K_AXES[0];
+        let (least_height, mut shapes) = (if can_be_thin { 32 } else { 64 }, Vec::new());
+        for (m, n, group) in table.iter().flat_map(|&(m, group, all)| all.iter().map(move |&n| (m, n, group))) {
+            let line = MAX_LINE_BYTES / recipe.bytes();
+            let shape = Strategy { group, access, ..Strategy::new(main_loop, [m, n, line]) };
+            let ([height, width], [rows, _]) = (shape.group_tile(), self.counts(&shape));
+            let is_twice_c = |tile: u32, least: u32, extent: i64| tile > least && i64::from(tile) >= 2 * extent;
+            let wastes_wgmma = recipe.engine == Engine::Wgmma && height < WARPGROUP * WGMMA_ROWS && rows > 4;
+            if is_twice_c(height, least_height, sizes.m) || is_twice_c(width, 64, sizes.n) || wastes_wgmma {
                 continue;
             }
-            let k = if recipe.engine == Engine::Wgmma { MAX_LINE_BYTES / recipe.bytes() } else { 16 };
-            let band = (target.eu_count * width / height).isqrt().clamp(1, 64);
-            let shape = Strategy { group, band, access, ..Strategy::new(main_loop, [m, n, k]) };
-            for resident in 1..=3 {
-                let Some((strategy, plan)) = fitted(target, problem, recipe, shape, resident) else { break };
-                entries.push(best_split(target, problem, sizes, &plan, strategy));
-            }
+            let prefetch = u32::from(reads_late && height * width <= MAX_PREFETCHED);
+            let shape = Strategy { band: self.band(&shape), prefetch, ..shape };
+            // A longer step spends less on barriers, where the ring still has several of them.
+            let is_light = height + width <= 256 && access[..2] == [Access::Block; 2] && sizes.k > line.into();
+            let other = match recipe.engine {
+                Engine::Wgmma => is_light.then_some(2 * line),
+                Engine::Warp => Some(line / 2),
+            };
+            shapes.extend([Some(line), other].into_iter().flatten().map(|k| Strategy { tile: [m, n, k], ..shape }));
+        }
+        shapes.retain(|shape| self.epilogue.broken_rule(shape).is_none());
+        shapes
+    }
+
+    fn band(&self, shape: &Strategy) -> u32 {
+        let ([height, width], [rows, columns]) = (shape.group_tile(), self.counts(shape));
+        if rows * columns > self.target.eu_count.into() {
+            // The tiles of a round make a square, so that the fewest bytes come from memory.
+            (self.target.eu_count * width / height).isqrt().clamp(2, 64) / 2 * 2
+        } else if height > width || rows == 1 {
+            // Neighbouring multiprocessors share their reads of the L2 cache, so they get the same larger operand.
+            1
+        } else if rows <= 6 {
+            6
+        } else {
+            4
         }
     }
-    entries
-}
 
-/// With the registers and the most stages that let a multiprocessor hold this many work-groups.
-fn fitted(
-    target: &Target,
-    problem: &Problem,
-    recipe: Recipe,
-    shape: Strategy,
-    resident: u32,
-) -> Option<(Strategy, Plan)> {
-    let warps = shape.computing_subgroups().next_multiple_of(WARPGROUP) + WARPGROUP;
-    let registers = (tma::REGISTER_FILE / (resident * warps * LANES)).min(248) / 8 * 8;
-    let least = Strategy { stages: 2, registers, persistent: resident * target.eu_count, ..shape };
-    let plan = checked_plan(problem, recipe, &least).ok()?;
-    // Elements that come one by one gain nothing from a deep ring, and need the L1 cache that shared memory leaves.
-    let is_by_element =
-        (0..2).any(|index| plan.feeds[index] == Feed::Registers && shape.access[index] == Access::Element);
-    let most = (plan.budget() / plan.stage_bytes).min(if is_by_element { 3 } else { MAX_STAGES });
-    let strategies = (3..=most).rev().map(|stages| Strategy { stages, ..least });
-    let mut plans = strategies.map(|strategy| (strategy, Plan::new(problem, recipe, &strategy)));
-    plans.find(|(_, plan)| plan.bytes() <= plan.budget())
-}
-
-/// Of no split, and those that give the tiles of the last round to as many work-groups as there are.
-fn best_split(target: &Target, problem: &Problem, sizes: &Sizes, plan: &Plan, strategy: Strategy) -> Entry {
-    let model = ring_model::Model::new(target, problem, sizes, plan, &strategy);
-    let cut_tiles = (model.tiles % u64::from(strategy.persistent)) as u32;
-    let most = strategy.persistent.checked_div(cut_tiles).unwrap_or(1).min(MAX_SPLIT);
-    let splits = [1, 2, 3, 4, 6, 8, 12, 16, most].into_iter().filter(|&split| split <= most.max(8));
-    let entry = |split| Entry { strategy: Strategy { split, ..strategy }, modelled_cycles: model.cycles(split) };
-    splits.map(entry).min_by(|a, b| a.modelled_cycles.total_cmp(&b.modelled_cycles)).expect("one split is 1")
+    /// With the registers and the most stages that let a multiprocessor hold this many work-groups.
+    fn fitted(&self, shape: Strategy, resident: u32, shared_bytes: u32) -> Option<(Strategy, Plan)> {
+        let warps = shape.computing_subgroups().next_multiple_of(WARPGROUP) + WARPGROUP;
+        let registers = (tma::REGISTER_FILE / (resident * warps * LANES)).min(248) / 8 * 8;
+        let least = Strategy { stages: 2, registers, persistent: resident * self.target.eu_count, ..shape };
+        let plan = checked_plan(self.problem, self.recipe, &least).ok()?;
+        // Elements that come one by one gain nothing from a deep ring, and need the L1 cache that shared memory leaves.
+        let is_by_element =
+            (0..2).any(|index| plan.feeds[index] == Feed::Registers && shape.access[index] == Access::Element);
+        let budget = plan.budget().min(shared_bytes);
+        let most = (budget / plan.stage_bytes).min(if is_by_element { 3 } else { MAX_STAGES });
+        let strategies = (2..=most).rev().map(|stages| Strategy { stages, ..least });
+        let mut plans = strategies.map(|strategy| (strategy, Plan::new(self.problem, self.recipe, &strategy)));
+        plans.find(|(_, plan)| plan.bytes() <= budget)
+    }
 }

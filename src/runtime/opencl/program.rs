@@ -147,7 +147,10 @@ fn build(queue: &Queue, binary: &Binary) -> Result<Object> {
     match build_program(program.raw(), &devices, c"", None, ptr::null_mut()).named("clBuildProgram") {
         Err(Error::Runtime(failure)) => {
             let log = get_program_build_info(program.raw(), devices[0], CL_PROGRAM_BUILD_LOG);
-            Err(Error::Runtime(format!("{failure}: {}", log.map(String::from).unwrap_or_default().trim())))
+            let message = format!("{failure}: {}", log.map(String::from).unwrap_or_default().trim());
+            // NVIDIA's drivers differ in how much shared memory a kernel may declare, and a smaller kernel may fit.
+            let is_too_large = message.contains("too much shared data");
+            Err(if is_too_large { Error::OutOfRegisters(message) } else { Error::Runtime(message) })
         }
         built => built.map(|()| program),
     }

@@ -86,6 +86,8 @@ pub struct Plan {
     pub resident: u32,
     /// Of a producer's lane and of a consumer's. Those that differ from the launch's are had by setmaxnreg.
     pub registers: [u32; 2],
+    /// A consumer's registers for its own sums and those of other work-groups, if it is given all that it can be.
+    pub room_for_sums: u32,
     /// The columns that are flushed at a time.
     pub(super) flush_width: u32,
     /// Whether each role has the registers that it needs.
@@ -140,6 +142,7 @@ impl Plan {
             c_buffers: u32::from(drain == Drain::Rearranged),
             resident: REGISTER_FILE / LANES / (consumers + WARPGROUP) / strategy.registers.next_multiple_of(8),
             registers: [strategy.registers; 2],
+            room_for_sums: 0,
             flush_width: n,
             has_registers: false,
         };
@@ -197,6 +200,7 @@ impl Plan {
         let widest = if self.recipe.flush.is_some() { width } else { n };
         let fits_launch = self.recipe.engine == Engine::Warp || widest / 2 + 32 <= launch;
         self.has_registers = needed(width) <= registers[1] && producer <= MAX_REGISTERS && fits_launch;
+        self.room_for_sums = most.saturating_sub(SPARE_REGISTERS);
         (self.registers, self.flush_width) = (registers, width);
     }
 
