@@ -7,11 +7,10 @@ use ngenrs::gemm::{Desc, MainLoop, Mode, Operand, Order, Problem, Scalar, Sizes,
 use rayon::prelude::*;
 use std::{collections::HashSet, fs, path::Path, process::Command};
 
-const INPUTS: [[DataType; 2]; 11] = [
+const INPUTS: [[DataType; 2]; 10] = [
     [Bf16, Bf16],
     [F16, F16],
     [F32, F32],
-    [Tf32, Tf32],
     [F64, F64],
     [S8, S8],
     [S8, U8],
@@ -47,21 +46,25 @@ impl Dice {
         });
         let output = if a.dtype == F64 { F64 } else { self.pick(&OUTPUTS) };
         let c = self.operand(output, Order::RowMajor);
-        let mode = if a.dtype.is_float() && b.dtype.is_int() { Mode::W_DECOMP } else { Mode::default() };
+        let mode = match a.dtype {
+            F32 => self.pick(&[Mode::empty(), Mode::TF32]),
+            F16 | Bf16 if b.dtype.is_int() => Mode::W_DECOMP,
+            _ => Mode::empty(),
+        };
         Problem { alpha: self.pick(&SCALARS), beta: self.pick(&SCALARS), mode, ..Problem::new(a, b, c) }
     }
 }
 
 /// The things about a kernel that decide its instructions and its need for registers.
 fn traits(desc: &Desc) -> [String; 6] {
-    let (Problem { a, b, c, alpha, beta, .. }, strategy) = (desc.problem(), desc.strategy());
+    let (Problem { a, b, c, alpha, beta, mode, .. }, strategy) = (desc.problem(), desc.strategy());
     let (kind, [a_access, b_access, c_access]) = (strategy.main_loop, strategy.access);
     let (is_ring, bits) = (kind != MainLoop::Direct, a.dtype.bits());
     [
         format!("shape {:?}", (is_ring, strategy.group_tile(), a.dtype == F32)),
         format!("A {:?}", (is_ring, bits, a.order, a_access)),
         format!("B {:?}", (is_ring, b.dtype.bits(), b.order, b_access)),
-        format!("inputs {:?}", (kind, a.dtype, b.dtype, strategy.split > 1)),
+        format!("inputs {:?}", (kind, a.dtype, b.dtype, mode, strategy.split > 1)),
         format!("output {:?}", (kind, c.dtype.bits(), c_access, *beta == Scalar::Zero)),
         format!("scalars {:?}", (is_ring, alpha, beta)),
     ]
