@@ -1,4 +1,4 @@
-//! Kernels with post-ops assemble with no spills.
+//! Kernels with post-ops assemble cleanly.
 
 use crate::h100;
 use crate::ptxas::assert_clean;

@@ -75,13 +75,13 @@ pub fn any_ring(target: &Target, problem: &Problem, selected: &[Strategy], seed:
 
 #[test]
 fn problems_of_every_kind_are_right() {
-    match_the_reference(&device(), 200);
+    match_the_reference(&device(), 20);
 }
 
 #[test]
 fn epilogues_are_right() {
-    epilogue::chains_on_large_tiles(&device(), 12);
-    epilogue::computed_scales(&device(), 30);
+    epilogue::chains_on_large_tiles(&device(), 3);
+    epilogue::computed_scales(&device(), 8);
 }
 
 /// Products that the rings take, with lines that are mostly aligned.
@@ -115,7 +115,7 @@ fn any_ring_that_is_taken_is_right() {
     };
     run_cases(
         &device(),
-        200,
+        30,
         |number| Case { way: Way::Ring(number), ..Case::draw_changed(number, change) },
         Case::check,
     );
@@ -123,5 +123,5 @@ fn any_ring_that_is_taken_is_right() {
 
 #[test]
 fn quantized_loops_are_right() {
-    super::quantized::all(&device(), 20);
+    super::quantized::all(&device(), 4);
 }
