@@ -326,7 +326,9 @@ impl<'a> Subgroup<'a> {
     }
 
     fn slot(&self, tile: Tile, slot: u32) -> u64 {
-        self.tiles[self.kernel[tile].storage.index()][(self.kernel[tile].first_slot + slot) as usize]
+        let TileInfo { dtype, storage, first_slot, .. } = self.kernel[tile];
+        let (slots, slot) = (&self.tiles[storage.index()], (first_slot + slot) as usize);
+        if dtype.bits() < 8 { slots[slot / 2] >> (slot % 2 * 4) & 0xf } else { slots[slot] }
     }
 
     fn set_slot(&mut self, tile: Tile, slot: u32, bits: u64) {
@@ -387,10 +389,26 @@ impl<'a> Subgroup<'a> {
             Op::Accumulate { dst, a, b } => self.fill(dst, |s, at| {
                 numbers::multiply_add(dtype(dst), s.source(a, at), s.source(b, at), s.element(dst, at))
             }),
+            Op::Affine { dst, a, b, c } => self.fill(dst, |s, at| {
+                let math = if matches!(dtype(dst), S32 | F64) { dtype(dst) } else { F32 };
+                let value = |source| match source {
+                    Source::Tile(tile) => numbers::cast(math, dtype(tile), s.element(tile, at)),
+                    Source::Scalar(value) => numbers::cast(math, kernel[value].dtype, s.get(value, 0)),
+                };
+                let result = match (value(a), b.map(value), c.map(value)) {
+                    (a, Some(b), Some(c)) => numbers::multiply_add(math, a, b, c),
+                    (a, Some(b), None) => numbers::binary(BinaryOp::Mul, math, a, b),
+                    (a, None, c) => c.map_or(a, |c| numbers::binary(BinaryOp::Add, math, a, c)),
+                };
+                numbers::cast(dtype(dst), math, result)
+            }),
             Op::ReduceTile { dst, op, src } => self.fill(dst, |s, [row, col]| {
                 let [rows, cols] = kernel[dst].layout.shape();
                 let terms = s.positions(src).filter(|at| (at[0] % rows, at[1] % cols) == (row, col));
-                terms.map(|at| s.element(src, at)).reduce(|a, b| numbers::binary(op, dtype(dst), a, b)).unwrap()
+                terms
+                    .map(|at| numbers::cast(dtype(dst), dtype(src), s.element(src, at)))
+                    .reduce(|a, b| numbers::binary(op, dtype(dst), a, b))
+                    .unwrap()
             }),
             Op::Mma { acc, a, b } => self.fill(acc, |s, [row, col]| {
                 let factor = |tile, at| numbers::cast(dtype(acc), dtype(tile), s.element(tile, at));

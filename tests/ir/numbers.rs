@@ -6,7 +6,7 @@ use ngenrs::DataType::{self, *};
 use ngenrs::ir::{BinaryOp, Compare, UnaryOp};
 
 fn width(dtype: DataType) -> u32 {
-    if dtype == Bool { 1 } else { 8 * dtype.bytes() }
+    if dtype == Bool { 1 } else { dtype.bits() }
 }
 
 pub fn limits(dtype: DataType) -> [i128; 2] {

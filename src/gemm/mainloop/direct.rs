@@ -102,8 +102,13 @@ impl Loop<'_> {
         };
 
         let a: Vec<Tile> = products().map(|within| factor(b, 0, stage.a, within, 0)).collect();
-        products().zip(&a).for_each(|(within, &a)| self.folder.sum_rows(b, a, depth + within));
         let is_a_copied = a.iter().all(|&a| b[a].storage != b[stage.a.elements].storage);
+        if pace.reduces_rows && !is_a_copied {
+            let whole = work.feeds[0].part(b, stage.a.elements, skipped, pace.span);
+            self.folder.sum_rows(b, whole, depth + skipped);
+        } else {
+            products().zip(&a).for_each(|(within, &a)| self.folder.sum_rows(b, a, depth + within));
+        }
         let strips_until_a_is_free = if is_a_copied { 1 } else { stage.b_strips.len() };
         for (index, (col, &loaded)) in work.strips().zip(&stage.b_strips).enumerate() {
             for (within, &a) in products().zip(&a) {

@@ -6,6 +6,9 @@
 //!
 //! `Σ a` and `Σ b` are kept negated. Unless the caller gives them, they are products with a tile of minus ones, or
 //! reductions. All sums are zero past k, and `d` stops there.
+//!
+//! If an operand's zero points and scales stay the same over all of k, its term is a product of two vectors. Then only
+//! the other's scaled sums are added up, and the term is *deferred* to the end of the loop.
 
 use super::lines::Lines;
 use super::lookup::Lookup;
@@ -32,6 +35,8 @@ pub(super) struct Folder<'a> {
     zero_points: [Option<Lookup<'a>>; 2],
     /// Those that do not vary along k.
     fixed_offsets: [Option<Tile>; 2],
+    /// What a deferred term's zero points will multiply: for A's, one for each strip.
+    deferred: [Vec<Tile>; 2],
 }
 
 /// What goes with one period. Arrays run over A and B.
@@ -86,10 +91,34 @@ impl<'a> Folder<'a> {
         let [scales, zero_points] =
             [lookups(Side::Scales, |it| it.scales), lookups(Side::ZeroPoints, |it| it.zero_points)];
         let fixed_offsets = [None; 2];
-        let mut this =
-            Self { work, accumulators, products, lines, row_sums, column_sums, scales, zero_points, fixed_offsets };
+        let mut zeros = |layout| {
+            let tile = b.tile(F32, layout);
+            b.fill(tile, 0);
+            tile
+        };
+        let deferred = FACTORS.map(|role| {
+            let (count, along, extent) =
+                [(accumulators.len(), Axis::Col, pace.strip), (1, Axis::Row, m)][role as usize];
+            let count = if pace.defers[role as usize] { count } else { 0 };
+            (0..count).map(|_| zeros(Layout::dense(&[(along, extent)]))).collect()
+        });
+        let mut this = Self {
+            work,
+            accumulators,
+            products,
+            lines,
+            row_sums,
+            column_sums,
+            scales,
+            zero_points,
+            fixed_offsets,
+            deferred,
+        };
         if pace.folds != Cadence::Never {
-            let is_fixed = |role| !this.zero_points[role as usize].as_ref().is_some_and(Lookup::varies);
+            // A deferred term needs them in the loop only for its product with the other's.
+            let is_needed = |role| !pace.defers[role as usize] || role == Role::B && this.zero_points[0].is_some();
+            let is_fixed =
+                |role| is_needed(role) && !this.zero_points[role as usize].as_ref().is_some_and(Lookup::varies);
             this.fixed_offsets =
                 FACTORS.map(|role| is_fixed(role).then(|| this.offsets(b, role, work.depth.start, 0))?);
         }
@@ -172,6 +201,23 @@ impl<'a> Folder<'a> {
             let end = b.add(depth.start, depth.length);
             self.fold_all(b, [depth.start, end]);
         }
+        for (index, sums) in self.deferred.iter().enumerate() {
+            let Some(lookup) = self.zero_points[index].as_ref().filter(|_| !sums.is_empty()) else { continue };
+            let (zero_points, width) = (lookup.line(b, F32, depth.start, 0), self.work.pace.strip);
+            for (strip, &acc) in self.accumulators.iter().enumerate() {
+                let zero_points = if index == 1 {
+                    self.lines[1].part(b, zero_points, strip as u32 * width, width)
+                } else {
+                    zero_points
+                };
+                b.affine(
+                    acc,
+                    Source::Tile(sums[strip % sums.len()]),
+                    Some(Source::Tile(zero_points)),
+                    Some(Source::Tile(acc)),
+                );
+            }
+        }
     }
 
     fn fold_all(&self, b: &mut Builder, [first, end]: [Value; 2]) {
@@ -209,8 +255,10 @@ impl<'a> Folder<'a> {
         let (gemm, arithmetic, first) = (self.work.gemm, &self.work.arithmetic, b.add(k, offset));
         let scales =
             self.scales.each_ref().map(|it| Some(it.as_ref()?.line(b, gemm.problem.accumulator_type(), k, offset)));
-        let offsets =
-            FACTORS.map(|role| self.fixed_offsets[role as usize].or_else(|| self.offsets(b, role, k, offset)));
+        let offsets = FACTORS.map(|role| match self.work.pace.defers[role as usize] {
+            true => self.fixed_offsets[role as usize],
+            false => self.fixed_offsets[role as usize].or_else(|| self.offsets(b, role, k, offset)),
+        });
         let given_sums = FACTORS.map(|role| {
             let (lines, is_given) = (&self.lines[role as usize], arithmetic.operands[role as usize].has_given_sums);
             let side = gemm.side(Side::GroupSums(role)).filter(|_| is_given)?;
@@ -224,7 +272,7 @@ impl<'a> Folder<'a> {
             let values = lines.read(b, side, first).map(|run| b.mul(run, sign));
             Some(lines.tile(b, &values))
         });
-        let depth = offsets.iter().all(Option::is_some).then(|| {
+        let depth = (self.zero_points[0].is_some() && offsets[1].is_some()).then(|| {
             let [first, end] = [first, end].map(|k| b.min(k, gemm.k));
             let depth = b.sub(end, first);
             b.cast(arithmetic.product, depth)
@@ -243,7 +291,11 @@ impl<'a> Folder<'a> {
             |b: &mut Builder, sums, tile, factor| b.affine(sums, Source::Tile(tile), factor, Some(Source::Tile(sums)));
 
         if let Some(sums) = given[0].or(self.row_sums.map(|it| it.1)) {
-            add(b, product, sums, offsets[1]);
+            match self.deferred[1].first() {
+                Some(&deferred) if strip == 0 => add(b, deferred, sums, scales[0]),
+                Some(_) => {}
+                None => add(b, product, sums, offsets[1]),
+            }
         }
         if let Some(mut sums) = given[1].or(self.column_sums.as_ref().map(|it| it.1[strip])) {
             if let Some(depth) = period.depth {
@@ -251,7 +303,10 @@ impl<'a> Folder<'a> {
                 sums = b.tile(b[sums].dtype, layout);
                 b.affine(sums, Source::Scalar(depth), offsets[1], Some(stored));
             }
-            add(b, product, sums, offsets[0]);
+            match self.deferred[0].get(strip) {
+                Some(&deferred) => add(b, deferred, sums, scales[1]),
+                None => add(b, product, sums, offsets[0]),
+            }
         }
         if product == acc {
             return;

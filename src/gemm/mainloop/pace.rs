@@ -1,8 +1,8 @@
 //! How a loop cuts its tile and its step into products, and when it meets the end of a group.
 
 use super::work::CACHE_LINE_BYTES;
-use crate::gemm::arithmetic::{Arithmetic, FACTORS, gcd};
-use crate::gemm::{MainLoop, Problem, Strategy};
+use crate::gemm::arithmetic::{Applied, Arithmetic, FACTORS, gcd};
+use crate::gemm::{MainLoop, Problem, Role, Strategy};
 use crate::ir::{Builder, Value};
 use crate::target::Target;
 use crate::types::DataType;
@@ -52,6 +52,8 @@ pub(in crate::gemm) struct Pace {
     pub elements: [Cadence; 2],
     /// The sums of A's rows come from `dp4a`, which costs less than a product with ones if the rows are many.
     pub reduces_rows: bool,
+    /// The zero points of A or of B are applied once, after the last period.
+    pub defers: [bool; 2],
 }
 
 impl Pace {
@@ -80,9 +82,25 @@ impl Pace {
             _ if treatment.input.bits() < 8 => [target.subgroup_size(), span],
             _ => [n.min(2 * target.subgroup_size()), span],
         };
+        // The products with ones each wait for the one before, so the tile's own are put between them.
+        let depth = if arithmetic.sums(Role::B) && target.has_systolic && target.xe().is_some() {
+            arithmetic.depth
+        } else {
+            depth
+        };
         let has_dp4a = target.xe().is_some_and(|generation| generation.has_dp4a) && arithmetic.input().is_int();
         let reduces_rows = has_dp4a && (strategy.tile[0] >= 16 || !target.has_systolic);
-        Self { strip, depth, span, iteration, folds, elements, reduces_rows }
+        let defers = FACTORS.map(|role| {
+            let (own, other) = (&arithmetic.operands[role as usize], &arithmetic.operands[1 - role as usize]);
+            let zero_points = problem.operand(role).zero_points.zip(role.k_axis());
+            let is_fixed = zero_points.is_some_and(|(values, k_axis)| !values.varies_along(k_axis));
+            // On Xe, B's sums are always one row.
+            let has_line = other.has_given_sums || target.xe().is_some() && (role == Role::A || reduces_rows);
+            (own.zero_points, own.scales, other.scales) == (Applied::ToSums, Applied::Never, Applied::ToSums)
+                && is_fixed
+                && has_line
+        });
+        Self { strip, depth, span, iteration, folds, elements, reduces_rows, defers }
     }
 
     /// Not positive if the iteration that starts at `k` ends a `period`.

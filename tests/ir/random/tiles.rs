@@ -107,7 +107,7 @@ impl Maker {
         if self.rng.bool() {
             shape.reverse();
         }
-        let result = match self.rng.u32(..8) {
+        let result = match self.rng.u32(..11) {
             0 | 1 => {
                 let shrunk = shape.map(|extent| if self.one_in(6) { 1 } else { extent });
                 let [from, to] = [dtype, self.tile_type()].map(|dtype| if self.one_in(12) { E8M0 } else { dtype });
@@ -129,9 +129,48 @@ impl Maker {
                 dst
             }
             5 => self.through_shared_tile(dtype, shape.map(|extent| extent.min(64 / dtype.bytes()))),
+            6 => self.unpacked(shape),
+            7 => self.affine(shape),
+            8 => {
+                let (bytes, shape) = (self.pick(&[S8, U8]), [self.pick(&[1, 2, 8]), self.pick(&[8, 32])]);
+                let (loaded, run) = (self.loaded(bytes, shape), shape[1].min(self.pick(&[8, 16, 32])));
+                let layout = Layout::dense(&[(Axis::Col, run), (Axis::Row, shape[0]), (Axis::Col, shape[1] / run)]);
+                let (src, dst) = (self.b.converted(loaded, bytes, layout), self.tile(S32, [shape[0], 1]));
+                self.b.reduce_tile(dst, BinaryOp::Add, src);
+                dst
+            }
             _ => self.product(),
         };
         self.observe_tile(result);
+    }
+
+    /// 4-bit elements as another type, sometimes with a constant added.
+    fn unpacked(&mut self, shape: [u32; 2]) -> Tile {
+        let along = self.pick(&Axis::BOTH);
+        let shape = along.pair(shape[along].div_ceil(2), shape[along.other()]);
+        let (bytes, from) = (self.loaded(U8, shape), self.pick(&[U4, S4, U4, S4, F4E2M1, F4E3M0]));
+        let (src, to) = (self.b.nibbles(bytes, from, along), self.pick(&[F16, F16, Bf16, F32, S8, U8, S16, S32]));
+        let dst = self.tile(to, self.b[src].layout.shape());
+        let addend = self.pick(&[-3.0, 16.0, 128.0, 136.0]);
+        let addend = (to.is_float() && self.rng.bool()).then(|| Source::Scalar(self.b.f32(addend)));
+        if addend.is_some() {
+            self.b.affine(dst, Source::Tile(src), None, addend)
+        } else {
+            self.b.convert(dst, src)
+        }
+        dst
+    }
+
+    fn affine(&mut self, shape: [u32; 2]) -> Tile {
+        let to = self.pick(&[F32, F32, F16, Bf16, S32]);
+        let [a, b, c] = [(); 3].map(|()| {
+            let from = self.pick(&if to == S32 { [S32, S32, S16, U8] } else { [F32, to, to, S8] });
+            let shrunk = shape.map(|extent| self.pick(&[extent, extent, 1, if extent % 2 == 0 { 2 } else { 1 }]));
+            Source::Tile(self.whole_numbers(from, shrunk))
+        });
+        let (dst, [b, c]) = (self.tile(to, shape), [b, c].map(|source| (!self.one_in(4)).then_some(source)));
+        self.b.affine(dst, a, b, c);
+        dst
     }
 
     fn element_wise(&mut self, dtype: DataType, shape: [u32; 2]) -> Tile {
