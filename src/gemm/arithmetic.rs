@@ -145,7 +145,7 @@ impl Arithmetic {
         }
         // DPAS takes 4-bit integers as they lie along k, unless the last of an odd k would have to be cleared.
         let is_whole = problem.a.dtype.bits() == 8 && problem.a.zero_points.is_none() || has_even_k(problem);
-        let takes_nibbles = target.xe().is_some() && target.has_systolic && product == S32 && used != Use::Shared;
+        let takes_nibbles = target.xe().is_some() && target.has_systolic && product == S32;
         if takes_nibbles && is_whole && problem.b.contiguous() == Axis::Row {
             operands[1].input = problem.b.dtype;
         }

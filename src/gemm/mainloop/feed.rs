@@ -27,7 +27,7 @@ pub(super) struct Feed {
 /// What has been loaded, or where it will be: the registers, and the elements in them.
 #[derive(Clone, Copy)]
 pub(super) struct Loaded {
-    storage: Tile,
+    pub storage: Tile,
     pub elements: Tile,
 }
 

@@ -20,12 +20,13 @@ use crate::gemm::{Role, Side};
 use crate::ir::{BinaryOp, Builder, Compare, MmaLayouts, Source, Tile, Value};
 use crate::layout::{Axis, Layout};
 use crate::types::DataType::*;
+use std::cell::Cell;
 
 pub(super) struct Folder<'a> {
     work: &'a Work<'a>,
     accumulators: &'a [Tile],
     /// For each strip. They are the accumulators, unless the arithmetic has partial sums.
-    products: Vec<Tile>,
+    products: Vec<Cell<Tile>>,
     lines: [Lines; 2],
     /// A factor of minus ones, and the sums that it gives: one of A, and one of B for each strip.
     row_sums: Option<(Option<Tile>, Tile)>,
@@ -54,7 +55,7 @@ impl<'a> Folder<'a> {
         let lines = FACTORS.map(|role| work.lines(role));
         let partial =
             |&acc| if arithmetic.has_partial_sums { b.tile(arithmetic.product, work.layouts.acc) } else { acc };
-        let products = accumulators.iter().map(partial).collect();
+        let products = accumulators.iter().map(partial).map(Cell::new).collect();
 
         let (target, input) = (&work.gemm.target, arithmetic.input());
         let least = |shape: &dyn Fn(u32) -> [u32; 3]| -> MmaLayouts {
@@ -129,9 +130,9 @@ impl<'a> Folder<'a> {
     }
 
     fn clear(&self, b: &mut Builder) {
-        let partial_sums = self.products.iter().filter(|_| self.work.arithmetic.has_partial_sums);
+        let partial_sums = self.products.iter().map(Cell::get).filter(|_| self.work.arithmetic.has_partial_sums);
         let of_operands = self.row_sums.iter().map(|it| &it.1).chain(self.column_sums.iter().flat_map(|it| &it.1));
-        partial_sums.chain(of_operands).for_each(|&sums| b.fill(sums, 0));
+        partial_sums.chain(of_operands.copied()).for_each(|sums| b.fill(sums, 0));
     }
 
     /// Adds a product that lies `offset` into the iteration to sums that start again with each period.
@@ -161,9 +162,11 @@ impl<'a> Folder<'a> {
 
     pub fn multiply(&self, b: &mut Builder, strip: usize, factors: [Tile; 2], scales: [Option<Tile>; 2], offset: u32) {
         if self.work.arithmetic.has_partial_sums && self.work.pace.folds.falls_on(offset) {
-            b.fill(self.products[strip], 0);
+            // A new tile holds registers for only this period.
+            self.products[strip].set(b.tile(self.work.arithmetic.product, self.work.layouts.acc));
+            b.fill(self.products[strip].get(), 0);
         }
-        b.scaled_mma(self.products[strip], factors[0], factors[1], scales);
+        b.scaled_mma(self.products[strip].get(), factors[0], factors[1], scales);
         if let Some((ones, sums)) = &self.column_sums {
             self.add_to_period(b, sums[strip], [*ones, factors[1]], offset);
         }
@@ -281,7 +284,7 @@ impl<'a> Folder<'a> {
     }
 
     pub fn fold(&self, b: &mut Builder, period: &Period, strip: usize) {
-        let (product, acc, width) = (self.products[strip], self.accumulators[strip], self.work.pace.strip);
+        let (product, acc, width) = (self.products[strip].get(), self.accumulators[strip], self.work.pace.strip);
         let mut of_strip = |[of_a, of_b]: [Option<Tile>; 2]| {
             [of_a, of_b.map(|tile| self.lines[1].part(b, tile, strip as u32 * width, width))]
         };

@@ -3,9 +3,10 @@
 
 use super::lines::Lines;
 use super::pace::Cadence;
+use crate::gemm::Grouped;
 use crate::gemm::side_values::SideValues;
 use crate::ir::{Access, Builder, Place, Tile, Value, View};
-use crate::layout::Layout;
+use crate::layout::{Axis, Layout};
 use crate::types::DataType;
 
 /// When a loop reads values.
@@ -35,13 +36,18 @@ struct Ahead {
     distance: u32,
 }
 
+/// Whether the values of this many lines are loaded ahead, if they vary along k.
+pub(in crate::gemm) fn is_block(values: &Grouped, k_axis: Axis, lines: u32) -> bool {
+    let is_aligned = values.is_aligned && values.lies_across(k_axis);
+    is_aligned && values.group[k_axis.other()] == 1 && lines * values.dtype.bits() >= 64
+}
+
 impl<'a> Lookup<'a> {
     pub fn new(b: &mut Builder, side: &'a SideValues, lines: Lines, schedule: Schedule) -> Self {
         let (values, across) = (&side.values, lines.k_axis.other());
         let packing = if values.dtype.bits() < 8 { 2 } else { 1 };
-        let is_block = values.is_aligned && values.lies_across(lines.k_axis) && values.group[across] == 1;
         let (places, spacing, distance) = match schedule.cadence {
-            _ if !is_block || lines.count * values.dtype.bits() < 64 => return Self { side, lines, ahead: None },
+            _ if !is_block(values, lines.k_axis, lines.count) => return Self { side, lines, ahead: None },
             Cadence::Never => return Self { side, lines, ahead: None },
             Cadence::Every(period) => (schedule.depth / period, period, schedule.iteration),
             Cadence::Seldom(period) => (1, period, period),

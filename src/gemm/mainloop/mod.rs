@@ -5,7 +5,7 @@ mod direct;
 mod feed;
 mod fold;
 mod lines;
-mod lookup;
+pub(super) mod lookup;
 pub(super) mod pace;
 pub(super) mod prefetch;
 pub(super) mod slm;

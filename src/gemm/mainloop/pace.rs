@@ -70,6 +70,7 @@ impl Pace {
         let [strip, depth] = match strategy.main_loop {
             // Without DPAS, registers are short.
             MainLoop::Slm if Engine::of(target, arithmetic.input()) == Engine::Mad => [n.min(16), arithmetic.depth],
+            MainLoop::Slm if !arithmetic.is_plain => [n.min(16), arithmetic.depth],
             MainLoop::Slm => [n, arithmetic.depth],
             // A strip is a cache line wide, and at least two DPAS.
             _ if arithmetic.is_plain => [n.min((CACHE_LINE_BYTES / problem.b.dtype.bytes()).max(32)), step],

@@ -34,9 +34,11 @@ pub(super) fn emit(b: &mut Builder, gemm: &Gemm) -> Result<()> {
 struct Operand<'a> {
     dequantizer: Dequantizer<'a>,
     k_axis: Axis,
-    /// The type and layout of one product's factor.
+    /// The type and layout of one product's factor, as it lies in shared memory.
     input: DataType,
     factor: Layout,
+    /// The elements of k in one of those: 2 where DPAS takes 4-bit elements, which pass as bytes.
+    packing: u32,
     /// Of all that the work-group needs in a step.
     image: Layout,
     /// Where the first set's image starts.
@@ -110,6 +112,8 @@ impl<'a> Operand<'a> {
         let (strategy, feed, index) = (&work.gemm.strategy, work.feeds[role as usize], role as usize);
         let (input, factor) = (work.arithmetic.operands[index].input, [work.layouts.a, work.layouts.b][index]);
         let (k_axis, bytes) = (feed.k_axis, input.bytes());
+        let (input, factor, packing) =
+            if input.bits() < 8 { (DataType::U8, factor.halved(k_axis, 1), 2) } else { (input, factor, 1) };
         let factors = factor.repeated(k_axis, strategy.tile[2] / work.pace.depth);
         let factors = factors.repeated(k_axis.other(), strategy.tile[index] / factor.shape()[k_axis.other()]);
         let image = factors.repeated(k_axis.other(), strategy.group[k_axis.other()]);
@@ -119,7 +123,7 @@ impl<'a> Operand<'a> {
         let elements = image.elements() / work.peers;
         let mut shape = image
             .leading_shape((CACHE_LINE_BYTES / bytes).min(elements).max(4 * work.gemm.target.subgroup_size() / bytes));
-        let line = block[along].min(8 * CACHE_LINE_BYTES / feed.dtype.bits());
+        let line = block[along].min(8 * CACHE_LINE_BYTES / feed.dtype.bits() / packing);
         for (axis, limit) in [(along, line), (along.other(), block[along.other()]), (along, block[along])] {
             shape[axis as usize] = shape[axis].max(limit.min(elements / shape[axis.other()]));
         }
@@ -145,10 +149,11 @@ impl<'a> Operand<'a> {
             k_axis,
             input,
             factor,
+            packing,
             image,
             offset: b.reserve_shared(image.elements() * bytes),
             share,
-            depth: corner[k_axis],
+            depth: b.mul(corner[k_axis], packing),
             line,
             span,
             share_address: b.mul(first_slot, bytes),
@@ -159,7 +164,9 @@ impl<'a> Operand<'a> {
     /// Also gives the share's own k.
     fn load(&self, b: &mut Builder, k: Value) -> (Loaded, Value) {
         let (feed, k) = (&self.dequantizer.feed, b.add(self.depth, k));
-        let (loaded, place) = (feed.registers(b, self.share.compacted()), feed.place(b, k, self.line));
+        let share = self.share.compacted();
+        let share = share.doubled(self.k_axis).filter(|_| self.packing > 1).unwrap_or(share);
+        let (loaded, place) = (feed.registers(b, share), feed.place(b, k, self.line));
         feed.load(b, loaded, place, 0, 0);
         (loaded, k)
     }
@@ -170,9 +177,13 @@ impl<'a> Operand<'a> {
         let piece = self.share.part(shape).expect("powers of two cut no mode");
         for depth in (0..whole[self.k_axis]).step_by(self.span as usize) {
             self.dequantizer.begin_span(b, k, depth);
-            let part = self.dequantizer.feed.part(b, loaded.elements, depth, self.span);
-            let (factor, run) =
-                (self.dequantizer.factor(b, part, piece.compacted(), (k, depth), 0), piece.unbroken_shape());
+            let factor = if self.packing > 1 {
+                b.converted(loaded.storage, self.input, piece.compacted())
+            } else {
+                let part = self.dequantizer.feed.part(b, loaded.elements, depth, self.span);
+                self.dequantizer.factor(b, part, piece.compacted(), (k, depth), 0)
+            };
+            let run = piece.unbroken_shape();
             for corner in corners(shape, run) {
                 let slot = self.image.slot(corner) + self.image.slot(self.k_axis.pair(depth, 0));
                 let part = b.part(factor, corner, run);
@@ -183,7 +194,8 @@ impl<'a> Operand<'a> {
 
     fn fetch(&self, b: &mut Builder, address: Value, depth: u32, line: u32) -> Tile {
         let tile = b.tile(self.input, self.factor);
-        b.load_shared(tile, address, self.offset + self.image.slot(self.k_axis.pair(depth, line)) * self.input.bytes());
-        tile
+        let slot = self.image.slot(self.k_axis.pair(depth / self.packing, line));
+        b.load_shared(tile, address, self.offset + slot * self.input.bytes());
+        if self.packing > 1 { b.nibbles(tile, self.dequantizer.feed.dtype, self.k_axis) } else { tile }
     }
 }

@@ -112,7 +112,11 @@ pub fn every_entry(product: &str) {
     let rng = &mut Rng::with_seed(target.arch as u64);
     for _ in 0..crate::case::config(12).cases {
         let group = pick(rng, &[32, 64, 128, 128]);
-        let problem = layer(rng, group);
+        let mut problem = layer(rng, group);
+        let is_aligned = rng.u32(..4) > 0;
+        for values in [&mut problem.b.scales, &mut problem.b.zero_points].into_iter().flatten() {
+            values.is_aligned = is_aligned && values.is_matrix();
+        }
         let sizes = Sizes::dense(&problem, pick(rng, &[1, 4, 12, 32, 100, 2048]), pick(rng, &[1000, 4096]), 4096);
         for entry in gemm::select(&target, &problem, &sizes).unwrap() {
             if let Err(error) = Desc::new(target, problem, entry.strategy).and_then(|desc| desc.generate()) {

@@ -175,7 +175,9 @@ impl<'a> Space<'a> {
     fn slm_bytes(&self, strategy: &Strategy) -> u32 {
         let [height, width] = strategy.group_tile();
         let sets = if strategy.main_loop == MainLoop::Slm { strategy.stages * strategy.slices } else { 0 };
-        let images = sets * (height + width) * strategy.tile[2] * self.multiplier.input.bytes();
+        let input = self.multiplier.input;
+        let b_input = self.arithmetics.as_ref().map_or(input, |all| all.with(strategy).operands[1].input);
+        let images = sets * (height * input.bits() + width * b_input.bits()) * strategy.tile[2] / 8;
         images.max(split::round_bytes(self.generation, self.sum_bytes, strategy))
     }
 

@@ -88,10 +88,12 @@ impl Launch<'_> {
         let (space, [rows, cols, _]) = (self.space, self.extents);
         let [least_rows, least_cols] = space.epilogue.least_tile;
         let is_tall = space.engine == Engine::Systolic && space.takes_any_height();
+        // A taller tile converts each element of B for more rows.
+        let is_converted = space.engine == Engine::Systolic && space.arithmetics.is_some();
         // One tile takes all of a few rows. Without DPAS, each row costs its own instructions.
         let fewest = rows.next_power_of_two().min(if space.engine == Engine::Systolic { 8 } else { 4 });
         let heights = powers(fewest.max(least_rows).max(space.least_m()), 32)
-            .chain([24, 40, 48, 64].into_iter().filter(|_| is_tall));
+            .chain([24, 40, 48, 64].into_iter().filter(|&m| is_tall || m == 64 && is_converted));
         let most_sums =
             space.generation.register_counts.last().map_or(0, |count| count * space.generation.grf_bytes * 5 / 8);
 
