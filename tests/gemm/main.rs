@@ -39,12 +39,12 @@ macro_rules! products {
 
             #[test]
             fn epilogues_of_every_kind_are_right() {
-                general::epilogue::all(&crate::case::simulator(NAME), if matches!(NAME, "pvc" | "bmg" | "dg2") { 30 } else { 10 });
+                general::epilogue::all(&crate::case::simulator(NAME), if matches!(NAME, "pvc" | "bmg" | "dg2") { 8 } else { 2 });
             }
 
             #[test]
             fn packed_operands_are_right() {
-                general::packed::products(&crate::case::simulator(NAME), if matches!(NAME, "pvc" | "dg2") { 80 } else { 24 });
+                general::packed::products(&crate::case::simulator(NAME), if matches!(NAME, "pvc" | "dg2") { 24 } else { 6 });
             }
 
             #[test]

@@ -19,7 +19,7 @@ const MAX_UNROLLED: u32 = 1800;
 /// The most loads of matrices that are in flight.
 const MAX_WINDOW: u32 = 8;
 /// From the largest to the least: the rows of a block, and the registers of a vector.
-const XE_PACES: [(u32, u32); 4] = [(8, 4), (8, 2), (4, 2), (2, 2)];
+const XE_PACES: [(u32, u32); 5] = [(16, 4), (8, 4), (8, 2), (4, 2), (2, 2)];
 
 /// Refuses what no epilogue can do.
 pub(in crate::gemm) fn check(problem: &Problem) -> Result<()> {
@@ -65,7 +65,7 @@ pub(in crate::gemm) struct Demands {
     register_bytes: u32,
     is_packed: bool,
     /// Whether groups of computed scales span rows.
-    has_tall_groups: bool,
+    pub has_tall_groups: bool,
     is_on_xe: bool,
     has_block_2d: bool,
     sum_bytes: u32,

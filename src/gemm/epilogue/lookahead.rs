@@ -1,63 +1,75 @@
 //! Prefetches what the epilogue will read, while the main loop runs.
 //!
-//! All work-groups reach their epilogues at about one time, and would then wait for memory together. A tile of a matrix
-//! is too much to ask for at once, as A and B would queue behind it. So the last iterations each ask for one row.
+//! All work-groups reach their epilogues at about one time, and would then wait for memory together. A large tile of a
+//! matrix is too much to ask for at once, as A and B would queue behind it. So the last iterations each ask for one row.
 
-use super::steps::{Input, Steps, is_single};
+use super::steps::{Input, Steps, is_single, late_scales};
 use crate::gemm::interface::Gemm;
 use crate::gemm::schedule::Depth;
-use crate::ir::{Access, Address, Builder, Compare, MAX_PREFETCH_BYTES, Matrix, Value};
+use crate::gemm::{Grouped, access};
+use crate::ir::{Access, Address, Builder, Compare, MAX_PREFETCH_BYTES, Matrix, Place, Value, Variable};
 use crate::layout::Axis;
-use crate::types::DataType::U64;
+use crate::types::DataType::{S64, U32, U64};
 use smallvec::SmallVec;
 
 /// Of each kind. Longer chains have enough work of their own to wait behind.
 const MOST_INPUTS: usize = 4;
-/// The rows of a tile that is small enough to ask for before the loop.
-const FEW_ROWS: u32 = 4;
+/// The elements of a tile that is asked for before the loop, whose iterations are too quick to spare a branch.
+const SMALL_TILE: u32 = 256;
+
+/// A matrix that is left for the last iterations.
+struct Rows {
+    next: Variable,
+    pitch: Value,
+    bytes: u32,
+}
 
 pub(in crate::gemm) struct Lookahead {
-    /// Those that are left for the last iterations.
-    matrices: SmallVec<[Matrix; MOST_INPUTS]>,
-    origin: [Value; 2],
-    tile: [u32; 2],
+    matrices: SmallVec<[Rows; MOST_INPUTS]>,
+    /// Of the tile, within C.
+    rows: Value,
 }
 
 impl Lookahead {
     /// Asks for all that is small, for the subgroup whose tile is at `origin`.
     pub fn begin(b: &mut Builder, gemm: &Gemm, origin: [Value; 2]) -> Self {
-        let [m, n, _] = gemm.strategy.tile;
-        let mut this = Self { matrices: SmallVec::new(), origin, tile: [m, n] };
+        let (problem, tile) = (&gemm.problem, [gemm.strategy.tile[0], gemm.strategy.tile[1]]);
+        let mut this = Self { matrices: SmallVec::new(), rows: origin[0] };
         if !gemm.target.xe().is_some_and(|generation| generation.has_lsc) {
             return this;
         }
-        let steps = Steps::new(&gemm.problem, gemm.problem.accumulator_type());
-        let mut inputs: SmallVec<[Input; 8]> = steps.all.iter().flat_map(|step| step.inputs.clone()).collect();
-        inputs
-            .extend(super::steps::late_scales(&gemm.problem).filter(|it| is_single(&it.1)).map(|it| Input::Side(it.0)));
-        let mut small = 0;
-        for input in inputs {
-            let Some(values) = input.values(&gemm.problem) else { continue };
-            if values.is_host || values.dtype.bits() < 8 || values.group.iter().any(|&size| size > 1) {
+        let steps = Steps::new(problem, problem.accumulator_type());
+        let singles = late_scales(problem).filter(|(_, scales)| is_single(scales)).map(|(side, _)| Input::Side(side));
+        let (mut lines, mut matrices) = (0, 0);
+        for input in steps.all.iter().flat_map(|step| step.inputs.iter().copied()).chain(singles) {
+            let is_plain = |it: &Grouped| !it.is_host && it.dtype.bits() >= 8 && it.group.iter().all(|&size| size <= 1);
+            let Some(values) = input.values(problem).filter(is_plain) else { continue };
+            let (side, along) = (input.side().and_then(|side| gemm.side(side)), values.contiguous());
+            let count = if values.is_matrix() { &mut matrices } else { &mut lines };
+            *count += 1;
+            if *count > MOST_INPUTS
+                || values.is_matrix() && (along == Axis::Row || side.is_none() && problem.c.is_packed)
+            {
                 continue;
             }
-            let side = input.side().and_then(|side| gemm.side(side));
-            let is_plain = values.contiguous() == Axis::Col && (side.is_some() || !gemm.problem.c.is_packed);
-            if values.is_matrix() && is_plain && this.matrices.len() < MOST_INPUTS {
-                this.matrices.push(side.map_or(b[gemm.c], |side| side.matrix(b, Access::Element)));
-            } else if let Some(side) = side.filter(|_| !values.is_matrix() && small < MOST_INPUTS) {
-                let (line, zero, along) = (side.matrix(b, Access::Element), b.s32(0), values.contiguous());
-                let (first, count) = if is_single(&values) { (zero, 1) } else { (origin[along], this.tile[along]) };
-                prefetch(b, &line, along.pair(first, zero), count);
-                small += 1;
+            let access = access::beside_c(&values, problem, b[gemm.c].access);
+            let matrix = side.map_or(b[gemm.c], |side| side.matrix(b, access));
+            let zero = b.s32(0);
+            if !values.is_matrix() {
+                let (first, count) = if is_single(&values) { (zero, 1) } else { (origin[along], tile[along]) };
+                let address = nearest(b, &matrix, along.pair(first, zero));
+                prefetch(b, address, &matrix, count);
+            } else if tile[0] * tile[1] <= SMALL_TILE {
+                whole_tile(b, gemm, matrix, origin, tile);
+            } else {
+                let (first, pitch) = (nearest(b, &matrix, origin), b.mul(matrix.stride, matrix.dtype.bytes()));
+                this.matrices.push(Rows { next: b.variable(first), pitch, bytes: bytes(&matrix, tile[1]) });
             }
         }
-        if m <= FEW_ROWS {
-            for row in 0..m {
-                let row = b.s32(row);
-                this.row(b, row);
-            }
-            this.matrices.clear();
+        if !this.matrices.is_empty() {
+            let room = b.sub(gemm.m, origin[0]);
+            let room = b.max(room, 0);
+            this.rows = b.min(room, tile[0]);
         }
         this
     }
@@ -67,35 +79,56 @@ impl Lookahead {
         if self.matrices.is_empty() {
             return;
         }
-        let done = b.sub(k, depth.start);
-        let left = b.sub(depth.length, done);
-        let is_late = b.compare(left, Compare::Le, self.tile[0] * iteration);
+        let (end, late) = (b.add(depth.start, depth.length), b.mul(self.rows, iteration));
+        let last = b.sub(end, 1);
+        // An iteration past the end seems far from it.
+        let [left, late] = [b.sub(last, k), late].map(|it| b.cast(U32, it));
+        let is_late = b.compare(left, Compare::Lt, late);
         b.when(is_late, |b| {
-            let (rows, iterations) = (b.s32(self.tile[0]), b.div_ceil(left, iteration));
-            let row = b.sub(rows, iterations);
-            self.row(b, row);
+            for &Rows { next, pitch, bytes } in &self.matrices {
+                let address = b.read(next);
+                b.prefetch_vector(Address::global(address), bytes);
+                let below = b.add(address, pitch);
+                b.assign(next, below);
+            }
         });
-    }
-
-    fn row(&self, b: &mut Builder, row: Value) {
-        for matrix in &self.matrices {
-            let row = b.add(self.origin[0], row);
-            prefetch(b, matrix, [row, self.origin[1]], self.tile[1]);
-        }
     }
 }
 
-/// `count` neighbours from `at` on, or from the nearest element that the matrix has.
-fn prefetch(b: &mut Builder, matrix: &Matrix, at: [Value; 2], count: u32) {
+/// The address of the element at `at`, or of the nearest that the matrix has.
+fn nearest(b: &mut Builder, matrix: &Matrix, at: [Value; 2]) -> Value {
     let [index, line] = [matrix.contiguous, matrix.contiguous.other()].map(|axis| {
         let last = b.sub(matrix.extent[axis], 1);
         let inside = b.min(at[axis], last);
         b.cast(U64, inside)
     });
-    let (bytes, element) = (matrix.dtype.bytes(), b.mad(line, matrix.stride, index));
-    let address = b.mad(element, bytes, matrix.address);
-    b.prefetch_vector(
-        Address::global(address).aligned(bytes),
-        (count * bytes).next_power_of_two().min(MAX_PREFETCH_BYTES),
-    );
+    let element = b.mad(line, matrix.stride, index);
+    b.mad(element, matrix.dtype.bytes(), matrix.address)
+}
+
+fn bytes(matrix: &Matrix, elements: u32) -> u32 {
+    (elements * matrix.dtype.bytes()).next_power_of_two().min(MAX_PREFETCH_BYTES)
+}
+
+fn prefetch(b: &mut Builder, address: Value, matrix: &Matrix, elements: u32) {
+    b.prefetch_vector(Address::global(address), bytes(matrix, elements));
+}
+
+fn whole_tile(b: &mut Builder, gemm: &Gemm, matrix: Matrix, origin: [Value; 2], tile @ [rows, cols]: [u32; 2]) {
+    if matrix.access == Access::Block && gemm.target.xe().is_some_and(|generation| generation.has_block_2d) {
+        let view = b.view(matrix);
+        return b.prefetch(Place::new(view, origin), tile);
+    }
+    let first = nearest(b, &matrix, origin);
+    if rows == 1 {
+        return prefetch(b, first, &matrix, cols);
+    }
+    // A lane for each row, which is seldom more than a cache line.
+    let (lanes, room) = (b.iota(rows.next_power_of_two()), b.sub(gemm.m, origin[0]));
+    let last = b.sub(room, 1);
+    let (last, pitch) = (b.max(last, 0), b.mul(matrix.stride, matrix.dtype.bytes()));
+    let inside = b.min(lanes, last);
+    let [inside, pitch] = [inside, pitch].map(|it| b.cast(S64, it));
+    let offsets = b.mul(inside, pitch);
+    b.prefetch_vector(Address::global(first).at(offsets), 1);
 }

@@ -45,8 +45,6 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
     }
     let prefetcher = Prefetcher::new(b, work, strategy.stages);
 
-    depths(strategy.prefetch).for_each(|depth| work.prefetch_panels(b, start, loaded_ahead + depth));
-
     let operands = FACTORS.map(|role| {
         let layout = [work.layouts.a, work.layouts.b][role as usize];
         Dequantizer::new(b, work, role, work.lines(role), layout, work.schedule(work.pace.elements[role as usize]))
@@ -58,9 +56,6 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
         for (stage, depth) in stages.iter().zip(depths(stages.len() as u32)) {
             if strategy.stages == 0 {
                 work.load(b, stage, places, depth);
-            }
-            if strategy.prefetch > 0 {
-                work.prefetch_panels(b, k, depth + loaded_ahead + strategy.prefetch * step);
             }
             prefetcher.advance(b, &prefetched, depth);
             for skipped in (0..step).step_by(work.pace.span as usize) {

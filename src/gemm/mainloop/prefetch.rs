@@ -2,6 +2,7 @@
 
 use super::feed::Feed;
 use super::work::{CACHE_LINE_BYTES, Work};
+use crate::gemm::pack::{self, Panels};
 use crate::ir::{Access, Address, Builder, Place, Value};
 use crate::layout::Axis;
 use crate::types::DataType::{S64, U64};
@@ -19,6 +20,8 @@ enum Share {
     Block { corner: [Value; 2], shape: [u32; 2] },
     /// A lane for each cache line. Lanes that would leave the operand stay at its edge, so none needs a mask.
     Lanes { offsets: SmallVec<[Value; 2]>, last_step: Value, step_bytes: Value },
+    /// Runs of a packed operand's blocks.
+    Panels(pack::Runs),
 }
 
 /// What an iteration's prefetches share.
@@ -42,7 +45,12 @@ impl Prefetcher {
         let generation = work.gemm.target.xe().filter(|generation| generation.has_lsc && strategy.prefetch > 0);
         let mut this = Self { shares: SmallVec::new(), lead: (loaded + strategy.prefetch) * strategy.tile[2] };
         let Some(generation) = generation else { return this };
-        for feed in work.feeds.into_iter().filter(|feed| !feed.is_packed) {
+        for feed in work.feeds {
+            if feed.is_packed {
+                let ((block, first), panels) = (block_of(b, work, feed), Panels::new(b, feed.view, feed.k_axis));
+                this.shares.push((feed, Share::Panels(panels.share(b, first, block, (work.subgroup, work.peers)))));
+                continue;
+            }
             let is_2d = generation.has_block_2d && b[feed.view].access == Access::Block;
             this.shares.push((feed, if is_2d { Share::block(b, work, feed) } else { Share::lanes(b, work, feed) }));
         }
@@ -58,7 +66,7 @@ impl Prefetcher {
             let step = feed.place(b, k, zero).origin;
             match share {
                 Share::Block { corner, .. } => Axis::BOTH.map(|axis| b.add(corner[axis], step[axis])),
-                Share::Lanes { .. } => step,
+                Share::Lanes { .. } | Share::Panels(_) => step,
             }
         };
         Origins(self.shares.iter().map(origin).collect())
@@ -74,6 +82,10 @@ impl Prefetcher {
             let distance = feed.in_view(feed.k_axis.pair(depth, 0));
             match share {
                 Share::Block { shape, .. } => b.prefetch(Place::new(feed.view, origin).moved(distance), *shape),
+                Share::Panels(runs) => {
+                    let k = b.add(origin[feed.k_axis], depth);
+                    Panels::new(b, feed.view, feed.k_axis).prefetch(b, runs, k);
+                }
                 Share::Lanes { offsets, last_step, step_bytes } => {
                     let k = b.add(origin[feed.k_axis], distance[feed.k_axis]);
                     let k = b.min(k, *last_step);

@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::gemm::arithmetic::FACTORS;
 use crate::gemm::epilogue::Lookahead;
 use crate::gemm::interface::Gemm;
+use crate::gemm::pack::{BLOCK_BYTES, PANEL_LINES};
 use crate::gemm::{Role, Strategy};
 use crate::ir::{Builder, Compare, Tile, Value};
 use crate::layout::{Axis, Layout, corners};
@@ -126,6 +127,11 @@ impl<'a> Operand<'a> {
         let line = block[along].min(8 * CACHE_LINE_BYTES / feed.dtype.bits() / packing);
         for (axis, limit) in [(along, line), (along.other(), block[along.other()]), (along, block[along])] {
             shape[axis as usize] = shape[axis].max(limit.min(elements / shape[axis.other()]));
+        }
+        if feed.is_packed {
+            // It is whole blocks of lines of one panel, which lie in memory as they do here.
+            let lines = (elements * bytes / BLOCK_BYTES).min(PANEL_LINES).min(block[k_axis.other()]);
+            shape = k_axis.pair(elements / lines, lines);
         }
         let cuts_along = block[along] / shape[along];
         let seat = along.pair(b.rem_index(work.subgroup, cuts_along), b.div_index(work.subgroup, cuts_along));

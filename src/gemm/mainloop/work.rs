@@ -9,7 +9,6 @@ use crate::backend;
 use crate::error::Result;
 use crate::gemm::arithmetic::{Arithmetic, FACTORS, Use};
 use crate::gemm::interface::Gemm;
-use crate::gemm::pack::Panels;
 use crate::gemm::schedule::{self, Depth, Job};
 use crate::gemm::{MainLoop, Role, Strategy, epilogue, split};
 use crate::ir::{Builder, Builtin, Compare, MmaLayouts, Place, Tile, Value};
@@ -112,16 +111,6 @@ impl Work<'_> {
             parts.extend(corners(shape, part_shape).map(|at| (b.part(acc, at, part_shape), place.moved(at))));
         }
         epilogue::finish(b, gemm, &parts);
-    }
-
-    /// The subgroup's share of the step, `depth` past `k`, of each packed operand that its work-group reads.
-    pub fn prefetch_panels(&self, b: &mut Builder, k: Value, depth: u32) {
-        let strategy = &self.gemm.strategy;
-        for Feed { view, k_axis, .. } in self.feeds.into_iter().filter(|feed| feed.is_packed) {
-            let corner = k_axis.pair(b.add(k, depth), self.group_origin[k_axis.other()]);
-            let shape = k_axis.pair(strategy.tile[2], strategy.group_tile()[k_axis.other()]);
-            Panels::new(b, view, k_axis).prefetch(b, corner, shape, (self.subgroup, self.peers));
-        }
     }
 
     /// The first column of each strip.

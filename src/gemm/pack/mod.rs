@@ -8,5 +8,5 @@ mod plan;
 
 pub use layout::MAX_PACKED_DEPTH;
 pub(super) use layout::{BLOCK_BYTES, PANEL_LINES, as_panels, check, check_panels, check_target};
-pub(super) use panels::Panels;
+pub(super) use panels::{Panels, Runs};
 pub use plan::{Pack, PackCall, PackSizes};

@@ -5,6 +5,7 @@ use crate::ir::{Access, Address, Builder, MAX_PREFETCH_BYTES, Matrix, Place, Til
 use crate::layout::{Axis, Layout, corners};
 use crate::target::Target;
 use crate::types::DataType::{U32, U64};
+use smallvec::SmallVec;
 
 const CACHE_LINE_BYTES: u32 = 64;
 
@@ -13,6 +14,14 @@ const CACHE_LINE_BYTES: u32 = 64;
 pub(in crate::gemm) struct Panels {
     matrix: Matrix,
     depth_axis: Axis,
+}
+
+/// Stretches of a step that lie unbroken in memory.
+pub(in crate::gemm) struct Runs {
+    /// Their addresses in the first step.
+    starts: SmallVec<[Value; 2]>,
+    bytes: u32,
+    last_step: Value,
 }
 
 impl Panels {
@@ -96,21 +105,33 @@ impl Panels {
         }
     }
 
-    /// One of `peers` subgroups prefetches its share of `shape` at `corner`. All three are powers of two.
-    pub fn prefetch(&self, b: &mut Builder, corner: [Value; 2], shape: [u32; 2], (peer, peers): (Value, u32)) {
-        let (axis, block) = (self.depth_axis, self.elements(BLOCK_BYTES));
-        let (lines, total) = (shape[axis.other()], shape[axis.other()] * (shape[axis] / block));
-        let most = (MAX_PREFETCH_BYTES / BLOCK_BYTES).min(lines);
-        let share = (total / peers).max(CACHE_LINE_BYTES / BLOCK_BYTES);
-        for skipped in (0..share).step_by(most as usize) {
-            let index = b.mad(peer, share, skipped);
-            let index = b.rem_index(index, total);
-            let (blocks, line) = (b.div_index(index, lines), b.rem_index(index, lines));
-            let (depth, line) = (b.mad(blocks, block, corner[axis]), b.add(line, corner[axis.other()]));
-            let (line_address, end) = (self.line_address(b, line), self.padded_depth(b));
-            let depth = b.min(depth, end);
-            let address = self.moved_to(b, line_address, depth);
-            b.prefetch_vector(Address::global(address).aligned(CACHE_LINE_BYTES), share.min(most) * BLOCK_BYTES);
+    /// What one of `peers` subgroups prefetches of each step of `depth`, in the `lines` from `first` on.
+    pub fn share(&self, b: &mut Builder, first: Value, [depth, lines]: [u32; 2], (peer, peers): (Value, u32)) -> Runs {
+        let block = self.elements(BLOCK_BYTES);
+        let even = (lines * depth / block).div_ceil(peers).next_power_of_two().max(CACHE_LINE_BYTES / BLOCK_BYTES);
+        let run = even.min(MAX_PREFETCH_BYTES / BLOCK_BYTES).min(1 << lines.trailing_zeros());
+        let (across, all) = (lines / run, lines / run * depth / block);
+        let own = all.div_ceil(peers);
+        let start = |skipped| {
+            let index = b.mad(peer, own, skipped);
+            let index = b.min(index, all - 1);
+            let (blocks, runs) = (b.div_index(index, across), b.rem_index(index, across));
+            let line = b.mad(runs, run, first);
+            let (depth, line_address) = (b.mul(blocks, block), self.line_address(b, line));
+            self.moved_to(b, line_address, depth)
+        };
+        let (starts, end) = ((0..own).map(start).collect(), self.padded_depth(b));
+        // The last step that lies within the panel, whose zeros count too.
+        let last = b.add(end, self.elements(SLAB_BYTES) as i32 - depth as i32);
+        Runs { starts, bytes: run * BLOCK_BYTES, last_step: b.max(last, 0) }
+    }
+
+    /// The share of the step at `depth`.
+    pub fn prefetch(&self, b: &mut Builder, runs: &Runs, depth: Value) {
+        let depth = b.min(depth, runs.last_step);
+        for &start in &runs.starts {
+            let address = self.moved_to(b, start, depth);
+            b.prefetch_vector(Address::global(address).aligned(CACHE_LINE_BYTES), runs.bytes);
         }
     }
 

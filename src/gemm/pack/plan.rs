@@ -189,8 +189,8 @@ impl Pack {
             return Ok(None);
         }
         let mut arguments = SmallVec::new();
-        for index in 0..2 + usize::from(self.has_sums) {
-            let numbers = [call.placements[index].offset, footprints[index].batch_strides[0]];
+        for (index, footprint) in footprints.iter().enumerate().take(2 + usize::from(self.has_sums)) {
+            let numbers = [call.placements[index].offset, footprint.batch_strides[0]];
             arguments.extend([Argument::Buffer(index)].into_iter().chain(numbers.map(|it| Argument::U64(it as u64))));
         }
         let (shape, axis, shares) = (call.sizes.shape, self.depth_axis(), self.shares());

@@ -32,10 +32,9 @@ pub fn select(target: &Target, problem: &Problem, sizes: &Sizes) -> Result<Vec<E
     let roles = if problem.is_swapped() { [Role::B, Role::A] } else { [Role::A, Role::B] };
     let is_open = roles.map(|role| sizes.shape(role)[problem.operand(role).contiguous()] == Sizes::UNKNOWN);
     let (swapped, (problem, sizes)) = (problem.is_swapped(), as_seen(target, problem, sizes)?);
-    let (mut entries, mut smallest) = match (packed::Space::new(target, &problem), xe::Space::new(target, &problem)) {
-        (Some(space), _) => space.candidates(&sizes),
-        (None, Some(space)) => space.candidates(&sizes, is_open),
-        (None, None) => hopper::candidates(target, &problem, &sizes),
+    let (mut entries, mut smallest) = match xe::Space::new(target, &problem) {
+        Some(space) => space.candidates(&sizes, is_open),
+        None => hopper::candidates(target, &problem, &sizes),
     };
     if target.xe().is_none() {
         entries.extend(stream::candidates(target, &problem, &sizes));
@@ -97,7 +96,6 @@ pub(super) fn check(target: &Target, problem: &Problem, strategy: &Strategy) -> 
         }
         None => hopper::broken_rule(&problem, &seen),
     };
-    let broken = broken.or_else(|| packed::Space::new(target, &problem)?.broken_rule(&seen));
     let broken = broken.or_else(|| Demands::of(target, &problem).broken_rule(&seen));
     // The last piece of k may reach this far past its end.
     let overhang = i64::from(seen.split * seen.slices) * i64::from(mainloop::granule(&problem, &seen));

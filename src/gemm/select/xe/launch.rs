@@ -196,10 +196,10 @@ impl<'a> Launch<'a> {
         if strategy.prefetch == 0 {
             return Default::default();
         }
-        for access in &strategy.access[..2] {
-            let is_2d = self.space.is_2d(*access);
-            messages += if is_2d { 1.0 } else { fit.lane_prefetch };
-            start += if is_2d { 0.0 } else { fit.prefetch_start_cycles };
+        for index in 0..2 {
+            let in_blocks = self.space.comes_in_blocks(&strategy.access, index);
+            messages += if in_blocks { 1.0 } else { fit.lane_prefetch };
+            start += if in_blocks { 0.0 } else { fit.prefetch_start_cycles };
         }
         let step = Cost {
             busy: 2.0 * messages,
@@ -218,7 +218,7 @@ impl<'a> Launch<'a> {
             let (operand, block) =
                 (space.problem.operand(role), [strategy.tile[2], strategy.group_tile()[role as usize]]);
             let along_k = Some(operand.contiguous()) == role.k_axis();
-            space.is_2d(strategy.access[role as usize])
+            space.comes_in_blocks(&strategy.access, role as usize)
                 || prefetch::own_lanes(operand.dtype.bits(), along_k, block, peers) <= space.generation.grf_bytes
         })
     }

@@ -12,6 +12,7 @@ mod thread;
 use crate::error::first_broken;
 use crate::gemm::epilogue::Demands;
 use crate::gemm::mainloop::slm;
+use crate::gemm::pack::PANEL_LINES;
 use crate::gemm::{MainLoop, Problem, Strategy, split};
 use crate::ir::{Access, Multiplier};
 use crate::layout::Axis;
@@ -89,7 +90,11 @@ impl<'a> Space<'a> {
                 !(is_direct && self.is_short(m)) || strategy.access[0] == Access::Element,
                 "a tile shorter than 4 bytes on an operand's contiguous axis needs element access",
             ),
-            (m >= self.least_m(), "a tile must hold whole bytes of A and B"),
+            (m >= self.least_m(), "a tile must hold whole bytes of A and B, and 8 lines of a packed one"),
+            (
+                (m <= PANEL_LINES || !self.problem.a.is_packed) && (n <= PANEL_LINES || !self.problem.b.is_packed),
+                "a tile has at most 64 lines of a packed operand",
+            ),
             (self.generation.register_counts.contains(&registers), "there is no register file of that size"),
         ];
         first_broken(&rules)
@@ -120,6 +125,11 @@ impl<'a> Space<'a> {
                 least_share * input_bytes >= grf_bytes << u32::from(has_nibbles),
                 "each subgroup's share of A and of B must fill a register, and two if either has 4 bits",
             ),
+            (
+                (0..2)
+                    .all(|index| !self.is_packed(index) || self.shares(strategy)[index] * input_bytes >= 8 * grf_bytes),
+                "each subgroup's share of a packed operand must fill 8 registers",
+            ),
         ];
         first_broken(&rules)
     }
@@ -129,6 +139,7 @@ impl<'a> Space<'a> {
         let is_as_stored = self.arithmetics.is_none() && self.bytes == self.multiplier.input.bytes();
         is_as_stored
             && self.problem.a.contiguous() == Axis::Col
+            && !(self.problem.a.is_packed || self.problem.c.is_packed)
             && !self.problem.has_sums()
             && self.problem.computed_scales.is_none()
     }
@@ -140,7 +151,7 @@ impl<'a> Space<'a> {
     }
 
     fn can_slice(&self) -> bool {
-        self.epilogue.least_tile[0] == 1
+        !self.epilogue.has_tall_groups
     }
 
     fn is_short(&self, m: u32) -> bool {
@@ -148,7 +159,8 @@ impl<'a> Space<'a> {
     }
 
     fn least_m(&self) -> u32 {
-        if self.problem.a.contiguous() == Axis::Row && self.problem.a.dtype.bits() < 8 { 2 } else { 1 }
+        let is_paired = self.problem.a.contiguous() == Axis::Row && self.problem.a.dtype.bits() < 8;
+        if self.problem.a.is_packed { 8 } else { 1 + u32::from(is_paired) }
     }
 
     /// No message has fewer than eight lanes.
@@ -191,6 +203,15 @@ impl<'a> Space<'a> {
         self.generation.has_block_2d && access == Access::Block
     }
 
+    fn is_packed(&self, index: usize) -> bool {
+        [&self.problem.a, &self.problem.b][index].is_packed
+    }
+
+    /// Whether operand 0 or 1 comes with no address for each lane.
+    fn comes_in_blocks(&self, access: &[Access; 3], index: usize) -> bool {
+        self.is_packed(index) || self.is_2d(access[index])
+    }
+
     /// Whether operand 0 or 1 arrives in another layout than it is multiplied in.
     fn reorders(&self, strategy: &Strategy, index: usize) -> bool {
         let (access, along_k) = (
@@ -203,7 +224,11 @@ impl<'a> Space<'a> {
             _ => along_k[1] || self.is_2d(access),
         };
         // Widening to a dword takes the elements from wherever they lie.
-        self.bytes < 4 && self.multiplier.input.bytes() < 4 && access != Access::Element && !suits
+        self.bytes < 4
+            && self.multiplier.input.bytes() < 4
+            && access != Access::Element
+            && !suits
+            && !self.is_packed(index)
     }
 
     /// An estimate, on the safe side; the allocator has the last word.
@@ -218,7 +243,8 @@ impl<'a> Space<'a> {
                 + u32::from(self.bytes != input_bytes) * registers(shares[index], input_bytes)
         });
         let fixed = FIXED_BYTES / grf_bytes + self.epilogue.argument_registers;
-        let addressing = if self.is_2d(access[0]) && self.is_2d(access[1]) { 10 + stages * (2 + n / 8) } else { 30 };
+        let by_lanes = (0..2).filter(|&index| !self.comes_in_blocks(&access, index)).count() as u32;
+        let addressing = if by_lanes == 0 { 10 + stages * (2 + n / 8) } else { 30 };
         let quantized = self.arithmetics.as_ref().map(|all| self.quantized_bytes(all.with(strategy), strategy));
         let main_loop = match strategy.main_loop {
             MainLoop::Slm if quantized.is_some() => registers(quantized.unwrap_or(0), 1) + addressing.min(20),
@@ -248,7 +274,6 @@ impl<'a> Space<'a> {
         let has_headers = self.generation.has_block_2d && !self.generation.has_block_offsets;
         let main_loop = main_loop
             + if has_headers && quantized.is_some() { 2 * blocks } else { u32::from(has_headers) * blocks / 2 };
-        let by_lanes = access[..2].iter().filter(|&&access| !self.is_2d(access)).count() as u32;
         let main_loop = main_loop + if strategy.prefetch > 0 { 5 * by_lanes } else { 0 };
         let main_loop = main_loop + if strategy.persistent > 0 { 320 / grf_bytes } else { 0 };
         let epilogue = self.epilogue.registers([m, n], access[2]);

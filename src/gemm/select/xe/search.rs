@@ -9,6 +9,7 @@ use crate::gemm::{MainLoop, Role, Sizes, Strategy, access};
 use crate::ir::Access;
 use crate::layout::Axis;
 use crate::xe::lower::Engine;
+use std::ops::RangeInclusive;
 
 /// The tiles that get a work-group, and those whose work-group is then varied a little.
 const SEARCHED: usize = 10;
@@ -49,24 +50,50 @@ fn powers(first: u32, last: u32) -> impl DoubleEndedIterator<Item = u32> {
 }
 
 impl Space<'_> {
-    /// The best work-group for each promising tile, and the entry that always fits. `is_open` says whether the lines of
-    /// A and of B may have any length.
-    pub fn candidates(&self, sizes: &Sizes, is_open: [bool; 2]) -> (Vec<Entry>, Entry) {
-        let (launch, footprints) = (Launch::new(self, sizes), sizes.footprints(self.problem));
-        let access = Role::ALL.map(|role| {
+    fn access(&self, sizes: &Sizes, is_open: [bool; 2]) -> [Access; 3] {
+        let footprints = sizes.footprints(self.problem);
+        Role::ALL.map(|role| {
             let (index, operand) = (role as usize, self.problem.operand(role));
+            if operand.is_packed {
+                // The lines of a packed C's blocks are too short for 2D blocks.
+                return if role == Role::C && self.generation.has_block_2d { Access::Dword } else { Access::Block };
+            }
             let is_ragged =
                 access::broken_chunk_rule(self.target, MainLoop::Direct, index, Access::Block, &footprints[index]);
             let is_narrow = role != Role::C && operand.dtype.bits() < 32 && !is_open[index];
             let choices = [Access::Block, Access::Dword, Access::Unaligned];
             let choices = &choices[usize::from(is_ragged.is_some())..2 + usize::from(is_narrow)];
             access::best(self.target, choices, &footprints[index], operand.alignment)
-        });
-        let (mut tiles, mut found) = (launch.tiles(access), Vec::<Candidate>::with_capacity(SEARCHED + 1));
+        })
+    }
+
+    /// The best work-group for one tile, if it fits. With `shares_k`, one that has slices.
+    pub fn best_with_tile(&self, sizes: &Sizes, tile: [u32; 2], shares_k: bool) -> Option<Entry> {
+        let (launch, mut tiles) = (Launch::new(self, sizes), Vec::new());
+        let access = self.access(sizes, [true; 2]);
+        launch.direct_tiles(tile, access, &mut tiles);
+        launch.shared_tiles(tile, access, &mut tiles);
+        let groups = tiles.iter().filter_map(|tile| launch.best_group(tile, if shares_k { 2..=64 } else { 1..=1 }));
+        let best = groups.min_by(|a, b| a.cycles.total_cmp(&b.cycles))?;
+        Some(Entry { strategy: best.strategy, modelled_cycles: best.cycles })
+    }
+
+    /// The least rows and columns of a tile.
+    pub fn least_tile(&self) -> [u32; 2] {
+        let [m, n] = self.epilogue.least_tile;
+        [m.max(self.least_m()), n.max(self.engine.lanes(self.target))]
+    }
+
+    /// The best work-group for each promising tile, and the entry that always fits. `is_open` says whether the lines of
+    /// A and of B may have any length.
+    pub fn candidates(&self, sizes: &Sizes, is_open: [bool; 2]) -> (Vec<Entry>, Entry) {
+        let launch = Launch::new(self, sizes);
+        let (mut tiles, mut found) =
+            (launch.tiles(self.access(sizes, is_open)), Vec::<Candidate>::with_capacity(SEARCHED + 1));
         keep_best(&mut tiles, SEARCHED);
         for tile in &tiles {
             if found.len() < ALWAYS_SEARCHED || found.iter().all(|other| tile.cycles < other.cycles) {
-                found.extend(launch.best_group(tile));
+                found.extend(launch.best_group(tile, 1..=64));
             }
         }
         keep_best(&mut found, SEARCHED);
@@ -141,7 +168,7 @@ impl Launch<'_> {
         if space.is_short(m) {
             access[0] = Access::Element;
         }
-        let in_blocks = space.is_2d(access[0]) && space.is_2d(access[1]);
+        let in_blocks = space.comes_in_blocks(&access, 0) && space.comes_in_blocks(&access, 1);
         // Loads run ahead in registers where that is cheap, or where nothing else can hide them.
         let runs_ahead =
             !space.waits_for_load(&Strategy { access, ..SIMPLEST }) && (in_blocks || !space.generation.has_lsc);
@@ -157,7 +184,7 @@ impl Launch<'_> {
     fn shared_tiles(&self, [m, n]: [u32; 2], access: [Access; 3], tiles: &mut Vec<Candidate>) {
         let space = self.space;
         // Loads by 2D block are cheap enough for each subgroup to do its own, unless they must be converted.
-        let in_blocks = space.is_2d(access[0]) && space.is_2d(access[1]);
+        let in_blocks = space.comes_in_blocks(&access, 0) && space.comes_in_blocks(&access, 1);
         if in_blocks && space.arithmetics.is_none() || !(8..=32).contains(&m) || !m.is_power_of_two() {
             return;
         }
@@ -219,7 +246,7 @@ impl Launch<'_> {
     }
 
     /// Tries each number of slices and size of group, in the shapes that load least.
-    fn best_group(&self, tile: &Candidate) -> Option<Candidate> {
+    fn best_group(&self, tile: &Candidate, allowed: RangeInclusive<u32>) -> Option<Candidate> {
         let (space, strategy) = (self.space, &tile.strategy);
         let ([m, n, _], is_shared) = (strategy.tile, strategy.main_loop == MainLoop::Slm);
         let (counts, most) = (self.count([m, n]), space.threads_per_group(strategy.registers));
@@ -233,10 +260,8 @@ impl Launch<'_> {
         };
 
         let mut best: Option<Candidate> = None;
-        for slices in powers(
-            1,
-            useful.max(2).min(self.steps(strategy, 1).next_power_of_two()).min(if is_shared { 8 } else { most }),
-        ) {
+        let useful = useful.max(2).min(self.steps(strategy, 1).next_power_of_two());
+        for slices in powers(*allowed.start(), useful.min(if is_shared { 8 } else { most }).min(*allowed.end())) {
             let mut tried = [[0; 2]; 2];
             for peers in
                 powers(if is_shared { 4 } else { 1 }, most / slices).rev().take(if slices == 1 { 6 } else { 3 })

@@ -50,6 +50,14 @@ impl Space<'_> {
         let bytes = operand.dtype.bits() as f32 / 8.0;
         // Registers always run along the matrix's columns, so these are transposed on the way.
         let (crosses, run_bytes, lines) = (operand.contiguous() == Axis::Row, run as f32 * bytes, lines as f32);
+        if operand.is_packed && role != Role::C {
+            // Each block message needs its address.
+            let (all, each) = (lines * run_bytes, if self.target.has_int64() { 1.0 } else { 4.0 });
+            let messages = (all / (8.0 * grf_bytes)).max(1.0);
+            let (instructions, response) = ((1.0 + each) * (messages + 1.0), all / grf_bytes * fit.response_cycles);
+            let alone = fit.block_cycles / 4.0 * instructions + response;
+            return Cost { busy: instructions, lines: all / LINE_BYTES, alone, instructions };
+        }
         if self.is_2d(access) {
             let across = (run_bytes / if crosses { 32.0 } else { LINE_BYTES }).max(1.0);
             let messages = across * (lines / if role == Role::C { 8.0 } else { 32.0 }).max(1.0);
@@ -118,7 +126,7 @@ impl Space<'_> {
             let run = run.min(shares[index]).max(1);
             loads = loads + self.moving(role, access, run, (shares[index] / run).max(1));
             misses = misses.max(if along_k { (k as f32 / line as f32).min(1.0) } else { 1.0 });
-            start += if self.is_2d(access) { 0.0 } else { fit.gather_start_cycles };
+            start += if self.comes_in_blocks(&strategy.access, index) { 0.0 } else { fit.gather_start_cycles };
             if self.arithmetics.is_none() {
                 integer += f32::from(self.reorders(strategy, index)) * shares[index] as f32 / dwords * fit.reorder_busy;
                 float += f32::from(self.bytes != self.multiplier.input.bytes()) * shares[index] as f32 / dwords;
