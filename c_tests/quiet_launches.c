@@ -83,7 +83,8 @@ int main(void) {
 
     // Kernels whose counters end at the same byte share one workspace, and others never do.
     const ngenrs_target target = target_of(device);
-    const char *strategies[] = {SPLIT_STRATEGY, SPLIT_STRATEGY " band=2", "direct tile=8x16x8 persistent=4000 split=2"};
+    const char *strategies[]
+            = {SPLIT_STRATEGY, SPLIT_STRATEGY " band=2", "direct tile=8x16x8 group=4x2 persistent=4000 split=2"};
     ngenrs_kernel *kernels[3];
     const void *used[3];
     uint64_t zero_bytes[3];
