@@ -252,8 +252,12 @@ impl<'a> Space<'a> {
             MainLoop::Slm => {
                 let strip = if self.engine == Engine::Mad { n.min(16) } else { n };
                 let factors = registers((m + strip) * self.multiplier.depth, input_bytes);
-                // A tall A needs many registers in a row.
-                let factors = factors + if m > strip && self.engine == Engine::Mad { 12 } else { 2 };
+                // A tall A needs many registers in a row, and products of words need temporaries.
+                let factors = match self.engine {
+                    Engine::Mad if input_bytes == 2 => factors + 18,
+                    Engine::Mad if m > strip => factors + 12,
+                    _ => factors + 2,
+                };
                 let most =
                     if self.bytes == input_bytes { u32::MAX } else { registers(2 * slm::WIDENED_AT_ONCE, input_bytes) };
                 let copies = copies.map(|copy| copy.min(most));
