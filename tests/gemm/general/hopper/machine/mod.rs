@@ -76,7 +76,10 @@ fn run_group(mut warps: Vec<Warp>, mut memory: Memory, dice: &mut Rng) -> Result
                 }
             }
         }
-        if (!has_moved || dice.u32(..4) == 0) && !memory.end_oldest_transfer()? && !has_moved {
+        if !has_moved || dice.u32(..4) == 0 {
+            has_moved |= memory.end_oldest_transfer()?;
+        }
+        if !has_moved {
             let stuck: Vec<_> = warps.iter().filter(|warp| warp.state != State::Done).map(Warp::position).collect();
             return Err(format!("the work-group is deadlocked:\n{}", stuck.join("\n")));
         }
