@@ -205,7 +205,9 @@ impl Launch<'_> {
     fn usual_prefetch(&self, strategy: &Strategy) -> u32 {
         let (space, [m, n, _]) = (self.space, strategy.tile);
         let left = self.steps(strategy, strategy.split) - 1;
-        if !space.generation.has_lsc || left == 0 {
+        // Quantized slices that load ahead already keep memory busy, and a prefetch only delays their scales.
+        let is_streamed = space.arithmetics.is_some() && strategy.slices > 1 && strategy.stages > 0 && m <= 8;
+        if !space.generation.has_lsc || left == 0 || is_streamed && space.generation.has_block_2d {
             return 0;
         }
         let ([a, b], [height, width]) = (self.line_bytes(strategy), strategy.group_tile());
