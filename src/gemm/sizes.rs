@@ -21,9 +21,10 @@ pub struct Sizes {
     pub ldb: i64,
     pub ldc: i64,
     /// The outermost first. Those past [`Problem::batch_dims`] are 1.
-    pub batch: [i64; MAX_BATCH_DIMS],
+    // The lengths are literals, because with a constant rustc crashes on `Sizes { m, ..sizes }` in a user's closure.
+    pub batch: [i64; 4],
     /// Of A, B and C. With 0, an input is broadcast.
-    pub batch_strides: [[i64; MAX_BATCH_DIMS]; 3],
+    pub batch_strides: [[i64; 4]; 3],
 }
 
 /// How a side's values are spaced, in elements.
@@ -32,7 +33,7 @@ pub struct Strides {
     /// Only a matrix has one. 0 stands for no padding.
     pub ld: i64,
     /// With 0, the batches share their values.
-    pub batch: [i64; MAX_BATCH_DIMS],
+    pub batch: [i64; 4],
 }
 
 impl Sizes {

@@ -91,7 +91,8 @@ pub fn any_strategy(product: &str) {
         registers,
     );
     let ran = Cell::new(0);
-    proptest!(config(case_count(product)), |(case in cases(), (tile, group, bands_of_rows, stages, prefetch, band, registers) in choices)| {
+    // Most are refused, which costs little.
+    proptest!(config(360), |(case in cases(), (tile, group, bands_of_rows, stages, prefetch, band, registers) in choices)| {
         let selected = case.desc(device.target());
         let (main_loop, stages) = if stages < 3 { (MainLoop::Direct, stages) } else { (MainLoop::Slm, 2) };
         let (mut tile, mut group) = (tile.map(|log| 1 << log), group);

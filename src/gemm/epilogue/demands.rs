@@ -13,7 +13,7 @@ use crate::types::DataType;
 const CACHE_LINE_BYTES: u32 = 64;
 /// Of a group whose scale is computed. Every target has a tile that holds it.
 const MAX_GROUP_SIDE: u32 = 32;
-const MAX_GROUP_ELEMENTS: u32 = 512;
+const MAX_GROUP_ELEMENTS: u32 = 256;
 /// Past this many instructions, the steps are written once, in a loop.
 const MAX_UNROLLED: u32 = 1800;
 /// The most loads of matrices that are in flight.
@@ -184,6 +184,8 @@ impl Demands {
         let looped = if pace.loops { registers(block, sum_bits) } else { 0 };
         // From block to block, each matrix keeps its headers or its lanes' offsets.
         let kept = if block < sums { self.matrices * if addressing > 8 { 5 } else { 2 } } else { 0 };
+        // Half bytes are paired in dwords, and an odd line's last byte is read back.
+        let working = working + if self.c_bits < 8 { 2 * registers(block, sum_bits) } else { 0 };
         kept + addressing + loaded + lines + working + looped
     }
 

@@ -122,8 +122,10 @@ impl<'a> Operand<'a> {
 
         // A share is whole registers of the image. It grows to a cache line along memory, then across it.
         let elements = image.elements() / work.peers;
-        let mut shape = image
-            .leading_shape((CACHE_LINE_BYTES / bytes).min(elements).max(4 * work.gemm.target.subgroup_size() / bytes));
+        // 4-bit elements must be left room to come in pairs.
+        let most = elements >> u32::from(feed.dtype.bits() < 8 && packing == 1);
+        let mut shape =
+            image.leading_shape((CACHE_LINE_BYTES / bytes).min(most).max(4 * work.gemm.target.subgroup_size() / bytes));
         let line = block[along].min(8 * CACHE_LINE_BYTES / feed.dtype.bits() / packing);
         for (axis, limit) in [(along, line), (along.other(), block[along.other()]), (along, block[along])] {
             shape[axis as usize] = shape[axis].max(limit.min(elements / shape[axis.other()]));

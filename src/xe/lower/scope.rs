@@ -178,8 +178,9 @@ impl Lowering<'_> {
             return self.asm.in_register(self.value(value));
         }
         self.once(Key::InUnits(value, unit), self.is_invariant(value), |this| {
-            let units = this.asm.scalar(Type::D);
-            this.asm.eshr(1, units, this.value(value), Operand::number(unit.ilog2()));
+            // The value may share the register of an unsigned one.
+            let (units, signed) = (this.asm.scalar(Type::D), this.asm.in_register(this.value(value)).typed(Type::D));
+            this.asm.eshr(1, units, signed, Operand::number(unit.ilog2()));
             units
         })
     }

@@ -103,7 +103,7 @@ pub fn computed_scales(device: &Device, count: u32) {
     let draw = |number| {
         let case = Case::draw_changed(number, |rng, problem, units| {
             with_plain_product(rng, problem);
-            let group = pick(rng, &[[1, 32], [1, 32], [1, 16], [1, 16], [32, 1], [1, 1], [2, 4], [16, 32], [8, 16]]);
+            let group = pick(rng, &[[1, 32], [1, 32], [1, 16], [1, 16], [32, 1], [1, 1], [2, 4], [8, 32], [8, 16]]);
             let (kind, dtype) = match rng.bool() {
                 true => (ComputedScales::Mx, E8M0),
                 false => (ComputedScales::Float, pick(rng, &[F8E4M3, F8E4M3, F16, F32])),

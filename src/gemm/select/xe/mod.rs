@@ -280,6 +280,8 @@ impl<'a> Space<'a> {
             + if has_headers && quantized.is_some() { 2 * blocks } else { u32::from(has_headers) * blocks / 2 };
         let main_loop = main_loop + if strategy.prefetch > 0 { 5 * by_lanes } else { 0 };
         let main_loop = main_loop + if strategy.persistent > 0 { 320 / grf_bytes } else { 0 };
+        // The copies of f64 operands, and the terms that scale them, are twice as wide as the rest allows for.
+        let main_loop = if self.sum_bytes == 8 && quantized.is_some() { main_loop * 3 / 2 } else { main_loop };
         let epilogue = self.epilogue.registers([m, n], access[2]);
         fixed + registers(m * n, self.sum_bytes) + main_loop.max(epilogue)
     }
