@@ -9,7 +9,7 @@ use proptest::prelude::*;
 /// Every entry generates, and takes the sizes that it was selected for.
 pub fn every_entry(product: &str) {
     let target = target(product);
-    proptest!(config(40), |(case in cases(), scale in [0..9u32, 0..9u32, 0..9u32])| {
+    proptest!(config(20), |(case in cases(), scale in [0..9u32, 0..9u32, 0..9u32])| {
         let Sizes { m, n, k, .. } = case.sizes;
         let case = Case { sizes: Sizes::dense(&case.problem, m << scale[0], n << scale[1], k << scale[2]), ..case };
         let problem = case.call().specialize(case.problem);

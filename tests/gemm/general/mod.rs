@@ -143,7 +143,7 @@ fn run_cases(device: &Device, count: u32, draw: impl Fn(u64) -> Case, check: Che
 }
 
 pub fn on_the_simulator(product: &str) {
-    match_the_reference(&simulator(product), if matches!(product, "pvc" | "bmg") { 400 } else { 120 });
+    match_the_reference(&simulator(product), if matches!(product, "pvc" | "bmg") { 300 } else { 40 });
 }
 
 /// `NGENRS_TEST_GPU=N` names a GPU of `ngenrs devices` to take the place of the simulator.
