@@ -11,7 +11,7 @@ use crate::target::Target;
 use crate::types::DataType;
 
 const CACHE_LINE_BYTES: u32 = 64;
-/// Of a group whose scale is computed. Every target has a tile that holds it.
+/// Of a group whose scale is computed. One subgroup's tile must hold it.
 const MAX_GROUP_SIDE: u32 = 32;
 const MAX_GROUP_ELEMENTS: u32 = 256;
 /// Past this many instructions, the steps are written once, in a loop.

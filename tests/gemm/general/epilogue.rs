@@ -100,10 +100,13 @@ fn check_computed_scales(case: &Case, device: &Device, strategy: &mut String) ->
 }
 
 pub fn computed_scales(device: &Device, count: u32) {
+    // With only 128 registers, 32 lines of C may be refused: docs/quantization.md states that limit.
+    let is_cramped = device.target().xe().is_some_and(|xe| xe.register_counts == [128]);
+    let largest = if is_cramped { [16, 16] } else { [8, 32] };
     let draw = |number| {
         let case = Case::draw_changed(number, |rng, problem, units| {
             with_plain_product(rng, problem);
-            let group = pick(rng, &[[1, 32], [1, 32], [1, 16], [1, 16], [32, 1], [1, 1], [2, 4], [8, 32], [8, 16]]);
+            let group = pick(rng, &[[1, 32], [1, 32], [1, 16], [1, 16], [32, 1], [1, 1], [2, 4], largest, [8, 16]]);
             let (kind, dtype) = match rng.bool() {
                 true => (ComputedScales::Mx, E8M0),
                 false => (ComputedScales::Float, pick(rng, &[F8E4M3, F8E4M3, F16, F32])),
