@@ -69,6 +69,11 @@ pub(crate) fn compile_own(target: &Target, kernel: &Kernel, mut listing: Option<
     }
 }
 
+/// For an Xe kernel that the library has built, and that does not fit its registers: it keeps some in scratch memory.
+pub(crate) fn compile_spilling(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
+    xe::lower::compile_spilling(target, &rewrite(target, kernel, Thrift::Registers)?, listing)
+}
+
 /// Verifies a kernel, and gives the one that the target's back end is handed.
 pub fn optimize(target: &Target, kernel: &Kernel) -> Result<Kernel> {
     kernel.verify()?;

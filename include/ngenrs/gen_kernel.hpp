@@ -63,14 +63,16 @@ struct gen_desc_t {
         problem_ = problem;
         desc_ = {};
     }
-    /// Whether the driver runs Xe3P with 64-bit addressing, which is its default and ours. No other generation has it.
+    /// Whether the driver runs Xe3P with 64-bit addressing. Until this is called, it is as the target has it. Set it
+    /// before `select_kernel`, as only that addressing has 512 registers.
     void set_efficient_64b(bool efficient_64b) {
         efficient_64b_ = efficient_64b;
+        target_ = addressed(target_);
         desc_ = {};
     }
     /// `select_kernel` sets it too.
     void set_target(const compute::device_info_t &info) {
-        target_ = info.target();
+        target_ = addressed(info.target());
         desc_ = {};
     }
 
@@ -123,7 +125,7 @@ struct gen_desc_t {
 protected:
     status_t finalize() {
         ngenrs_gemm_problem problem;
-        if (const status_t refusal = describe(problem_, target_, mode_, problem)) return refusal;
+        if (const status_t refusal = describe(problem_, mode_, problem)) return refusal;
         decltype(desc_) desc;
         ngenrs_status result = desc.create(ngenrs_gemm_desc_create, &target_, &problem);
         if (result != NGENRS_SUCCESS) return status_t(result);
@@ -136,12 +138,12 @@ protected:
         return status::success;
     }
 
-    status_t describe(const gemmstone::GEMMProblem &problem, const ngenrs_target &target, ngenrs_mode mode,
-            ngenrs_gemm_problem &described) const {
+    ngenrs_target addressed(const ngenrs_target &target) const {
+        return efficient_64b_ ? compute::device_info_t(target).with_efficient_64bit(*efficient_64b_).target() : target;
+    }
+
+    static status_t describe(const gemmstone::GEMMProblem &problem, ngenrs_mode mode, ngenrs_gemm_problem &described) {
         return detail::caught([&] {
-            if (!efficient_64b_ && compute::device_info_t(target).is_efficient_64bit())
-                detail::refuse(status::unimplemented,
-                        "efficient_64b is off, but Xe3P's legacy addressing is not supported");
             described = problem.to_c(mode);
             return status::success;
         });
@@ -165,7 +167,7 @@ private:
     gemmstone::GEMMProblem problem_;
     gemmstone::kcatalog::Entry entry_;
     std::optional<std::string> override_;
-    bool efficient_64b_ = true;
+    std::optional<bool> efficient_64b_;
 
     /// Never changed once it is finalized, so that copies can share it.
     gemmstone::GEMMStrategy::desc_t desc_;
@@ -195,7 +197,7 @@ struct gen_nocopy_desc_t : public gen_desc_t {
             bool has_systolic, bool is_integrated, compute_mode mode, const gemmstone::GEMMProblem &problem,
             float alpha, float beta, dim_t m, dim_t n, dim_t k, dim_t lda, dim_t ldb, dim_t ldc, dim_t batch) {
         const ngenrs_target target {
-                sizeof(ngenrs_target), ngenrs_arch(arch), stepping, eu_count, has_systolic, is_integrated, 0};
+                sizeof(ngenrs_target), ngenrs_arch(arch), stepping, eu_count, has_systolic, is_integrated, 0, 0};
         gemm_call_t call(m, n, k, lda, ldb, ldc);
         call.alpha = alpha;
         call.beta = beta;
@@ -207,10 +209,10 @@ struct gen_nocopy_desc_t : public gen_desc_t {
             const gemmstone::GEMMProblem &problem, const ngenrs_gemm_call &call, dim_t batch = 1) {
         // An entry of an earlier selection must not outlive a refusal.
         set_entry(nullptr);
-        const ngenrs_target target = info.target();
+        const ngenrs_target target = addressed(info.target());
         ngenrs_gemm_problem c_problem;
         gemmstone::kcatalog::Entry::selection_t selection;
-        if (describe(problem, target, mode, c_problem) != status::success) return {};
+        if (describe(problem, mode, c_problem) != status::success) return {};
         if (selection.create(ngenrs_gemm_select, &target, &c_problem, &call, batch) != status::success) return {};
         set_problem(problem);
         target_ = target;

@@ -171,9 +171,12 @@ public:
     int eu_count() const { return target_.eu_count; }
     bool mayiuse_systolic() const { return target_.has_systolic != 0; }
     bool is_integrated() const { return target_.is_integrated != 0; }
-    /// Intel's driver always runs Xe3P so.
-    bool is_efficient_64bit() const {
-        return gpu_arch() >= gpu_arch_t::xe3p_35_10 && gpu_arch() <= gpu_arch_t::xe3p_35_unknown;
+    bool is_efficient_64bit() const { return is_xe3p() && !target_.has_legacy_addressing; }
+    /// The same GPU, with Xe3P's 64-bit addressing on or off. No other generation has it.
+    device_info_t with_efficient_64bit(bool is_on) const {
+        device_info_t changed = *this;
+        changed.target_.has_legacy_addressing = is_xe3p() && !is_on;
+        return changed;
     }
     size_t icache_size() const {
         size_t bytes = 0;
@@ -183,6 +186,8 @@ public:
     const ngenrs_target &target() const { return target_; }
 
 private:
+    bool is_xe3p() const { return gpu_arch() >= gpu_arch_t::xe3p_35_10 && gpu_arch() <= gpu_arch_t::xe3p_35_unknown; }
+
     ngenrs_target target_;
 };
 

@@ -86,9 +86,10 @@ struct gen_xe_systolic_kernel_desc_t : public gen_desc_t {
             add(c_offset, NGENRS_SIDE_C_ZERO_POINTS, co_type, 0, 0);
             add(bias, NGENRS_SIDE_BIAS, co_type, !trans_co, trans_co);
 
-            const ngenrs_target target {sizeof target, ngenrs_arch(arch), stepping, eu_count, 1, is_integrated, 0};
+            const ngenrs_target target
+                    = addressed({sizeof target, ngenrs_arch(arch), stepping, eu_count, 1, is_integrated, 0, 0});
             ngenrs_gemm_problem described;
-            if (const status_t refusal = describe(problem, target, NGENRS_MODE_DEFAULT, described)) return refusal;
+            if (const status_t refusal = describe(problem, NGENRS_MODE_DEFAULT, described)) return refusal;
             const gemm_call_t call = call_of(m, n, k, ldc);
             ngenrs_gemm_unrolls unrolls {sizeof unrolls, uint32_t(unroll_m), uint32_t(unroll_n), alt};
             if (unroll_m == 0 && unroll_n == 0)
@@ -108,7 +109,7 @@ struct gen_xe_systolic_kernel_desc_t : public gen_desc_t {
     static void choose_unrolls(compute::gpu_arch_t arch, int eu_count, data_type_t a_type, data_type_t b_type,
             data_type_t c_type, dim_t m, dim_t n, dim_t k, dim_t batch, int &unroll_m, int &unroll_n, bool &alt) {
         // As far as unrolls go, steppings are alike.
-        const ngenrs_target target {sizeof target, ngenrs_arch(arch), 8, eu_count, 1, 0, 0};
+        const ngenrs_target target {sizeof target, ngenrs_arch(arch), 8, eu_count, 1, 0, 0, 0};
         auto problem = packed_problem(a_type, b_type, c_type, batch != 1);
         problem.alpha = 1;
         problem.beta = 0;

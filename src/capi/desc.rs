@@ -142,7 +142,7 @@ pub unsafe extern "C" fn ngenrs_gemm_desc_target(
     desc: Option<&ngenrs_gemm_desc>,
     target: *mut ngenrs_target,
 ) -> ngenrs_status {
-    unsafe { fill(target, || Ok((&required(desc, "desc")?.target).into())) }
+    unsafe { fill_grown(target, |_| Ok((&required(desc, "desc")?.target).into())) }
 }
 
 /// The problem, with its alignments and compute types filled in. Its post-ops belong to the desc.

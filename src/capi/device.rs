@@ -1,6 +1,6 @@
 //! Devices: the simulator, a listed OpenCL device, or the caller's own context and queue.
 
-use super::boundary::{boundary, c_string, create, destroy, fill, ngenrs_status, output, required, text};
+use super::boundary::{boundary, c_string, create, destroy, fill, fill_grown, ngenrs_status, output, required, text};
 use super::target::{ngenrs_target, read_target};
 use crate::error::Result;
 use crate::runtime::{self, Device};
@@ -92,7 +92,7 @@ pub unsafe extern "C" fn ngenrs_device_target(
     device: Option<&ngenrs_device>,
     target: *mut ngenrs_target,
 ) -> ngenrs_status {
-    unsafe { fill(target, || Ok(required(device, "device")?.device.target().into())) }
+    unsafe { fill_grown(target, |_| Ok(required(device, "device")?.device.target().into())) }
 }
 
 /// Waits for every launch so far on the device's queue.

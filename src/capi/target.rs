@@ -1,10 +1,10 @@
 //! Targets: what kernels are generated for, with or without a device.
 
-use super::boundary::{fill, ngenrs_status, sized, text};
+use super::boundary::{Grown, fill_grown, grown, ngenrs_status, text};
 use super::enums::{Coded, NGENRS_ARCH_XE3P_35_10, NGENRS_ARCH_XE3P_35_11, ngenrs_arch};
 use crate::error::{Error, Result};
 use crate::target::{Arch, Target};
-use std::ffi::c_char;
+use std::{ffi::c_char, mem::offset_of};
 
 /// Xe3P's releases have C values of their own.
 const XE3P_RELEASES: [(ngenrs_arch, u32); 2] = [(NGENRS_ARCH_XE3P_35_10, 10), (NGENRS_ARCH_XE3P_35_11, 11)];
@@ -21,6 +21,12 @@ pub struct ngenrs_target {
     pub is_integrated: u32,
     /// The middle number of an Intel GPU's IP version. 0 stands for that of the usual product with these traits.
     pub release: u32,
+    /// Only for an Xe3P whose driver has "efficient 64-bit addressing" off.
+    pub has_legacy_addressing: u32,
+}
+
+impl Grown for ngenrs_target {
+    const FIRST_BYTES: usize = offset_of!(Self, has_legacy_addressing);
 }
 
 impl From<&Target> for ngenrs_target {
@@ -36,12 +42,13 @@ impl From<&Target> for ngenrs_target {
             eu_count: target.eu_count as i32,
             has_systolic: target.has_systolic.into(),
             is_integrated: target.is_integrated.into(),
+            has_legacy_addressing: target.has_legacy_addressing.into(),
         }
     }
 }
 
 pub(super) unsafe fn read_target(target: *const ngenrs_target) -> Result<Target> {
-    let target = unsafe { sized(target, "target") }?;
+    let target = unsafe { grown(target, "target") }?;
     let count = |value: i32, name| {
         u32::try_from(value).map_err(|_| Error::Invalid(format!("{name} is {value}, but it cannot be negative")))
     };
@@ -57,6 +64,7 @@ pub(super) unsafe fn read_target(target: *const ngenrs_target) -> Result<Target>
         eu_count: count(target.eu_count, "eu_count")?,
         has_systolic: target.has_systolic != 0,
         is_integrated: target.is_integrated != 0,
+        has_legacy_addressing: target.has_legacy_addressing != 0,
     };
     target.check().map(|()| target)
 }
@@ -64,19 +72,19 @@ pub(super) unsafe fn read_target(target: *const ngenrs_target) -> Result<Target>
 /// The target of a product such as "pvc" or "h100", or the usual one of a generation such as "xe2" or "hopper".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ngenrs_target_from_name(name: *const c_char, target: *mut ngenrs_target) -> ngenrs_status {
-    unsafe { fill(target, || Ok((&text(name, "name")?.parse::<Target>()?).into())) }
+    unsafe { fill_grown(target, |_| Ok((&text(name, "name")?.parse::<Target>()?).into())) }
 }
 
 /// The usual product of a generation.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ngenrs_target_from_arch(arch: ngenrs_arch, target: *mut ngenrs_target) -> ngenrs_status {
-    let usual = || {
+    let usual = |_| {
         let generation = Arch::decode(arch, "arch")?;
         let is_named = |product: &ngenrs_target| product.arch == arch;
         let named = Target::products().map(|row| ngenrs_target::from(&row.1)).find(is_named);
         Ok(named.unwrap_or(ngenrs_target { arch, release: 0, ..(&Target::new(generation)).into() }))
     };
-    unsafe { fill(target, usual) }
+    unsafe { fill_grown(target, usual) }
 }
 
 /// The Intel GPU of Level Zero's `ze_device_ip_version_ext_t::ipVersion`, for callers who load binaries themselves.
@@ -92,5 +100,5 @@ pub unsafe extern "C" fn ngenrs_target_from_ip_version(
         other => other,
     };
     let found = || Target::from_ip_version(ip_version, eu_count, is_integrated != 0).map_err(refusal);
-    unsafe { fill(target, || Ok((&found()?).into())) }
+    unsafe { fill_grown(target, |_| Ok((&found()?).into())) }
 }

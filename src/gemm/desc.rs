@@ -5,7 +5,7 @@ use super::interface::Gemm;
 use super::{Problem, Strategy, dump, epilogue, mainloop, select, split};
 use crate::backend;
 use crate::binary::Binary;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ir::{Builder, Kernel, Requirements};
 use crate::logging::report;
 use crate::target::Target;
@@ -138,7 +138,7 @@ impl Desc {
         builder.finish()
     }
 
-    fn compile(&self, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
+    fn compile(&self, kernel: &Kernel, mut listing: Option<&mut String>) -> Result<Binary> {
         // A plain GEMM is built just as the back ends take it, and is made sooner with no passes.
         let problem = &self.problem;
         let is_plain =
@@ -151,7 +151,14 @@ impl Desc {
         };
         let compile =
             if is_plain && is_shared_plainly { backend::of(&self.target).compile } else { backend::compile_own };
-        compile(&self.target, kernel, listing)
+        match compile(&self.target, kernel, listing.as_deref_mut()) {
+            // The selector only estimates registers, and each of its entries must generate.
+            Err(Error::OutOfRegisters(shortage)) if self.target.xe().is_some() => {
+                report!(Info, "{self} spills to scratch memory, as {shortage}");
+                backend::compile_spilling(&self.target, kernel, listing)
+            }
+            outcome => outcome,
+        }
     }
 }
 

@@ -115,10 +115,11 @@ impl Blob {
 
     /// Refuses an entry that is for another product or stepping. The number of execution units does not matter.
     pub fn check_target(&self, index: usize, target: &Target) -> Result<()> {
-        let chip = |it: &Target| (it.arch, it.release, it.stepping, it.has_systolic);
+        let chip = |it: &Target| (it.arch, it.release, it.stepping, it.has_systolic, it.has_legacy_addressing);
         let name = |it: &Target| {
             let systolic = if it.has_systolic { "" } else { ", no systolic array" };
-            format!("{} (release {}, stepping {}{systolic})", it.arch, it.release, it.stepping)
+            let addressing = if it.has_legacy_addressing { ", legacy addressing" } else { "" };
+            format!("{} (release {}, stepping {}{systolic}{addressing})", it.arch, it.release, it.stepping)
         };
         let stored = &self.entry(index)?.device;
         if chip(stored) != chip(target) {

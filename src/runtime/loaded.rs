@@ -49,6 +49,10 @@ impl LoadedKernel {
         if wanted.has_int64() && !present.has_int64() {
             invalid!("the kernel is for a stepping with 64-bit integers, but {} is an earlier one", device.name());
         }
+        if wanted.has_legacy_addressing != present.has_legacy_addressing {
+            let [wanted, present] = [wanted, present].map(|it| if it.has_legacy_addressing { "off" } else { "on" });
+            invalid!("the kernel has efficient 64-bit addressing {wanted}, but {} has it {present}", device.name());
+        }
         // The driver itself compares only the generation. Errata and instructions differ among these products.
         let is_released = |it: &Target| matches!(it.release, 10 | 11);
         let lacks_features = wanted.arch == Arch::Xe3p && is_released(present) && !is_released(wanted);

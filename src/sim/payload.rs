@@ -138,6 +138,9 @@ impl GroupShape {
         let count = items.div_ceil(info.simd);
         let channel_bytes = (2 * info.simd).next_multiple_of(grf_bytes);
         let channels = info.local_id_bytes.div_ceil(channel_bytes).min(if info.simd == 1 { 1 } else { 3 });
+        // With its 64-bit addressing off, Xe3P has the heap of earlier generations, and its kernels ask for no pointer.
+        let takes_pointer = info.arguments.iter().any(|entry| entry.kind == "indirect_data_pointer");
+        let delivery = if delivery == Delivery::Pointer && !takes_pointer { Delivery::Heap } else { delivery };
         let is_pushed = delivery == Delivery::Pushed;
         let is_generated = !is_pushed && channels > 0 && walker_generates_ids(info, size, channels);
         let inline_bytes = if is_pushed { cross_thread.len() } else { info.inline_data_bytes };

@@ -35,7 +35,7 @@ impl Target {
             unsupported!("its IP version is {architecture}.{release}.{stepping}");
         };
         let has_systolic = arch >= Arch::XeHp && !(architecture == 12 && WITHOUT_SYSTOLIC.contains(&release));
-        let target = Self { arch, release, stepping, eu_count, has_systolic, is_integrated };
+        let target = Self { release, stepping, eu_count, has_systolic, is_integrated, ..Self::new(arch) };
         target.check().map(|()| target)
     }
 }

@@ -79,13 +79,17 @@ pub struct Target {
     pub eu_count: u32,
     pub has_systolic: bool,
     pub is_integrated: bool,
+    /// An Xe3P whose driver has "efficient 64-bit addressing" off, so that messages and arguments are as on Xe3.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_legacy_addressing: bool,
 }
 
 const DISCRETE: bool = false;
 const INTEGRATED: bool = true;
 
 const fn product(arch: Arch, [release, stepping]: [u32; 2], eu_count: u32, is_integrated: bool) -> Target {
-    Target { arch, release, stepping, eu_count, has_systolic: arch as u32 >= Arch::XeHp as u32, is_integrated }
+    let has_systolic = arch as u32 >= Arch::XeHp as u32;
+    Target { arch, release, stepping, eu_count, has_systolic, is_integrated, has_legacy_addressing: false }
 }
 
 /// By the names that Intel's driver uses. The first product of a generation stands for it.
@@ -173,6 +177,9 @@ impl Target {
         if self.has_systolic && self.xe().is_some_and(|row| row.dpas_flops_per_eu == 0) {
             invalid!("has_systolic is set, but {} has no systolic array", self.arch);
         }
+        if self.has_legacy_addressing && self.arch != Arch::Xe3p {
+            invalid!("has_legacy_addressing is set, but only xe3p has two kinds of addressing, not {}", self.arch);
+        }
         if !(1..=1 << 16).contains(&self.eu_count) {
             invalid!("eu_count is {}, but it must be from 1 to 65536", self.eu_count);
         }
@@ -181,7 +188,10 @@ impl Target {
 
     /// The generation's row, or `None` for Hopper.
     pub fn xe(&self) -> Option<&'static XeGeneration> {
-        xe::GENERATIONS.get(self.arch as usize)
+        match self.arch {
+            Arch::Xe3p if self.has_legacy_addressing => Some(&xe::XE3P_WITH_LEGACY_ADDRESSING),
+            arch => xe::GENERATIONS.get(arch as usize),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ pub enum Encoding {
     XeLp,
     /// XeHPC to Xe3: 64-byte registers and a 10-bit annotation.
     XeHpc,
-    /// Nine-bit register numbers, and `sendg`.
+    /// Nine-bit register numbers, and the formats of `sendg`.
     Xe3p,
 }
 
@@ -58,6 +58,8 @@ pub struct XeGeneration {
     pub has_block_offsets: bool,
     /// The kernel loads its arguments and local ids from memory. Before, they are in its registers when it starts.
     pub loads_own_payload: bool,
+    /// "Efficient 64-bit addressing": every message is a `sendg`, and there are no heaps or binding tables.
+    pub has_sendg: bool,
 
     /// A send may report that it has read its payload before it has read the last two registers, so only its
     /// completion makes them safe to overwrite. IGC and nGEN both work around this.
@@ -96,6 +98,7 @@ const GEN9: XeGeneration = XeGeneration {
     has_block_2d: false,
     has_block_offsets: false,
     loads_own_payload: false,
+    has_sendg: false,
     has_send_read_erratum: false,
 };
 
@@ -173,8 +176,13 @@ const XE3P: XeGeneration = XeGeneration {
     icache_bytes: 80 << 10,
     has_dword_multiply: true,
     has_f8_dpas: true,
+    has_sendg: true,
     ..XE3
 };
+
+/// `send` cannot name a register past r255.
+pub(super) static XE3P_WITH_LEGACY_ADDRESSING: XeGeneration =
+    XeGeneration { has_sendg: false, register_counts: XE3.register_counts, ..XE3P };
 
 /// In the order of [`Arch`].
 pub(super) static GENERATIONS: [XeGeneration; 9] = [GEN9, GEN11, XE_LP, XE_HP, XE_HPG, XE_HPC, XE2, XE3, XE3P];

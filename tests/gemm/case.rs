@@ -217,6 +217,7 @@ pub fn target(product: &str) -> Target {
     match product {
         "pvc_vg" => Target { release: 61, has_systolic: false, ..target("pvc") },
         "pvc_a0" => Target { stepping: 3, ..target("pvc") },
+        "cri_legacy" => Target { has_legacy_addressing: true, ..target("cri") },
         _ => product.replace("nvl_", "nvl-").parse().unwrap(),
     }
 }

@@ -8,13 +8,14 @@ mod general;
 mod oracles;
 mod results;
 mod selection;
+mod spill;
 mod split;
 
 /// Tests for each product: its name, IGA's name for its platform, and a shape if Intel's driver can enqueue for it.
 macro_rules! products {
     ($($product:ident: $platform:literal $(, $shape:literal)?;)*) => {$(
         mod $product {
-            use crate::{general, oracles, results, selection, split};
+            use crate::{general, oracles, results, selection, spill, split};
             const NAME: &str = stringify!($product);
 
             #[test]
@@ -35,6 +36,11 @@ macro_rules! products {
             #[test]
             fn every_quantized_entry_generates() {
                 general::quantized::every_entry(NAME);
+            }
+
+            #[test]
+            fn every_entry_of_every_kind_generates() {
+                general::every_entry(NAME);
             }
 
             #[test]
@@ -60,6 +66,11 @@ macro_rules! products {
             #[test]
             fn results_are_right_however_k_is_split() {
                 split::any_split(NAME);
+            }
+
+            #[test]
+            fn kernels_that_spill_are_right() {
+                spill::are_right(NAME);
             }
 
             #[test]
@@ -101,4 +112,5 @@ products! {
     ptl: "3", "2x6x8";
     nvl_p: "3pxpc", "5x4x8";
     cri: "3pxpc", "4x8x8";
+    cri_legacy: "3pxpc";
 }

@@ -14,6 +14,7 @@ fn kernels(product: &str) -> Vec<(Desc, Case)> {
         .into_iter()
         .map(|case| (case.desc(&target), case))
         .chain(large_strategies(product))
+        .chain(crate::spill::kernels(product))
         .collect()
 }
 

@@ -15,9 +15,11 @@ pub fn zebin(product: &'static str) -> Option<&'static [u8]> {
     Some(cell.get_or_init(|| {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("kernels.cl"), include_str!("kernels.cl")).unwrap();
+        let (product, is_legacy) = product.strip_suffix("_legacy").map_or((product, false), |product| (product, true));
         let options = format!("-cl-std=CL3.0 -D ON_{product}");
         let arguments = ["compile", "-q", "-file", "kernels.cl", "-options", &options, "--format", "zebin"];
         ocloc.args(arguments).args(["-device", product, "-output", "zebin", "-output_no_suffix"]);
+        ocloc.args(if is_legacy { &["-heapless_mode", "disable"][..] } else { &[] });
         tools::run(ocloc.current_dir(&folder));
         fs::read(folder.path().join(if is_old { "zebin" } else { "zebin.bin" })).unwrap()
     }))

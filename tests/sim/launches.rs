@@ -4,7 +4,7 @@ use crate::compiled::{buffer, kernel, launch, sample_input, small_launch, words,
 use ngenrs::sim::{Arg, Buffer, Event, Launch, Program};
 use ngenrs::{Arch, Error};
 
-pub const PRODUCTS: [(&str, Arch); 9] = [
+pub const PRODUCTS: [(&str, Arch); 10] = [
     ("skl", Arch::Gen9),
     ("icllp", Arch::Gen11),
     ("tgllp", Arch::XeLp),
@@ -14,6 +14,7 @@ pub const PRODUCTS: [(&str, Arch); 9] = [
     ("bmg", Arch::Xe2),
     ("ptl", Arch::Xe3),
     ("cri", Arch::Xe3p),
+    ("cri_legacy", Arch::Xe3p),
 ];
 
 /// Powers of two make the walker generate the local ids, and other sizes make threads load them.
@@ -41,7 +42,7 @@ fn a_product_of_2d_blocks_is_exact() {
     let input: Vec<f32> =
         sample_input().iter().flat_map(|word| [word << 16, word & 0xffff_0000]).map(f32::from_bits).collect();
     let sum = |index: usize| (0..32).map(|k| input[index / 32 * 32 + k] * input[k * 32 + index % 32]).sum::<f32>();
-    for product in ["pvc", "bmg", "ptl", "cri"] {
+    for product in ["pvc", "bmg", "ptl", "cri", "cri_legacy"] {
         let (Some(zebin), out) = (zebin(product), buffer(&[0; 1024])) else { return };
         let stats = kernel(zebin, "product").run(&small_launch("product", &out)).unwrap();
         assert_eq!(words(&out), (0..1024).map(|index| sum(index).to_bits()).collect::<Vec<_>>(), "{product}");

@@ -13,7 +13,7 @@ use crate::types::DataType;
 const CACHE_LINE_BYTES: u32 = 64;
 /// Of a group whose scale is computed. One subgroup's tile must hold it.
 const MAX_GROUP_SIDE: u32 = 32;
-const MAX_GROUP_ELEMENTS: u32 = 256;
+const MAX_GROUP_ELEMENTS: u32 = 512;
 /// Past this many instructions, the steps are written once, in a loop.
 const MAX_UNROLLED: u32 = 1800;
 /// The most loads of matrices that are in flight.

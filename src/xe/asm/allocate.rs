@@ -1,4 +1,4 @@
-//! Places virtual registers: a linear scan, with no spilling.
+//! Places virtual registers: a linear scan.
 //!
 //! Scalars are packed into the registers after the payload. Vectors that live through a loop go next, from the top down
 //! and tightly, so that nothing short-lived can split the space they need. Temporaries rotate through what is left, so
@@ -6,6 +6,7 @@
 //!
 //! In a kernel that names its own registers, each virtual one takes whole registers that the kernel has no use for.
 
+use super::lives::{Life, Lives};
 use super::register_set::RegisterSet;
 use super::{RegisterFile, Sources};
 use crate::error::{Error, Result};
@@ -23,30 +24,8 @@ pub(super) struct Spared {
     pub ever_held: RegisterSet,
 }
 
-/// A virtual register, and the instructions that it lives through.
-#[derive(Clone, Copy)]
-struct Life {
-    number: u32,
-    first: u32,
-    last: u32,
-    spans_loop: bool,
-    /// In registers, or for a scalar in dwords.
-    size: u32,
-}
-
-/// The most registers that are live at once, with scalars packed.
-pub(super) fn peak(code: &[Inst], virtual_bytes: &[u32], labels: u32, grf_bytes: u32) -> u32 {
-    if virtual_bytes.is_empty() {
-        return 0;
-    }
-    let mut changes = vec![0; code.len() + 1];
-    for life in lives(code, virtual_bytes.len(), labels) {
-        let bytes = i64::from(virtual_bytes[life.number as usize]);
-        changes[life.first as usize] += bytes;
-        changes[life.last as usize + 1] -= bytes;
-    }
-    let live = changes.iter().scan(0, |live, change| Some(*live + change).inspect(|&sum| *live = sum));
-    (live.max().unwrap_or(0) as u32).div_ceil(grf_bytes)
+pub(super) fn shortage(file: RegisterFile, live: u32) -> Error {
+    Error::OutOfRegisters(format!("the kernel needs more than {} registers: {live} are live at once", file.total))
 }
 
 /// Returns the registers before the first vector: those of the payload and the scalars.
@@ -60,14 +39,16 @@ pub(super) fn allocate(
     sources: &Sources,
 ) -> Result<u32> {
     let file = RegisterFile { total: file.total.min(MOST_FOR_PAYLOADS), ..file };
-    let mut lives = lives(code, virtual_bytes.len(), labels);
+    let mut lives = Lives::of(code, virtual_bytes.len(), labels).all;
     lives
         .iter_mut()
         .for_each(|life| life.size = (virtual_bytes[life.number as usize].saturating_sub(1) >> grf_bytes.ilog2()) + 1);
     let mut offsets = vec![0; virtual_bytes.len()];
     let mut first_vector = file.reserved;
     if spared.is_empty() {
-        let too_few = || Error::OutOfRegisters(format!("the kernel needs more than {} registers", file.total));
+        let too_few = || {
+            shortage(file, file.reserved + Lives::of(code, virtual_bytes.len(), labels).peak(virtual_bytes, grf_bytes))
+        };
         let mut place = |scalar_dwords| place_all(&lives, virtual_bytes, grf_bytes, file, scalar_dwords, &mut offsets);
         first_vector = place(ROOMY_SCALAR_DWORDS).or_else(|| place(0)).ok_or_else(too_few)?;
     } else {
@@ -206,65 +187,6 @@ fn place_between(
         offsets[life.number as usize] = first * grf_bytes;
     }
     Ok(())
-}
-
-/// The virtual registers that are used, in the order of their first use.
-fn lives(code: &[Inst], count: usize, labels: u32) -> Vec<Life> {
-    const UNSEEN: u32 = u32::MAX;
-    let (mut lives, mut index_of) = (Vec::<Life>::with_capacity(count), vec![UNSEEN; count]);
-    // Each bound label's position and that of the last branch back to it, in the order of the code.
-    let (mut loops, mut loop_of) = (Vec::<(u32, u32)>::new(), vec![UNSEEN; labels as usize]);
-    for (position, inst) in (0..).zip(code) {
-        match inst.opcode {
-            Opcode::Label(label) if label.0 < labels => {
-                loop_of[label.0 as usize] = loops.len() as u32;
-                loops.push((position, position));
-            }
-            Opcode::Jmpi(_) | Opcode::Branch { .. } => {
-                for label in inst.opcode.labels().into_iter().flatten() {
-                    if let Some(span) = loop_of.get(label.0 as usize).and_then(|&index| loops.get_mut(index as usize)) {
-                        span.1 = position;
-                    }
-                }
-            }
-            _ => {}
-        }
-        let mut uses = |number: usize| {
-            if index_of[number] == UNSEEN {
-                index_of[number] = lives.len() as u32;
-                lives.push(Life { number: number as u32, first: position, last: position, spans_loop: false, size: 0 });
-            }
-            lives[index_of[number] as usize].last = position;
-        };
-        for operand in [&inst.dst, &inst.src[0], &inst.src[1], &inst.src[2]] {
-            if operand.file == File::Virtual {
-                uses(operand.virtual_number());
-            }
-        }
-        if let Opcode::Bdpas { bases, .. } = inst.opcode {
-            bases.into_iter().filter(|&base| base != Opcode::PLACED).for_each(|base| uses(base as usize));
-        }
-    }
-    loops.retain(|(top, end)| top < end);
-    extend_through_loops(&mut lives, loops);
-    lives
-}
-
-/// A life that enters a loop lasts to its end, and to the end of any loop that begins by then.
-fn extend_through_loops(lives: &mut [Life], mut loops: Vec<(u32, u32)>) {
-    // The loops that begin after the life at hand, joined where they overlap, with the earliest last.
-    let mut later = Vec::<(u32, u32)>::new();
-    for life in lives.iter_mut().rev() {
-        while let Some((top, mut end)) = loops.pop_if(|(top, _)| *top > life.first) {
-            while let Some((_, inner_end)) = later.pop_if(|(inner_top, _)| *inner_top <= end) {
-                end = end.max(inner_end);
-            }
-            later.push((top, end));
-        }
-        if let Some(&(_, end)) = later.get(later.partition_point(|&(top, _)| top > life.last)) {
-            (life.last, life.spans_loop) = (life.last.max(end), true);
-        }
-    }
 }
 
 /// For each register or dword, the position from which it is free. Lives come to it in the order of their starts.

@@ -198,7 +198,7 @@ impl Interface {
             argument_bytes: 0,
             inline_bytes: 0,
         };
-        if generation.encoding == Encoding::Xe3p {
+        if generation.has_sendg {
             payload.inline_bytes = XE3P_INLINE_BYTES;
             payload.append(Role::IndirectData, Type::UQ, 1)?;
             if self.environment.scratch_bytes > 0 {
@@ -253,7 +253,7 @@ impl Payload {
         };
         let binding = has_surface.then_some(*surfaces);
         if let Some(binding) = binding {
-            if generation.encoding == Encoding::Xe3p {
+            if generation.has_sendg {
                 unsupported!("argument {index} asks for a surface, but {} has no binding table", generation.arch);
             }
             if binding == MAX_SURFACES {
@@ -297,6 +297,10 @@ impl Payload {
     pub fn group_count(&self, dimension: u32) -> Option<Operand> {
         let counts = self.arguments.iter().find(|argument| matches!(argument.role, Role::GroupCount));
         counts.filter(|_| dimension < 3).map(|counts| self.at(Type::UD, counts.offset + 4 * dimension))
+    }
+
+    pub(super) fn scratch_pointer(&self) -> Option<Operand> {
+        self.arguments.iter().find(|argument| argument.role == Role::Scratch).map(|it| self.at(Type::UQ, it.offset))
     }
 
     pub fn group_id(dimension: u32) -> Option<Operand> {

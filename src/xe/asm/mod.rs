@@ -6,6 +6,7 @@ mod emulate;
 mod errata;
 mod generator;
 mod interface;
+mod lives;
 mod order;
 mod package;
 mod register_set;
@@ -13,6 +14,7 @@ mod registers;
 mod scoreboard;
 mod send;
 mod sources;
+mod spill;
 mod thread;
 
 pub use crate::zebin::{Arbitration, Environment};
@@ -174,12 +176,16 @@ impl Assembler {
         register
     }
 
+    fn lives(&self) -> lives::Lives {
+        lives::Lives::of(&self.code, self.virtual_bytes.len(), self.labels)
+    }
+
     /// The most registers that the virtual ones take at once.
     fn peak_virtual_registers(&self) -> u32 {
         if self.virtual_bytes.is_empty() {
             return 0;
         }
-        allocate::peak(&self.code, &self.virtual_bytes, self.labels, self.generation.grf_bytes)
+        self.lives().peak(&self.virtual_bytes, self.generation.grf_bytes)
     }
 
     /// Places the virtual registers, and adds the scoreboard.

@@ -33,6 +33,16 @@ impl Assembler {
         if self.is_generated {
             super::copies::remove(&mut self);
         }
+        let spilling;
+        let interface = if self.is_generated && interface.environment.scratch_bytes > 0 {
+            let file = RegisterFile { total: interface.environment.registers, reserved: payload.registers() };
+            // The payload has its place for scratch memory already.
+            let environment = Environment { scratch_bytes: self.spill(file)?.max(1), ..interface.environment };
+            spilling = Interface { environment, ..interface.clone() };
+            &spilling
+        } else {
+            interface
+        };
         // IGC compacts nothing for XeHPC's first steppings.
         let compacts = self.is_generated && (self.target.arch != Arch::XeHpc || self.target.has_int64());
         let mut finished = self.into_finished(interface, payload, sources, false)?;

@@ -195,10 +195,10 @@ impl Assembler {
     }
 
     pub fn wait_for_fence(&mut self, answer: Operand) {
-        match self.generation.encoding {
+        match self.generation.has_sendg {
             // Its fences answer with nothing but their token.
-            Encoding::Xe3p => self.op(Opcode::Sync(SyncKind::AllWritten), 1, Operand::NULL, [Operand::NULL]),
-            _ => self.op(Opcode::Mov, 8, Operand::NULL, [answer.typed(Type::UD).strided(1)]),
+            true => self.op(Opcode::Sync(SyncKind::AllWritten), 1, Operand::NULL, [Operand::NULL]),
+            false => self.op(Opcode::Mov, 8, Operand::NULL, [answer.typed(Type::UD).strided(1)]),
         }
     }
 
@@ -256,7 +256,7 @@ impl Assembler {
 
     /// Tells a barrier that this thread has arrived. It may overwrite the register `temporary`.
     pub fn signal_barrier(&mut self, barrier: Barrier, temporary: Operand, r0: Operand) -> Result<()> {
-        let takes_r0 = self.generation.encoding == Encoding::Xe3p && barrier == Barrier::Group;
+        let takes_r0 = self.generation.has_sendg && barrier == Barrier::Group;
         if !takes_r0 {
             self.barrier_header(barrier, temporary, r0)?;
         }

@@ -20,7 +20,7 @@ pub use mma::{Engine, mma_layouts, multiplier};
 pub use unpack::free_bias;
 
 use super::asm::{Assembler, GlobalAccess, Interface, Parameter, Payload, R0, Sources};
-use super::isa::message::Operation;
+use super::isa::message::{Operation, Scratch};
 use super::isa::{Flag, Inst, Message, Opcode, Operand, Type};
 use crate::binary::Binary;
 use crate::error::{Result, invalid, unsupported};
@@ -33,8 +33,18 @@ use scope::{Memo, Scope};
 const CR0_DENORMALS: u32 = 0x4c0;
 
 pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
+    lower(target, kernel, false, listing)
+}
+
+/// As [`compile`], but what the registers cannot hold goes to scratch memory.
+pub fn compile_spilling(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -> Result<Binary> {
+    lower(target, kernel, true, listing)
+}
+
+fn lower(target: &Target, kernel: &Kernel, spills: bool, listing: Option<&mut String>) -> Result<Binary> {
     let Some(generation) = target.xe() else { unsupported!("{} is not an Xe target", target.arch) };
-    let interface = interface(target, generation, kernel);
+    let mut interface = interface(target, generation, kernel);
+    interface.environment.scratch_bytes = if spills { Scratch::MAX_BYTES } else { 0 };
     interface.check(target, generation)?;
     let payload = interface.place(generation)?;
 
@@ -43,6 +53,9 @@ pub fn compile(target: &Target, kernel: &Kernel, listing: Option<&mut String>) -
     asm.always_emulates_int64 = kernel.options.force_emulate64;
     asm.prologue(&interface, &payload)?;
     asm.op(Opcode::Or, 1, Operand::CR0, [Operand::CR0, Operand::number(CR0_DENORMALS)]);
+    if spills {
+        asm.open_scratch(&payload);
+    }
     Lowering::new(target, kernel, &mut asm, Inputs::Launch(&interface, &payload)).run()?;
     asm.epilogue(&interface, &payload, R0);
     asm.into_binary(&interface, &payload, &Sources::default(), listing)

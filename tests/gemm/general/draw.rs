@@ -24,6 +24,8 @@ pub enum Way {
     UnknownSizes,
     /// The first choice for a much larger problem.
     Large,
+    /// Near that, but with too few registers.
+    Cramped,
     /// On Hopper, a random strategy with this seed.
     Ring(u64),
     /// Likewise, of the stream loop.
@@ -44,7 +46,7 @@ struct Dice(Rng);
 
 impl Dice {
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.0.usize(..choices.len())]
+        super::pick(&mut self.0, choices)
     }
 
     fn one_in(&mut self, odds: u32) -> bool {

@@ -23,32 +23,32 @@ fn with_plain_product(rng: &mut Rng, problem: &mut Problem) {
     (problem.row_sums, problem.column_sums, problem.mode) = (None, None, Mode::empty());
 }
 
+pub fn long_chain(number: u64) -> Case {
+    let case = Case::draw_changed(number, |rng, problem, units| {
+        with_plain_product(rng, problem);
+        *units = [pick(rng, &[129, 136]), pick(rng, &[129, 132, 160, 160]), 64];
+        let dtype = pick(rng, &[F16, F16, F16, Bf16, F32, S32, S8, U8, F8E4M3, F4E2M1, S4, U4]);
+        problem.c = Operand::new(dtype, problem.c.order);
+        problem.c.scales = pick(rng, &[None, None, Some(Grouped::per_column(Bf16)), Some(Grouped::new(F32, [1, 1]))]);
+        problem.batch_dims = problem.batch_dims.min(1);
+        problem.post_ops = PostOps::NONE;
+        for _ in 0..pick(rng, &[0, 1, 2, 3, 5, 26]) {
+            use Broadcast::*;
+            let types = [dtype, dtype, F16, F32, Bf16, S8, U8, S32, F8E5M2, F8E4M3, F4E3M0, S4];
+            let broadcast = pick(rng, &[Scalar, PerRow, PerColumn, RowMajor, RowMajor, ColMajor]);
+            let operand = PostOperand::new(pick(rng, &types), broadcast);
+            let relu = PostOp::Eltwise(Eltwise::new(Function::Relu, 0.0, 0.0));
+            let binary = if problem.post_ops.len() < 4 && rng.bool() { Binary::Mul } else { Binary::Add };
+            let sum = PostOp::Sum(Sum { scale: pick(rng, &[1.0, -0.5]), zero_point: 0, dtype: None });
+            let step = pick(rng, &[PostOp::Binary(binary, operand), PostOp::Binary(binary, operand), relu, sum]);
+            problem.post_ops.push(step).or_else(|_| problem.post_ops.push(relu)).unwrap();
+        }
+    });
+    Case { way: Way::Large, ..case }
+}
+
 pub fn chains_on_large_tiles(device: &Device, count: u32) {
-    let draw = |number| {
-        let case = Case::draw_changed(number, |rng, problem, units| {
-            with_plain_product(rng, problem);
-            *units = [pick(rng, &[129, 136]), pick(rng, &[129, 132, 160, 160]), 64];
-            let dtype = pick(rng, &[F16, F16, F16, Bf16, F32, S32, S8, U8, F8E4M3, F4E2M1, S4, U4]);
-            problem.c = Operand::new(dtype, problem.c.order);
-            problem.c.scales =
-                pick(rng, &[None, None, Some(Grouped::per_column(Bf16)), Some(Grouped::new(F32, [1, 1]))]);
-            problem.batch_dims = problem.batch_dims.min(1);
-            problem.post_ops = PostOps::NONE;
-            for _ in 0..pick(rng, &[0, 1, 2, 3, 5, 26]) {
-                use Broadcast::*;
-                let types = [dtype, dtype, F16, F32, Bf16, S8, U8, S32, F8E5M2, F8E4M3, F4E3M0, S4];
-                let broadcast = pick(rng, &[Scalar, PerRow, PerColumn, RowMajor, RowMajor, ColMajor]);
-                let operand = PostOperand::new(pick(rng, &types), broadcast);
-                let relu = PostOp::Eltwise(Eltwise::new(Function::Relu, 0.0, 0.0));
-                let binary = if problem.post_ops.len() < 4 && rng.bool() { Binary::Mul } else { Binary::Add };
-                let sum = PostOp::Sum(Sum { scale: pick(rng, &[1.0, -0.5]), zero_point: 0, dtype: None });
-                let step = pick(rng, &[PostOp::Binary(binary, operand), PostOp::Binary(binary, operand), relu, sum]);
-                problem.post_ops.push(step).or_else(|_| problem.post_ops.push(relu)).unwrap();
-            }
-        });
-        Case { way: Way::Large, ..case }
-    };
-    run_cases(device, count, draw, Case::check);
+    run_cases(device, count, long_chain, Case::check);
 }
 
 /// The scale of a group whose largest magnitude is `most`.
@@ -99,29 +99,26 @@ fn check_computed_scales(case: &Case, device: &Device, strategy: &mut String) ->
     }
 }
 
+pub fn with_computed_scales(number: u64) -> Case {
+    let case = Case::draw_changed(number, |rng, problem, units| {
+        with_plain_product(rng, problem);
+        let group = pick(rng, &[[1, 32], [1, 32], [1, 16], [1, 16], [32, 1], [1, 1], [2, 4], [8, 32], [32, 16]]);
+        let (kind, dtype) = match rng.bool() {
+            true => (ComputedScales::Mx, E8M0),
+            false => (ComputedScales::Float, pick(rng, &[F8E4M3, F8E4M3, F16, F32])),
+        };
+        let scales = Grouped { order: pick(rng, &[Order::RowMajor, Order::ColMajor]), ..Grouped::new(dtype, group) };
+        let c = pick(rng, &[F4E2M1, F4E2M1, F4E3M0, F8E4M3, F8E5M2, S8]);
+        problem.c = Operand { scales: Some(scales), ..Operand::new(c, problem.c.order) };
+        problem.computed_scales = Some(kind);
+        *units = if number % 4 == 0 { [128, 160, 64] } else { [group[0].into(), group[1].into(), 1] };
+        problem.batch_dims = problem.batch_dims.min(2 - u8::from(number % 4 == 0));
+    });
+    Case { way: if number % 4 == 0 { Way::Large } else { case.way }, ..case }
+}
+
 pub fn computed_scales(device: &Device, count: u32) {
-    // With only 128 registers, 32 lines of C may be refused: docs/quantization.md states that limit.
-    let is_cramped = device.target().xe().is_some_and(|xe| xe.register_counts == [128]);
-    let largest = if is_cramped { [16, 16] } else { [8, 32] };
-    let draw = |number| {
-        let case = Case::draw_changed(number, |rng, problem, units| {
-            with_plain_product(rng, problem);
-            let group = pick(rng, &[[1, 32], [1, 32], [1, 16], [1, 16], [32, 1], [1, 1], [2, 4], largest, [8, 16]]);
-            let (kind, dtype) = match rng.bool() {
-                true => (ComputedScales::Mx, E8M0),
-                false => (ComputedScales::Float, pick(rng, &[F8E4M3, F8E4M3, F16, F32])),
-            };
-            let scales =
-                Grouped { order: pick(rng, &[Order::RowMajor, Order::ColMajor]), ..Grouped::new(dtype, group) };
-            let c = pick(rng, &[F4E2M1, F4E2M1, F4E3M0, F8E4M3, F8E5M2, S8]);
-            problem.c = Operand { scales: Some(scales), ..Operand::new(c, problem.c.order) };
-            problem.computed_scales = Some(kind);
-            *units = if number % 4 == 0 { [128, 160, 64] } else { [group[0].into(), group[1].into(), 1] };
-            problem.batch_dims = problem.batch_dims.min(2 - u8::from(number % 4 == 0));
-        });
-        Case { way: if number % 4 == 0 { Way::Large } else { case.way }, ..case }
-    };
-    run_cases(device, count, draw, check_computed_scales);
+    run_cases(device, count, with_computed_scales, check_computed_scales);
 }
 
 pub fn upload(device: &Device, dtype: DataType, values: &[f64]) -> Buffer {

@@ -11,7 +11,7 @@ mod tensor;
 
 use crate::case::{config, simulator};
 use draw::{Case, Way};
-use ngenrs::gemm::{self, Desc, Role, Sizes};
+use ngenrs::gemm::{self, Desc, Problem, Role, Sizes, Strategy};
 use ngenrs::runtime::{Arguments, Buffer, Cache, Device, Kernel, SideArgument};
 use ngenrs::{Error, Result};
 use proptest::test_runner::RngSeed;
@@ -21,9 +21,12 @@ fn pick<T: Copy>(rng: &mut fastrand::Rng, choices: &[T]) -> T {
 }
 
 impl Case {
+    fn specialized(&self, arguments: &Arguments) -> Problem {
+        arguments.call().specialize(self.problem).with_side_placements(&self.sizes, &arguments.side_placements())
+    }
+
     fn desc(&self, device: &Device, arguments: &Arguments, entry: usize, sizes: Sizes) -> Result<Desc> {
-        let (target, problem) = (hopper::target_of(device), arguments.call().specialize(self.problem));
-        let problem = problem.with_side_placements(&self.sizes, &arguments.side_placements());
+        let (target, problem) = (hopper::target_of(device), self.specialized(arguments));
         let selected: Vec<_> = gemm::select(&target, &problem, &sizes)?.iter().map(|entry| entry.strategy).collect();
         if let Way::Any(seed) = self.way {
             return Ok(quantized::any_strategy(&target, &problem, selected[0], seed));
@@ -42,26 +45,54 @@ impl Case {
         Sizes::new([m, n, k].map(|extent| 129 * extent), [lda, ldb, ldc].map(|ld| 129 * ld))
     }
 
-    /// The buffers' bytes after a launch.
-    fn run(&self, device: &Device, strategy: &mut String) -> Result<Vec<Vec<u8>>> {
-        let upload = |tensor: &tensor::Tensor| Buffer::with_bytes(device, &tensor.memory());
-        let buffers: Vec<Buffer> = self.tensors.iter().map(upload).collect::<Result<_>>()?;
-        let sides = self.problem.sides().zip(self.tensors.iter().zip(&buffers).skip(3));
-        let sides: Vec<_> = sides
+    fn upload(&self, device: &Device) -> Result<Vec<Buffer>> {
+        self.tensors.iter().map(|tensor| Buffer::with_bytes(device, &tensor.memory())).collect()
+    }
+
+    fn sides<'a>(&self, buffers: &'a [Buffer]) -> Vec<SideArgument<'a>> {
+        let sides = self.problem.sides().zip(self.tensors.iter().zip(buffers).skip(3));
+        sides
             .map(|((side, values), (tensor, buffer))| match values.is_host {
                 true => SideArgument::host(side, tensor.value(0)),
                 false => {
                     SideArgument { offset: tensor.offset, strides: tensor.strides(), ..SideArgument::new(side, buffer) }
                 }
             })
-            .collect();
-        let arguments = Arguments {
+            .collect()
+    }
+
+    fn arguments<'a>(&self, buffers: &'a [Buffer], sides: &'a [SideArgument<'a>]) -> Arguments<'a> {
+        Arguments {
             alpha: self.alpha,
             beta: self.beta,
             offsets: Role::ALL.map(|role| self.tensors[role as usize].offset),
-            sides: &sides,
+            sides,
             ..Arguments::new(self.sizes, [&buffers[0], &buffers[1], &buffers[2]])
-        };
+        }
+    }
+
+    /// Generates every entry, for the case's sizes and for larger ones.
+    fn check_entries(&self, device: &Device, strategy: &mut String) -> std::result::Result<(), String> {
+        let buffers = self.upload(device).unwrap();
+        let (target, problem) = (*device.target(), self.specialized(&self.arguments(&buffers, &self.sides(&buffers))));
+        if problem.a.dtype == ngenrs::DataType::F64 && !target.has_f64() {
+            return Ok(());
+        }
+        for sizes in [self.sizes, self.enlarged()] {
+            for entry in gemm::select(&target, &problem, &sizes).map_err(|error| error.to_string())? {
+                *strategy = entry.strategy.to_string();
+                let made = Desc::new(target, problem, entry.strategy).and_then(|desc| desc.generate());
+                made.map_err(|error| error.to_string())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The buffers' bytes after a launch.
+    fn run(&self, device: &Device, strategy: &mut String) -> Result<Vec<Vec<u8>>> {
+        let buffers = self.upload(device)?;
+        let sides = self.sides(&buffers);
+        let arguments = self.arguments(&buffers, &sides);
         let unknown = Sizes {
             batch: self.sizes.batch,
             batch_strides: [[Sizes::UNKNOWN; 4]; 3],
@@ -74,6 +105,13 @@ impl Case {
             }
             Way::Entry(entry) => Some(self.desc(device, &arguments, entry, self.sizes)?),
             Way::Large => Some(self.desc(device, &arguments, 0, self.enlarged())?),
+            Way::Cramped => {
+                let own = self.desc(device, &arguments, 0, self.sizes)?;
+                let large = *self.desc(device, &arguments, 0, self.enlarged())?.strategy();
+                let large =
+                    Desc::new(*own.target(), *own.problem(), Strategy { access: own.strategy().access, ..large });
+                Some(large.ok().as_ref().and_then(crate::spill::cramped).unwrap_or(own))
+            }
             Way::Wide(entry) => {
                 Some(self.desc(device, &arguments, entry, Sizes { m: self.sizes.m, ..self.enlarged() })?)
             }
@@ -140,6 +178,19 @@ fn run_cases(device: &Device, count: u32, draw: impl Fn(u64) -> Case, check: Che
         }
     }
     assert_eq!(failures, 0, "NGENRS_TEST_ONLY=N runs case N alone");
+}
+
+pub fn every_entry(product: &str) {
+    let draw = |number| match number % 4 {
+        0 => epilogue::long_chain(number),
+        1 => epilogue::with_computed_scales(number / 4),
+        _ => Case::draw(number),
+    };
+    run_cases(&simulator(product), 8, draw, Case::check_entries);
+}
+
+pub fn with_spills(device: &Device) {
+    run_cases(device, 6, |number| Case { way: Way::Cramped, ..Case::draw(number) }, Case::check);
 }
 
 pub fn on_the_simulator(product: &str) {

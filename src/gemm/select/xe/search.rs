@@ -101,7 +101,8 @@ impl Space<'_> {
         found.extend(found.first().and_then(|best| launch.best_split(best)));
 
         let [m, n] = self.epilogue.least_tile;
-        let mut strategy = Strategy { tile: [m.max(self.least_m()), n.max(16), self.least_k(m)], ..SIMPLEST };
+        let smallest = Strategy { tile: [m.max(self.least_m()), n.max(16), self.least_k(m)], ..SIMPLEST };
+        let mut strategy = self.fitted(smallest).unwrap_or(smallest);
         let thread = self.thread(&strategy);
         let modelled_cycles = launch.cycles(&mut strategy, &thread);
         let entries = found.iter().map(|it| Entry { strategy: it.strategy, modelled_cycles: it.cycles }).collect();

@@ -87,7 +87,7 @@ impl Checker<'_> {
     }
 
     fn wide_descriptor(&self, inst: &Inst, message: &Message) -> Verdict {
-        rule(self.encoding == Encoding::Xe3p, "sendg needs Xe3P")?;
+        rule(self.generation.has_sendg, "sendg needs Xe3P, with its 64-bit addressing")?;
         rule(
             message.address_registers < 32 && message.data_registers < 32,
             "each source of sendg has at most 31 registers",

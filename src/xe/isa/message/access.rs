@@ -136,7 +136,7 @@ impl Access {
         rule(lanes.is_power_of_two() && lanes <= 32, "the execution size must be 1, 2, 4, 8, 16 or 32")?;
         let has_base = matches!(self.space, Space::UnsignedOffsets | Space::SignedOffsets) || self.base.is_some();
         rule(
-            super::uses_sendg(generation) || !has_base && self.scale == 1 && !self.overfetch,
+            generation.has_sendg || !has_base && self.scale == 1 && !self.overfetch,
             "only Xe3P has a base address, a scale and overfetch",
         )?;
         rule(self.offset == [0; 2] || generation.has_block_offsets, "immediate offsets begin with Xe2")?;

@@ -1,7 +1,7 @@
 //! Messages that move no data: fences, the barrier's signal and the end of a thread. One lane sends each.
 
+use super::Message;
 use super::function::*;
-use super::{Message, uses_sendg};
 use crate::target::{Arch, XeGeneration};
 
 /// Who is to see the thread's earlier writes. Before the load/store cache, everyone does.
@@ -57,7 +57,7 @@ impl Message {
             Fence::Slm => (SHARED_LOCAL_MEMORY, FenceScope::Group, Flush::None),
             Fence::Global(scope, flush) => (UNTYPED_GLOBAL_MEMORY, scope, flush),
         };
-        if uses_sendg(generation) {
+        if generation.has_sendg {
             return Self::raw_wide(
                 function,
                 (LSC_FENCE | (flush as u32) << 8 | (scope as u32) << 11).into(),
@@ -107,7 +107,7 @@ impl Message {
 
     /// Tells the group's barrier that this thread has arrived. Dword 2 of its payload names the barrier.
     pub fn barrier_signal(generation: &XeGeneration) -> Self {
-        match uses_sendg(generation) {
+        match generation.has_sendg {
             true => Self::raw_wide(GATEWAY, u64::from(SIGNAL_BARRIER) | ONLY_LIVE_THREADS, [0, 1, 0]),
             false => Self::with_lengths(generation, GATEWAY, [SIGNAL_BARRIER, 0], [0, 1, 0]),
         }
@@ -115,7 +115,7 @@ impl Message {
 
     /// From XeHPC.
     pub fn named_barrier_signal(generation: &XeGeneration) -> Self {
-        match uses_sendg(generation) {
+        match generation.has_sendg {
             true => Self::raw_wide(GATEWAY, SIGNAL_NAMED_BARRIER, [0, 1, 0]),
             false => Self::barrier_signal(generation),
         }
@@ -124,7 +124,7 @@ impl Message {
     /// Its payload is the thread's r0.
     pub fn end_of_thread(generation: &XeGeneration) -> Self {
         let function = if generation.has_lsc { GATEWAY } else { THREAD_SPAWNER };
-        let message = match uses_sendg(generation) {
+        let message = match generation.has_sendg {
             true => Self::raw_wide(function, 0, [0, 1, 0]),
             false => Self::with_lengths(generation, function, [END_THREAD, 0], [0, 1, 0]),
         };

@@ -3,7 +3,7 @@
 //! The rules are those of vISA's verifier.
 
 use super::function::{SHARED_LOCAL_MEMORY, UNTYPED_GLOBAL_MEMORY};
-use super::{Access, BlockKind, Data, DataSize, Message, Operation, Rule, Space, rule, uses_sendg};
+use super::{Access, BlockKind, Data, DataSize, Message, Operation, Rule, Space, rule};
 use crate::target::XeGeneration;
 
 const LOAD: u32 = 0;
@@ -48,7 +48,7 @@ pub(super) fn encode(access: &Access, generation: &XeGeneration, lanes: u32) -> 
         _ => {}
     }
     let function = if is_slm { SHARED_LOCAL_MEMORY } else { UNTYPED_GLOBAL_MEMORY };
-    if uses_sendg(generation) {
+    if generation.has_sendg {
         let message = Message::raw_wide(function, wide_descriptor(access, &fields)?, fields.lengths);
         return Ok(Message { indirect: [access.base, None], ..message });
     }

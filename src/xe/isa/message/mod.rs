@@ -10,6 +10,7 @@ mod cache;
 mod control;
 mod legacy;
 mod lsc;
+mod scratch;
 mod transfer;
 
 pub use access::{Access, Data, DataSize, Operation, Space};
@@ -17,6 +18,7 @@ pub use atomic::AtomicOp;
 pub use block::{Block, BlockKind};
 pub use cache::{Cache, CacheHint};
 pub use control::{Fence, FenceScope, Flush};
+pub(crate) use scratch::Scratch;
 pub use transfer::{Addressing, Transfer};
 
 use crate::target::{Encoding, XeGeneration};
@@ -146,9 +148,4 @@ impl Message {
             (number, _) => NAMES[usize::from(number & 15)],
         }
     }
-}
-
-/// Intel's driver runs Xe3P with "efficient 64-bit addressing", in which every message is a `sendg`.
-fn uses_sendg(generation: &XeGeneration) -> bool {
-    generation.encoding == Encoding::Xe3p
 }

@@ -1,6 +1,6 @@
 //! The message that each generation has for a plain load or store of global memory (A64) or SLM.
 
-use super::{Access, Block, Cache, CacheHint, Data, DataSize, Message, Operation, Space, uses_sendg};
+use super::{Access, Block, Cache, CacheHint, Data, DataSize, Message, Operation, Space};
 use crate::error::{Result, unsupported};
 use crate::target::{Arch, Target, XeGeneration};
 
@@ -104,7 +104,7 @@ impl Access {
         if self.is_legacy() || self.space == Space::Slm {
             return self;
         }
-        let overfetch = target.xe().is_some_and(uses_sendg)
+        let overfetch = target.xe().is_some_and(|generation| generation.has_sendg)
             && matches!(self.operation, Operation::Load | Operation::Prefetch)
             && !matches!(self.data, Data::Block2d(_));
         Self { cache: Cache::from_hint(target, hint, self.operation), overfetch, ..self }
