@@ -126,7 +126,8 @@ impl Layout {
 
     /// One more than the last slot in use.
     pub fn span(&self) -> u32 {
-        self.slot(self.shape().map(|extent| extent - 1)) + 1
+        let modes = Axis::BOTH.into_iter().flat_map(|axis| self.modes(axis));
+        1 + modes.map(|mode| (mode.size - 1) * mode.stride).sum::<u32>()
     }
 
     pub fn slot(&self, at: [u32; 2]) -> u32 {

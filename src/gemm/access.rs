@@ -6,6 +6,12 @@ use crate::ir::Access;
 use crate::layout::Axis;
 use crate::target::Target;
 
+// Of a matrix that 2D blocks move: cl_intel_subgroup_2d_block_io, "Restrictions". The pitch has 24 bits in the message.
+pub(super) const PITCH_UNIT_BYTES: i64 = 16;
+pub(super) const MAX_PITCH_BYTES: i64 = 1 << 24;
+pub(super) const MIN_LINE_BYTES: i64 = 64;
+pub(super) const MAX_LINES: i64 = 1 << 24;
+
 /// The rule of `access` that the operand breaks, if any. `alignment` is that of its first element.
 pub(super) fn broken_rule(
     target: &Target,
@@ -26,12 +32,14 @@ pub(super) fn broken_rule(
             (pitch % 4 == 0, "a leading dimension that is a multiple of 4 bytes"),
             (width % 4 == 0, "a contiguous extent that is a multiple of 4 bytes"),
         ],
-        // cl_intel_subgroup_2d_block_io, "Restrictions"; the pitch has 24 bits in the message.
         Access::Block if target.xe().is_some_and(|generation| generation.has_block_2d) => &[
             (alignment >= 64, "an address that is a multiple of 64 bytes"),
-            (pitch % 16 == 0, "a leading dimension that is a multiple of 16 bytes"),
-            (width % 4 == 0 && width >= 64, "a contiguous extent of at least 64 bytes, and a multiple of 4"),
-            (pitch <= 1 << 24 && operand.lines <= 1 << 24, "at most 2^24 lines, at most 2^24 bytes apart"),
+            (pitch % PITCH_UNIT_BYTES == 0, "a leading dimension that is a multiple of 16 bytes"),
+            (
+                width % 4 == 0 && width >= MIN_LINE_BYTES,
+                "a contiguous extent of at least 64 bytes, and a multiple of 4",
+            ),
+            (pitch <= MAX_PITCH_BYTES && operand.lines <= MAX_LINES, "at most 2^24 lines, at most 2^24 bytes apart"),
         ],
         // The CUDA driver API, cuTensorMapEncodeTiled. It also suits lanes that move vectors.
         Access::Block => &[

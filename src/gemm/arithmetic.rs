@@ -10,6 +10,7 @@ use crate::ir::SCALED_DEPTH;
 use crate::layout::Axis;
 use crate::target::Target;
 use crate::types::DataType::{self, *};
+use num_integer::gcd;
 
 pub(super) const FACTORS: [Role; 2] = [Role::A, Role::B];
 /// A tile with at most this many rows has fewer sums to scale than a group has elements.
@@ -77,10 +78,6 @@ pub(super) struct Arithmetic {
     pub period: u32,
     /// A and B have one size and are multiplied as they are stored, or on Xe's `mad` merely widened.
     pub is_plain: bool,
-}
-
-pub(super) fn gcd(a: u32, b: u32) -> u32 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 /// The k of a group; 0 for all of it.

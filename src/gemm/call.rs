@@ -1,14 +1,11 @@
 //! One launch's sizes, scalars and places in memory, and the checks that need no kernel.
 
+use super::access::{MAX_LINES, MAX_PITCH_BYTES, MIN_LINE_BYTES, PITCH_UNIT_BYTES};
 use super::sizes::{LD_NAMES, check_strides};
 use super::{Footprint, Grouped, MAX_ALIGNMENT, Problem, Role, Scalar, Side, Sizes, Strides};
 use crate::error::{Result, invalid};
 use crate::layout::Axis;
 use crate::types::DataType;
-
-/// What 2D block messages and vectors ask of a leading dimension.
-const PITCH_UNIT_BYTES: i64 = 16;
-const MAX_PITCH_BYTES: i64 = 1 << 24;
 
 /// Where a tensor lies in its buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,7 +57,7 @@ impl SidePlacement {
         let suits_blocks = pitch_bits % (8 * PITCH_UNIT_BYTES) == 0 && pitch_bits <= 8 * MAX_PITCH_BYTES;
         let line_bits = footprint.length * footprint.element_bits;
         let has_block_lines =
-            line_bits % (8 * PITCH_UNIT_BYTES) == 0 && line_bits >= 8 * 64 && footprint.lines <= 1 << 24;
+            line_bits % (8 * PITCH_UNIT_BYTES) == 0 && line_bits >= 8 * MIN_LINE_BYTES && footprint.lines <= MAX_LINES;
         self.placement.is_some_and(|placement| placement.least_alignment(values.dtype, &footprint) == MAX_ALIGNMENT)
             && (suits_blocks || !values.is_matrix())
             && (has_block_lines || !self.side.role().k_axis().is_some_and(|k_axis| values.lies_across(k_axis)))

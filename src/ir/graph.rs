@@ -40,10 +40,13 @@ impl<'a> Graph<'a> {
     fn reach(&self, is_root: impl Fn(&Op) -> bool) -> Reached {
         let mut ops = vec![false; self.heads.len()];
         let mut work: Vec<usize> = (0..self.kernel.ops.len()).filter(|&op| is_root(&self.kernel.ops[op])).collect();
+        work.iter().for_each(|&root| ops[root] = true);
         while let Some(node) = work.pop() {
-            if !std::mem::replace(&mut ops[node], true) {
-                let edges = std::iter::successors(self.heads[node], |&edge| self.edges[edge as usize].1);
-                work.extend(edges.map(|edge| self.edges[edge as usize].0 as usize));
+            let edges = std::iter::successors(self.heads[node], |&edge| self.edges[edge as usize].1);
+            for next in edges.map(|edge| self.edges[edge as usize].0 as usize) {
+                if !std::mem::replace(&mut ops[next], true) {
+                    work.push(next);
+                }
             }
         }
         ops.truncate(self.kernel.ops.len() + self.kernel.values.len());

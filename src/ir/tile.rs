@@ -3,6 +3,7 @@
 use super::{MAX_LENGTH, Tile, Value, View};
 use crate::layout::{Axis, Layout, Mode, corners};
 use crate::types::DataType;
+use std::ops::Range;
 
 /// A tile is a window on a storage, which its parts and aliases share.
 #[derive(Debug, Clone, Copy)]
@@ -17,19 +18,28 @@ pub struct TileInfo {
 impl TileInfo {
     /// Cuts the tile's slots into runs that vectors of at most `longest` can hold: each run's first slot and length.
     pub fn runs(&self, longest: u32) -> Vec<(u32, u32)> {
-        let mut slots: Vec<u32> = corners(self.layout.shape(), [1, 1]).map(|at| self.layout.slot(at)).collect();
-        slots.sort_unstable();
-        slots.dedup();
         let mut runs = Vec::new();
-        for mut rest in slots.chunk_by(|a, b| a + 1 == *b) {
-            while let Some(&slot) = rest.first() {
-                let fits = 1 << (rest.len() as u32).min(longest.clamp(1, MAX_LENGTH)).ilog2();
+        for Range { start: mut slot, end } in self.stretches() {
+            while slot < end {
+                let fits = 1 << (end - slot).min(longest.clamp(1, MAX_LENGTH)).ilog2();
                 let length: u32 = 1 << ((self.first_slot + slot) | fits).trailing_zeros();
                 runs.push((slot, length));
-                rest = &rest[length as usize..];
+                slot += length;
             }
         }
         runs
+    }
+
+    /// The slots that hold elements.
+    fn stretches(&self) -> Vec<Range<u32>> {
+        let all = 0..self.layout.elements();
+        if self.layout.nested_slots() == Some(all.end) {
+            return vec![all];
+        }
+        let mut slots: Vec<u32> = corners(self.layout.shape(), [1, 1]).map(|at| self.layout.slot(at)).collect();
+        slots.sort_unstable();
+        slots.dedup();
+        slots.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len() as u32).collect()
     }
 }
 

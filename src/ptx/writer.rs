@@ -28,12 +28,12 @@ impl Display for Arg {
             Self::Word(index) => ("%r", index),
             Self::Wide(index) => ("%d", index),
             Self::Predicate(index) => ("%p", index),
-            Self::Integer(bits) => return bits.fmt(f),
+            Self::Integer(bits) => return f.write_str(itoa::Buffer::new().format(*bits)),
             Self::Float(bits) => return write!(f, "0f{bits:08X}"),
             Self::Double(bits) => return write!(f, "0d{bits:016X}"),
         };
         f.write_str(prefix)?;
-        index.fmt(f)
+        f.write_str(itoa::Buffer::new().format(*index))
     }
 }
 
@@ -73,6 +73,9 @@ pub(super) const PAIR: &str = "%pair";
 /// A register with the address of the IR's shared memory.
 pub(super) const SHARED: &str = "%shared";
 
+/// About an instruction's length.
+const TEXT_BYTES_PER_OP: usize = 32;
+
 pub(super) struct Writer<'a> {
     pub kernel: &'a Kernel,
     pub body: String,
@@ -105,7 +108,7 @@ impl<'a> Writer<'a> {
         }
         Self {
             kernel,
-            body: String::with_capacity(32 << 10),
+            body: String::with_capacity((32 << 10) + TEXT_BYTES_PER_OP * kernel.ops.len()),
             instructions: 0,
             blocks: Vec::new(),
             zero_bits: super::value::constant_zero_bits(kernel),

@@ -4,6 +4,7 @@ pub(crate) mod compaction;
 mod ip_version;
 mod xe;
 
+pub(crate) use xe::CACHE_LINE_BYTES;
 pub use xe::{Encoding, XeGeneration};
 
 use crate::error::{Error, Result, invalid};

@@ -2,6 +2,9 @@
 
 use super::Arch;
 
+/// Of every cache of every generation, that of instructions included.
+pub(crate) const CACHE_LINE_BYTES: u32 = 64;
+
 /// The family of bit layouts that instructions have.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Encoding {

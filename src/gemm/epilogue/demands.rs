@@ -7,10 +7,9 @@ use crate::gemm::pack::{BLOCK_BYTES, PANEL_LINES};
 use crate::gemm::{Grouped, Problem, Role, Side, Strategy};
 use crate::ir::Access;
 use crate::layout::Axis;
-use crate::target::Target;
+use crate::target::{CACHE_LINE_BYTES, Target};
 use crate::types::DataType;
 
-const CACHE_LINE_BYTES: u32 = 64;
 /// Of a group whose scale is computed. One subgroup's tile must hold it.
 const MAX_GROUP_SIDE: u32 = 32;
 const MAX_GROUP_ELEMENTS: u32 = 512;

@@ -1,13 +1,12 @@
 //! A or B from memory to the type and layout that is multiplied, for whole bytes and for 4-bit elements alike.
 
-use super::work::CACHE_LINE_BYTES;
 use crate::backend;
 use crate::gemm::Role;
 use crate::gemm::interface::Gemm;
 use crate::gemm::pack::Panels;
 use crate::ir::{Builder, Compare, Place, Source, Tile, Value, View};
 use crate::layout::{Axis, Layout, corners};
-use crate::target::Target;
+use crate::target::{CACHE_LINE_BYTES, Target};
 use crate::types::DataType;
 
 #[derive(Clone, Copy)]

@@ -1,12 +1,12 @@
 //! How a loop cuts its tile and its step into products, and when it meets the end of a group.
 
-use super::work::CACHE_LINE_BYTES;
-use crate::gemm::arithmetic::{Applied, Arithmetic, FACTORS, gcd};
+use crate::gemm::arithmetic::{Applied, Arithmetic, FACTORS};
 use crate::gemm::{MainLoop, Problem, Role, Strategy};
 use crate::ir::{Builder, Value};
-use crate::target::Target;
+use crate::target::{CACHE_LINE_BYTES, Target};
 use crate::types::DataType;
 use crate::xe::lower::Engine;
+use num_integer::gcd;
 
 /// When values that go with groups along k change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,10 +1,11 @@
 //! Brings a work-group's A and B into the cache some steps before they are loaded. Each subgroup takes a share.
 
 use super::feed::Feed;
-use super::work::{CACHE_LINE_BYTES, Work};
+use super::work::Work;
 use crate::gemm::pack::{self, Panels};
 use crate::ir::{Access, Address, Builder, Place, Value};
 use crate::layout::Axis;
+use crate::target::CACHE_LINE_BYTES;
 use crate::types::DataType::{S64, U64};
 use smallvec::SmallVec;
 

@@ -12,7 +12,7 @@ use super::lines::Lines;
 use super::lookup::Schedule;
 use super::pace::Cadence;
 use super::prefetch::Prefetcher;
-use super::work::{CACHE_LINE_BYTES, Work};
+use super::work::Work;
 use crate::error::Result;
 use crate::gemm::arithmetic::FACTORS;
 use crate::gemm::epilogue::Lookahead;
@@ -21,6 +21,7 @@ use crate::gemm::pack::{BLOCK_BYTES, PANEL_LINES};
 use crate::gemm::{Role, Strategy};
 use crate::ir::{Builder, Compare, Tile, Value};
 use crate::layout::{Axis, Layout, corners};
+use crate::target::CACHE_LINE_BYTES;
 use crate::types::DataType;
 
 pub(in crate::gemm) const STAGES: u32 = 2;

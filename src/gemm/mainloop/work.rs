@@ -14,8 +14,6 @@ use crate::gemm::{MainLoop, Role, Strategy, epilogue, split};
 use crate::ir::{Builder, Builtin, Compare, MmaLayouts, Place, Tile, Value};
 use crate::layout::{Axis, corners};
 
-pub(super) const CACHE_LINE_BYTES: u32 = 64;
-
 pub(super) struct Work<'a> {
     pub gemm: &'a Gemm,
     pub arithmetic: Arithmetic,

@@ -3,11 +3,9 @@
 use super::layout::{BLOCK_BYTES, PANEL_LINES, SLAB_BYTES};
 use crate::ir::{Access, Address, Builder, MAX_PREFETCH_BYTES, Matrix, Place, Tile, Value, View};
 use crate::layout::{Axis, Layout, corners};
-use crate::target::Target;
+use crate::target::{CACHE_LINE_BYTES, Target};
 use crate::types::DataType::{U32, U64};
 use smallvec::SmallVec;
-
-const CACHE_LINE_BYTES: u32 = 64;
 
 /// The view has the matrix's own extents, and the stride of its panels.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use super::cost::{self, Group, Machine};
 use super::{Entry, ring};
 use crate::error::first_broken;
 use crate::gemm::arithmetic::{Arithmetic, Use};
-use crate::gemm::mainloop::tma::REGISTER_FILE;
+use crate::gemm::mainloop::tma::{self, REGISTER_FILE};
 use crate::gemm::{MainLoop, Operand, Problem, Sizes, Strategy, access, split};
 use crate::ir::Access;
 use crate::layout::Axis;
@@ -18,8 +18,8 @@ const MAX_REGISTERS: u32 = 255;
 pub(super) const STATIC_SHARED_BYTES: u32 = 48 << 10;
 const SCHEDULERS: u32 = 4;
 const MISS_LATENCY: f32 = 900.0;
-/// The direct loop launches a work-group for each tile, up to this many.
-const DIRECT_GROUPS: u32 = 1 << 16;
+/// The direct and stream loops launch a work-group for each tile, up to this many.
+pub(super) const MAX_GROUPS: u32 = 1 << 16;
 
 /// For a row-major C.
 pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
@@ -73,18 +73,20 @@ fn registers_needed(problem: &Problem, strategy: &Strategy) -> u32 {
     strategy.tile[0] * strategy.tile[1] / LANES + operands + 48
 }
 
+/// For A, B and C.
+pub(super) fn best_access(target: &Target, problem: &Problem, sizes: &Sizes, main_loop: MainLoop) -> [Access; 3] {
+    let footprints = sizes.footprints(problem);
+    [0, 1, 2].map(|index| {
+        let mover = tma::mover(problem, main_loop, index);
+        let is_ragged = access::broken_chunk_rule(target, mover, index, Access::Block, &footprints[index]).is_some();
+        let choices = &[Access::Block, Access::Dword][usize::from(is_ragged)..];
+        access::best(target, choices, &footprints[index], problem.operands()[index].alignment)
+    })
+}
+
 /// Every strategy worth ranking, and the entry that takes any operands.
 pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> (Vec<Entry>, Entry) {
-    let footprints = sizes.footprints(problem);
-    let best = |main_loop, index: usize| {
-        let choices: &[_] = match access::broken_chunk_rule(target, main_loop, index, Access::Block, &footprints[index])
-        {
-            None => &[Access::Block, Access::Dword],
-            Some(_) => &[Access::Dword],
-        };
-        access::best(target, choices, &footprints[index], problem.operands()[index].alignment)
-    };
-    let direct_access = [0, 1, 2].map(|index| best(MainLoop::Direct, index));
+    let direct_access = best_access(target, problem, sizes, MainLoop::Direct);
     let search = Search { target, problem: &as_multiplied(target, problem), sizes };
 
     // No tile needs to be twice as large as C.
@@ -127,7 +129,7 @@ impl Search<'_> {
             stages: if in_words { 1 + u32::from(bytes == 4 || m * n < 1024) } else { 0 },
             registers: MAX_REGISTERS,
             band: 8,
-            persistent: DIRECT_GROUPS,
+            persistent: MAX_GROUPS,
             access,
             ..Strategy::new(MainLoop::Direct, [m, n, k])
         }

@@ -1,12 +1,12 @@
 //! The strategies of Hopper's tma and async loops: which are legal, and which are worth ranking.
 
 use super::Entry;
-use super::hopper::STATIC_SHARED_BYTES;
+use super::hopper::{STATIC_SHARED_BYTES, best_access};
 use super::ring_model::Model;
 use crate::error::first_broken;
 use crate::gemm::epilogue::Demands;
 use crate::gemm::mainloop::tma::{self, Engine, Feed, K_AXES, Plan, Recipe};
-use crate::gemm::{MainLoop, Problem, Scalar, Sizes, Strategy, access};
+use crate::gemm::{MainLoop, Problem, Scalar, Sizes, Strategy};
 use crate::ir::Access;
 use crate::ir::hopper::{MAX_LINE_BYTES, WARPGROUP, WGMMA_ROWS};
 use crate::ptx::LANES;
@@ -180,14 +180,7 @@ impl Search<'_> {
     /// Strategies that still lack their stages, registers and schedule.
     fn shapes(&self, main_loop: MainLoop) -> Vec<Strategy> {
         let Self { target, problem, sizes, recipe, .. } = *self;
-        let footprints = sizes.footprints(problem);
-        let access = [0, 1, 2].map(|index| {
-            let mover = tma::mover(problem, main_loop, index);
-            let is_ragged =
-                access::broken_chunk_rule(target, mover, index, Access::Block, &footprints[index]).is_some();
-            let choices = &[Access::Block, Access::Dword][usize::from(is_ragged)..];
-            access::best(target, choices, &footprints[index], problem.operands()[index].alignment)
-        });
+        let access = best_access(target, problem, sizes, main_loop);
         let has_map = |index: usize| access[index] == Access::Block && recipe.operands[index].is_as_stored;
         if main_loop == MainLoop::Tma && !has_map(0) && !has_map(1) {
             return Vec::new();

@@ -1,8 +1,10 @@
 //! The strategies of Hopper's stream loop, and what each costs.
 
 use super::Entry;
+use super::hopper::{MAX_GROUPS, STATIC_SHARED_BYTES, best_access};
 use crate::error::first_broken;
-use crate::gemm::{MainLoop, Mode, Problem, Sizes, Strategy, access, split};
+use crate::gemm::mainloop::tma::REGISTER_FILE;
+use crate::gemm::{MainLoop, Mode, Problem, Sizes, Strategy, split};
 use crate::ir::Access;
 use crate::ir::weights::{WeightedLayouts, subtracts_from_sums};
 use crate::layout::Axis::{Col, Row};
@@ -10,10 +12,6 @@ use crate::ptx::LANES;
 use crate::target::Target;
 use crate::types::DataType::{Bf16, F16};
 
-const MAX_STATIC_SHARED_BYTES: u32 = 48 << 10;
-const REGISTER_FILE: u32 = 64 << 10;
-/// A work-group is launched for each tile, up to this many.
-const MAX_GROUPS: u32 = 1 << 16;
 /// With more rows, the tma loop is faster.
 const MAX_ROWS: i64 = 32;
 /// Those that were fastest somewhere in a sweep of 4-bit layers: a tile's m and n, the bytes of weights along k in a
@@ -77,10 +75,7 @@ pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'st
             !subtracts_from_sums(a.dtype, b.dtype) || problem.mode.contains(Mode::W_DECOMP),
             "with bf16 and 4-bit weights the stream loop rounds, so it needs the mode w_decomp",
         ),
-        (
-            split::shared_bytes(problem, strategy) <= MAX_STATIC_SHARED_BYTES,
-            "the slices' sums do not fit shared memory",
-        ),
+        (split::shared_bytes(problem, strategy) <= STATIC_SHARED_BYTES, "the slices' sums do not fit shared memory"),
         (
             (24..=255).contains(&registers) && registers * LANES * strategy.computing_subgroups() <= REGISTER_FILE,
             "registers must be from 24 to 255, and the group must fit a multiprocessor",
@@ -92,12 +87,7 @@ pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> V
     if !problem.a.dtype.is_float() || !problem.b.dtype.is_int() || sizes.m > MAX_ROWS {
         return Vec::new();
     }
-    let footprints = sizes.footprints(problem);
-    let access = [0, 1, 2].map(|index| {
-        let is_ragged = access::broken_chunk_rule(target, MainLoop::Stream, index, Access::Block, &footprints[index]);
-        let choices = &[Access::Block, Access::Dword][usize::from(is_ragged.is_some())..];
-        access::best(target, choices, &footprints[index], problem.operands()[index].alignment)
-    });
+    let access = best_access(target, problem, sizes, MainLoop::Stream);
     let groups =
         [problem.b.scales, problem.b.zero_points].iter().flatten().fold(0, |all, values| all | values.group[Row]);
     let rows = (sizes.m as u32).next_power_of_two().max(8);

@@ -5,6 +5,7 @@ use super::replay::Turn;
 use super::trace::{Recorder, Trace};
 use crate::error::{Result, unsupported};
 use crate::sim::{Kernel, Launch};
+use num_integer::gcd;
 
 /// What each of sampling and probing may cost, in [`super::trace::Group::work`]: some tenths of a second.
 pub const BUDGET: u64 = 3_000_000;
@@ -43,13 +44,9 @@ pub fn record<'a>(kernel: &Kernel, launch: &Launch, grid: &Grid, start: impl Fn(
 fn some(kernel: &Kernel, launch: &Launch, grid: &Grid, mut recorder: Recorder) -> Result<Option<Trace>> {
     let Some(mut spent) = recorder.record(kernel, launch, grid.id(0), grid.threads)? else { return Ok(None) };
     let count = (BUDGET / spent).clamp(1, grid.cores.max(MAX_WAVES * grid.resident).min(grid.groups));
-    let stretch = grid.groups / count;
     let rest: Vec<_> = match spent.saturating_mul(grid.groups) <= BUDGET {
         true => (1..grid.groups).collect(),
-        // Each at another place in its stretch, or they could all be in one column of the grid.
-        false => (1..count)
-            .map(|turn| (turn as u128 * grid.groups as u128 / count as u128) as u64 + turn % stretch)
-            .collect(),
+        false => spread(grid.groups).take(count as usize).skip(1).collect(),
     };
     for index in rest {
         // The first may have been an unusually short one.
@@ -60,6 +57,15 @@ fn some(kernel: &Kernel, launch: &Launch, grid: &Grid, mut recorder: Recorder) -
         spent += work;
     }
     Ok(Some(recorder.trace))
+}
+
+/// The numbers below `groups`, from 0. However few are taken, they come from all over the range, as their step is its
+/// golden section. That step has no factor of `groups`, so they also fall evenly on the grid's columns, and on any
+/// pattern that a kernel repeats along them.
+fn spread(groups: u64) -> impl Iterator<Item = u64> {
+    const GOLDEN_SECTION: f64 = 0.618_033_988_75;
+    let step = ((groups as f64 * GOLDEN_SECTION) as u64..).find(|&step| gcd(step, groups) == 1).unwrap_or(1);
+    (0..groups).map(move |turn| (u128::from(turn) * u128::from(step) % u128::from(groups)) as u64)
 }
 
 /// What the busiest core does.
@@ -89,4 +95,19 @@ pub fn schedule<'a>(grid: &Grid, trace: &'a Trace) -> Schedule<'a> {
     let turns: Vec<_> = (0..turns as usize).map(|turn| (dealt[turn % dealt.len()], turn / dealt.len())).collect();
     let played = turns.iter().map(|turn| turn.0.work).sum::<u64>() as f64 / (mean_work * grid.groups as f64);
     Schedule { turns, groups, played }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::spread;
+
+    /// Every other work-group of a launch may be idle, or every third.
+    #[test]
+    fn a_sample_is_fair_to_a_pattern() {
+        for (period, groups) in (2..9).flat_map(|period| (8..200).map(move |repeats| (period, period * repeats))) {
+            let sample: Vec<u64> = spread(groups).take(4 * period as usize).collect();
+            let in_phase = |phase| sample.iter().filter(|&index| index % period == phase).count();
+            assert!((0..period).all(|phase| in_phase(phase) == 4), "{sample:?} of {groups}");
+        }
+    }
 }

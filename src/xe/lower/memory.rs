@@ -4,11 +4,10 @@ use super::Lowering;
 use super::scope::Key;
 use crate::error::Result;
 use crate::ir::{self, Address, Value};
+use crate::target::CACHE_LINE_BYTES;
 use crate::xe::asm::R0;
 use crate::xe::isa::message::{Access, AtomicOp, Data, DataSize, Fence, FenceScope, Flush, Operation, Space, Transfer};
 use crate::xe::isa::{Inst, Message, Opcode::*, Operand, Predicate, Type};
-
-const CACHE_LINE_BYTES: u32 = 64;
 
 fn space(at: &Address) -> Space {
     if at.space == ir::Space::Global { Space::A64 } else { Space::Slm }

@@ -123,20 +123,13 @@ impl<'a> Launch<'a> {
 
         let (memory_bytes, band) = self.walk(shape, counts, cores * resident);
         strategy.band = band;
-        let [a, b] = [0, 1].map(|index| {
-            let (role, width) = (Role::ALL[index], shape[index].min(self.extents[index]) as f32);
-            match space.problem.operand(role).contiguous() == Axis::BOTH[index] {
-                true => ceil(width * self.element_bytes[index] / LINE_BYTES) * strategy.tile[2] as f32,
-                false => width * self.line_bytes(strategy)[index] / LINE_BYTES,
-            }
-        });
         let extra_step = f32::from(strategy.main_loop == MainLoop::Slm);
         let mut load = Load {
             waves: 1.0,
             steps: 0.0,
             threads: 0.0,
             eu_threads: 0.0,
-            link_lines: (a + b) * strategy.slices as f32 / size,
+            link_lines: self.link_lines(strategy, resident.min(ceil(tiles * strategy.split as f32 / cores))) / size,
             overlaps: resident > 1.0,
             memory_bytes,
             exchange_cycles: 0.0,
@@ -164,6 +157,22 @@ impl<'a> Launch<'a> {
         load.exchange_cycles = machine.miss_cycles * (fit.exchange_misses + fetches * fit.fetch_misses)
             + (sharers + parts * groups) * bytes / LINE_BYTES;
         self.time(strategy, thread, &load)
+    }
+
+    /// The cache lines that a work-group's step brings from L3, with so many groups on its core.
+    fn link_lines(&self, strategy: &Strategy, groups: f32) -> f32 {
+        let (shape, step_bytes, slices) = (strategy.group_tile(), self.line_bytes(strategy), strategy.slices as f32);
+        let [[a_used, a_touched], [b_used, b_touched]] = [0, 1].map(|index| {
+            let width = shape[index].min(self.extents[index]) as f32;
+            match self.space.problem.operand(Role::ALL[index]).contiguous() == Axis::BOTH[index] {
+                true => [ceil(width * self.element_bytes[index] / LINE_BYTES) * strategy.tile[2] as f32; 2],
+                false => [step_bytes[index], step_bytes[index].max(LINE_BYTES)].map(|bytes| width * bytes / LINE_BYTES),
+            }
+        });
+        // The rest of a line waits in L1 for later steps, unless all that the core touches meanwhile drives it out.
+        let (used, touched) = (a_used + b_used, a_touched + b_touched);
+        let crowding = touched * slices * groups * LINE_BYTES / self.space.machine.l1_bytes.max(1) as f32;
+        slices * (used + (touched - used) * (2.0 * (crowding - 1.0)).clamp(0.0, 1.0))
     }
 
     /// The bytes that memory moves when `wave` groups run at once, and the band that keeps them fewest.

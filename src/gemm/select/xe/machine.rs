@@ -1,8 +1,8 @@
 //! What the selector assumes of an Xe GPU. The figures are those of each generation's usual product, by the core.
 
-use crate::target::{Arch, Target, XeGeneration};
+use crate::target::{Arch, CACHE_LINE_BYTES, Target, XeGeneration};
 
-pub(super) const LINE_BYTES: f32 = 64.0;
+pub(super) const LINE_BYTES: f32 = CACHE_LINE_BYTES as f32;
 
 pub(super) struct Machine {
     pub cores: u32,

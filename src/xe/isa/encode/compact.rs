@@ -2,13 +2,12 @@
 
 use super::full;
 use crate::target::compaction::{self, COMPACTED_BIT, Compaction, Immediate, spread};
-use crate::target::{Arch, Encoding};
+use crate::target::{Arch, CACHE_LINE_BYTES, Encoding};
 use crate::xe::isa::form::Form;
 use crate::xe::isa::{File, Inst, Opcode, Operand, Options, Type};
 use std::{collections::HashMap, sync::OnceLock};
 
 const IMMEDIATE: u128 = (u32::MAX as u128) << 96;
-const CACHE_LINE_BYTES: usize = 64;
 
 /// From the fields that a table covers to the bits that choose that entry.
 struct Index {
@@ -184,7 +183,7 @@ pub(super) fn words(form: &Form, code: &mut [Inst], first: usize, enabled_lanes:
         if short.is_some() {
             code[index].options.insert(Options::COMPACTED);
             latest = Some((index, bits));
-        } else if keeps_to_lines && bytes % CACHE_LINE_BYTES == CACHE_LINE_BYTES - 8 {
+        } else if keeps_to_lines && (bytes as u32 + 8).is_multiple_of(CACHE_LINE_BYTES) {
             widen(code, &mut words, latest.take().expect("only a short one leaves an odd place"));
             bytes += 8;
         }
