@@ -15,6 +15,7 @@ mod writer;
 
 pub use lanes::{LANES, load_layout};
 pub use mma::{fma_layouts, mma_layouts, multiplier};
+pub(crate) use vector_memory::CACHE_LINE_BYTES;
 
 use crate::binary::{Binary, Format, Slot};
 use crate::error::{Result, invalid, unsupported};

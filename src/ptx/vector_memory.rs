@@ -5,7 +5,7 @@ use super::value::memory_type;
 use super::writer::{Arg, LANE, SHARED, Writer, define, emit};
 use crate::ir::{Address, AtomicOp, Space, Value};
 
-const CACHE_LINE_BYTES: u32 = 128;
+pub const CACHE_LINE_BYTES: u32 = 128;
 
 impl Writer<'_> {
     /// This lane's address for a register of a vector whose elements, if they are a block, lie `spacing` bytes apart.

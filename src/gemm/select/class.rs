@@ -2,6 +2,7 @@
 //! depending on which shape a cache met first.
 
 use crate::gemm::{MAX_ALIGNMENT, MAX_EXTENT, Problem, Role, Sizes};
+use crate::ptx::CACHE_LINE_BYTES;
 
 /// Extents are rounded up to this many leading bits.
 const BITS: u32 = 5;
@@ -10,6 +11,8 @@ const ROUND: i64 = 256;
 const MOST_BITS: u32 = 8;
 /// The alignments in bits that tell kinds of access apart, for a line's length and pitch.
 const ACCESS_BITS: [u32; 3] = [8, 32, 128];
+/// Of a Hopper cache line.
+const LINE_BITS: i64 = 8 * CACHE_LINE_BYTES as i64;
 /// The elements in 128 bits that only a 4-bit type has.
 const HALF_BYTES: i64 = 32;
 
@@ -23,7 +26,9 @@ impl Sizes {
             let operand = problem.operand(role);
             let own = ACCESS_BITS.iter().fold(1, |units, bits| units | i64::from(bits / operand.dtype.bits()));
             units[role.shape([0, 1, 2])[operand.contiguous()]] |= own;
-            *ld = rounded(*ld, own);
+            let (round, line) = (rounded(*ld, own), LINE_BITS / i64::from(operand.dtype.bits()));
+            // Whether lines start on cache lines is kept too.
+            *ld = if round % line == 0 && *ld % line != 0 { round - (1 << own.ilog2()) } else { round };
         }
         [class.m, class.n, class.k] = [0, 1, 2].map(|axis| rounded([self.m, self.n, self.k][axis], units[axis]));
         class.batch = self.batch.map(|extent| rounded(extent, 1));
@@ -80,6 +85,8 @@ mod tests {
                 sizes.footprints(&problem).map(|footprint| access::best(&target, &choices, &footprint, MAX_ALIGNMENT))
             };
             assert_eq!(kinds(&class), kinds(&sizes), "{sizes:?} of {problem:?}");
+            let is_on_lines = |sizes: &Sizes| sizes.lda * i64::from(a.dtype.bits()) % LINE_BITS == 0;
+            assert_eq!(is_on_lines(&class), is_on_lines(&sizes), "{sizes:?} of {problem:?}");
         }
     }
 

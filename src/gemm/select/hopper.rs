@@ -54,8 +54,8 @@ pub(super) fn as_multiplied(target: &Target, problem: &Problem) -> Problem {
     Problem { a: Operand { dtype, ..problem.a }, ..*problem }
 }
 
-/// Direct work-groups that fit a multiprocessor. A lane's registers come in eights.
-fn resident(strategy: &Strategy) -> u32 {
+/// Work-groups of the direct or stream loop that fit a multiprocessor. A lane's registers come in eights.
+pub(super) fn resident(strategy: &Strategy) -> u32 {
     let warps = REGISTER_FILE / SCHEDULERS / (LANES * strategy.registers.next_multiple_of(8)) * SCHEDULERS;
     warps.min(32) / strategy.computing_subgroups()
 }

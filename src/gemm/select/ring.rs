@@ -97,14 +97,16 @@ const WGMMA_SHAPES: [Shapes; 6] = [
     (16, [1, 1], &[16, 32, 64, 96, 128]),
     (16, [2, 1], &[16, 32, 48, 64, 128]),
     (16, [4, 1], &[16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256]),
-    (16, [8, 1], &[32, 48, 64, 80, 96, 112, 128, 160, 176, 192, 256]),
-    (16, [12, 1], &[64, 128, 192]),
+    (16, [8, 1], &[32, 48, 64, 80, 96, 112, 128, 160, 176, 192, 208, 256]),
+    (16, [12, 1], &[64, 128, 160, 192]),
     (32, [8, 1], &[64, 128]),
 ];
 const WARP_SHAPES: [Shapes; 3] = [(32, [1, 4], &[32]), (32, [2, 2], &[32]), (32, [4, 2], &[32, 64])];
 const SPLITS: [u32; 9] = [1, 2, 3, 4, 5, 6, 8, 12, 16];
 /// The best that are offered. The rest of a selection is left for those that need less of the driver and the caller.
 const BEST_ENTRIES: usize = 10;
+/// Each band reads all of B, which is free only while that stays in a multiprocessor's half of the L2 cache.
+const MAX_REREAD_BYTES: i64 = 25 << 20;
 /// The largest tile whose epilogue gains by a prefetch of its operands, in elements.
 const MAX_PREFETCHED: u32 = 64 * 128;
 
@@ -215,10 +217,12 @@ impl Search<'_> {
 
     fn band(&self, shape: &Strategy) -> u32 {
         let ([height, width], [rows, columns]) = (shape.group_tile(), self.counts(shape));
-        if rows * columns > self.target.eu_count.into() {
+        let b_bytes = (self.sizes.n * self.sizes.k / 8).saturating_mul(self.problem.b.dtype.bits().into());
+        let is_one_round = rows * columns <= self.target.eu_count.into();
+        if !is_one_round && b_bytes > MAX_REREAD_BYTES {
             // The tiles of a round make a square, so that the fewest bytes come from memory.
             (self.target.eu_count * width / height).isqrt().clamp(2, 64) / 2 * 2
-        } else if height > width || rows == 1 {
+        } else if rows == 1 || is_one_round && height > width && shape.main_loop == MainLoop::Async {
             // Neighbouring multiprocessors share their reads of the L2 cache, so they get the same larger operand.
             1
         } else if rows <= 6 {

@@ -4,11 +4,10 @@
 
 use crate::gemm::epilogue::Demands;
 use crate::gemm::mainloop::tma::{Engine, Feed, Plan};
-use crate::gemm::{Problem, Sizes, Strategy};
+use crate::gemm::{Footprint, Problem, Sizes, Strategy};
 use crate::ir::Access;
-use crate::ir::hopper::{WARPGROUP, WGMMA_ROWS};
-use crate::layout::Axis;
-use crate::ptx::LANES;
+use crate::ir::hopper::{MAX_LINE_BYTES, WARPGROUP, WGMMA_ROWS};
+use crate::ptx::{CACHE_LINE_BYTES, LANES};
 use crate::target::Target;
 
 /// The launch itself, and the wait for the first stage.
@@ -49,13 +48,20 @@ fn overlapped<const N: usize>(times: [f32; N]) -> f32 {
     times.iter().map(|&time| f64::from(time).powi(4)).sum::<f64>().sqrt().sqrt() as f32
 }
 
+/// Whether a large operand's lines start within cache lines. Each read then takes two requests, and those of neighbouring
+/// multiprocessors no longer merge.
+fn straddles(operand: &Footprint, access: Access) -> bool {
+    let line = i64::from(CACHE_LINE_BYTES);
+    access == Access::Block && operand.width_bytes() >= 8 * line && operand.pitch_bytes() % line != 0
+}
+
 /// What the producers' lanes do for an operand in a step, and how long they wait for their own loads.
-fn feeding(problem: &Problem, plan: &Plan, strategy: &Strategy, index: usize) -> [f32; 2] {
+fn feeding(problem: &Problem, plan: &Plan, strategy: &Strategy, index: usize, straddles: bool) -> [f32; 2] {
     let elements = plan.panels[index].shape.iter().product::<u32>() as f32 / (WARPGROUP * LANES) as f32;
     let (bytes, staging) = (elements * plan.recipe.bytes() as f32, plan.recipe.operands[index]);
     match (plan.feeds[index], strategy.access[index]) {
         (Feed::Tma, _) => [0.0; 2],
-        (Feed::Async, Access::Block) => [0.15 * bytes, 0.0],
+        (Feed::Async, Access::Block) => [if straddles { 2.0 } else { 0.15 } * bytes, 0.0],
         (Feed::Async, _) => [2.9 * bytes, 0.0],
         (Feed::Registers, access) => {
             let is_turned = staging.contiguous != problem.operands()[index].contiguous();
@@ -74,8 +80,12 @@ fn multiplying(plan: &Plan, strategy: &Strategy) -> [f32; 2] {
     }
     let (rows, bytes) = (height.max((WARPGROUP * WGMMA_ROWS) as f32), (k * plan.recipe.bytes()) as f32);
     // Lines of B that are shorter than the swizzle's are written with bank conflicts.
-    let is_narrow = plan.panels[1].contiguous == Axis::Col && !n.is_multiple_of(64);
-    let writes = (height + width) * if is_narrow { 0.77 } else { 0.52 };
+    let b_write = match plan.panels[1].line_bytes() {
+        ..64 => 4.6,
+        64..MAX_LINE_BYTES => 1.7,
+        _ => 0.52,
+    };
+    let writes = height * 0.52 + width * b_write;
     // Each 64 rows read all of B from shared memory.
     let shared = (1.14 * rows * (1.0 + width / 64.0) + writes) * bytes / 128.0;
     let flushes = plan.recipe.flush.map_or(0, |depth| k / depth) as f32;
@@ -98,10 +108,14 @@ impl Model {
         let (counts, steps) = ([count(sizes.m, extents[0]), count(sizes.n, extents[1])], count(sizes.k, k));
         let [a, b, c] = problem.operands().map(|operand| operand.dtype.bits() as f32 / 8.0);
         let [rows, columns, depth, batches] = [sizes.m, sizes.n, sizes.k, sizes.batch_count()].map(|size| size as f32);
-        let loaded = batches * depth * (rows * counts[1] as f32 * a + columns * counts[0] as f32 * b);
+        let footprints = sizes.footprints(problem);
+        let straddling = [0, 1].map(|index| straddles(&footprints[index], strategy.access[index]));
+        let [a_load, b_load] = [0, 1].map(|index| [a, b][index] * if straddling[index] { 4.3 } else { 1.0 });
+        let loaded = batches * depth * (rows * counts[1] as f32 * a_load + columns * counts[0] as f32 * b_load);
         let stored = batches * (rows * depth * a + depth * columns * b + rows * columns * c);
 
-        let [[a_work, a_wait], [b_work, b_wait]] = [0, 1].map(|index| feeding(problem, plan, strategy, index));
+        let [[a_work, a_wait], [b_work, b_wait]] =
+            [0, 1].map(|index| feeding(problem, plan, strategy, index, straddling[index]));
         let (feeding, [multiplying, alone]) = (a_work + b_work, multiplying(plan, strategy));
         // TMA is slow to fill the part of a box that lies outside its matrix.
         let filled = |index: usize| {

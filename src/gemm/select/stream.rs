@@ -1,14 +1,12 @@
 //! The strategies of Hopper's stream loop, and what each costs.
 
 use super::Entry;
-use super::hopper::{MAX_GROUPS, STATIC_SHARED_BYTES, best_access};
+use super::hopper::{MAX_GROUPS, STATIC_SHARED_BYTES, best_access, resident};
 use crate::error::first_broken;
-use crate::gemm::mainloop::tma::REGISTER_FILE;
 use crate::gemm::{MainLoop, Mode, Problem, Sizes, Strategy, split};
 use crate::ir::Access;
 use crate::ir::weights::{WeightedLayouts, subtracts_from_sums};
 use crate::layout::Axis::{Col, Row};
-use crate::ptx::LANES;
 use crate::target::Target;
 use crate::types::DataType::{Bf16, F16};
 
@@ -16,31 +14,35 @@ use crate::types::DataType::{Bf16, F16};
 const MAX_ROWS: i64 = 32;
 /// Those that were fastest somewhere in a sweep of 4-bit layers: a tile's m and n, the bytes of weights along k in a
 /// step and in an iteration, and the registers.
-const SHAPES: [([u32; 2], [u32; 2], u32); 12] = [
-    ([8, 16], [64, 64], 64),
-    ([8, 16], [64, 128], 128),
-    ([8, 32], [64, 64], 80),
+const SHAPES: [([u32; 2], [u32; 2], u32); 10] = [
+    ([8, 16], [64, 128], 96),
     ([8, 32], [64, 128], 128),
-    ([16, 16], [32, 128], 128),
-    ([16, 32], [64, 128], 128),
+    ([16, 16], [32, 64], 80),
+    ([16, 32], [64, 128], 168),
+    ([16, 32], [64, 192], 168),
     ([16, 64], [64, 64], 168),
-    ([16, 64], [64, 128], 255),
-    ([32, 16], [32, 128], 128),
-    ([32, 32], [32, 64], 128),
-    ([32, 32], [32, 128], 255),
+    ([32, 16], [32, 64], 128),
+    ([32, 32], [32, 64], 168),
+    ([32, 32], [64, 192], 255),
     ([32, 64], [64, 64], 255),
 ];
+const SLICES: [u32; 10] = [1, 2, 3, 4, 6, 8, 10, 12, 14, 16];
 
 // In clocks, fitted to that sweep.
-const LAUNCH_CYCLES: f32 = 4500.0;
-const MEMORY_BYTES_PER_CLOCK: f32 = 13.3;
-const MISS_LATENCY: f32 = 820.0;
-/// A lone warp's time for one weight, one activation, and one sum that it passes to another slice.
-const WEIGHT_CYCLES: f32 = 0.1;
-const ACTIVATION_CYCLES: f32 = 0.35;
-const SUM_CYCLES: f32 = 0.47;
+const LAUNCH_CYCLES: f32 = 5020.0;
+const MEMORY_BYTES_PER_CLOCK: f32 = 10.7;
+const MISS_LATENCY: f32 = 444.0;
+/// A lone warp's time for a step; for one weight, and for it with each eight rows; and for one activation.
+const STEP_CYCLES: f32 = 128.0;
+const WEIGHT_CYCLES: [f32; 2] = [0.08, 0.04];
+const ACTIVATION_CYCLES: f32 = 0.127;
+/// For one sum that it passes to another slice, and for each slice that it waits for.
+const SUM_CYCLES: f32 = 0.3;
+const SLICE_CYCLES: f32 = 88.0;
 /// How many warps a multiprocessor keeps at that pace.
-const OVERLAPPED_WARPS: f32 = 6.6;
+const OVERLAPPED_WARPS: f32 = 5.26;
+/// A multiprocessor with more tiles than the others gets some of their bandwidth. This part of its excess still counts.
+const EXCESS: f32 = 0.47;
 
 /// For a row-major C.
 pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'static str> {
@@ -77,7 +79,7 @@ pub(super) fn broken_rule(problem: &Problem, strategy: &Strategy) -> Option<&'st
         ),
         (split::shared_bytes(problem, strategy) <= STATIC_SHARED_BYTES, "the slices' sums do not fit shared memory"),
         (
-            (24..=255).contains(&registers) && registers * LANES * strategy.computing_subgroups() <= REGISTER_FILE,
+            (24..=255).contains(&registers) && resident(strategy) > 0,
             "registers must be from 24 to 255, and the group must fit a multiprocessor",
         ),
     ])
@@ -102,22 +104,27 @@ pub(super) fn candidates(target: &Target, problem: &Problem, sizes: &Sizes) -> V
             access,
             ..Strategy::new(MainLoop::Stream, [m, n, k])
         };
-        [1, 2, 4, 8, 16].map(|slices| Strategy { slices, ..like })
+        SLICES.map(|slices| Strategy { slices, ..like })
     });
     let entry = |strategy| Entry { strategy, modelled_cycles: cycles(target, problem, sizes, &strategy) };
     strategies.filter(|strategy| broken_rule(problem, strategy).is_none()).map(entry).collect()
 }
 
 fn cycles(target: &Target, problem: &Problem, sizes: &Sizes, strategy: &Strategy) -> f32 {
-    let Strategy { tile: [m, n, k], stages, slices, registers, .. } = *strategy;
+    let Strategy { tile: [m, n, k], stages, slices, .. } = *strategy;
     let count = |extent: i64, step: u32| (extent as u32).div_ceil(step) as f32;
-    let per_core = (count(sizes.n, n) * sizes.batch_count() as f32 / target.eu_count as f32).ceil();
-    let waves = (per_core / (REGISTER_FILE / (registers * LANES * slices)) as f32).ceil();
-    let (iterations, depth) = (count(sizes.k, slices * stages * k), (stages * k) as f32);
+    let mean_per_core = count(sizes.n, n) * sizes.batch_count() as f32 / target.eu_count as f32;
+    let per_core = mean_per_core.ceil();
+    let waves = (per_core / resident(strategy) as f32).ceil();
+    let iterations = count(sizes.k, slices * stages * k).max(1.0);
+    // Each slice takes whole iterations, which may leave the last ones none.
+    let (steps, working) = (iterations * stages as f32, count(sizes.k, iterations as u32 * stages * k));
 
-    let work = iterations * depth * (n as f32 * WEIGHT_CYCLES + sizes.m as f32 * ACTIVATION_CYCLES);
-    let (passing, bytes) = ((m * n) as f32 * SUM_CYCLES, iterations * depth * (n * problem.b.dtype.bits() / 8) as f32);
-    let waiting = waves * (iterations * MISS_LATENCY + work + passing * slices as f32);
-    let busy = per_core * slices as f32 * (bytes / MEMORY_BYTES_PER_CLOCK).max((work + passing) / OVERLAPPED_WARPS);
-    LAUNCH_CYCLES + waiting.hypot(busy)
+    let weight = WEIGHT_CYCLES[0] + (m / 8) as f32 * WEIGHT_CYCLES[1];
+    let work = steps * (STEP_CYCLES + k as f32 * (n as f32 * weight + sizes.m as f32 * ACTIVATION_CYCLES));
+    let passing = (m * n * slices) as f32 * SUM_CYCLES;
+    let waiting = waves * (iterations * MISS_LATENCY + work + passing + slices as f32 * SLICE_CYCLES);
+    let bytes = sizes.k as f32 * (n * problem.b.dtype.bits() / 8) as f32;
+    let reading = (mean_per_core + EXCESS * (per_core - mean_per_core)) * bytes / MEMORY_BYTES_PER_CLOCK;
+    LAUNCH_CYCLES + waiting.hypot(reading.max(per_core * (working * work + passing) / OVERLAPPED_WARPS))
 }

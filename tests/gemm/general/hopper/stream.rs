@@ -17,7 +17,7 @@ pub fn any_stream(target: &Target, problem: &Problem, selected: &[Strategy], see
     let draw = || Strategy {
         tile: [pick(&[8, 16, 32]), pick(&[16, 32, 64]), pick(&[16, 32, 64, 128])],
         group: [pick(&[1, 1, 2]), pick(&[1, 2])],
-        slices: pick(&[1, 2, 4]),
+        slices: pick(&[1, 2, 3, 4, 7]),
         stages: pick(&[1, 2, 3]),
         persistent: pick(&[1, 3, 7]),
         split: pick(&[1, 1, 3]),
