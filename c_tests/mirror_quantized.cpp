@@ -100,6 +100,7 @@ void dequantizes_batches(const engine_t &engine) {
     desc_t desc;
     GEMMProblem problem = quantized();
     const auto &info = *engine.device_info();
+    desc.set_efficient_64b(info.is_efficient_64bit());
     CHECK(computes(first_that_fits(engine, desc, select_for(desc, info, problem, desc_t::mode_default, n, batch))));
     const auto for_any = select_for(desc, info, problem, desc_t::mode_relaxed_acc, runtime_dim_val, runtime_dim_val);
     CHECK(computes(first_that_fits(engine, desc, for_any)));
@@ -217,13 +218,26 @@ void refuses_by_name() {
     set_mode(mode, desc_t::mode_tf32);
     CHECK(select_for(desc, info, quantized(), mode).empty());
     LAST_ERROR_HAS("both strict");
+}
 
-    desc.set_efficient_64b(info.is_efficient_64bit());
-    CHECK(!select_for(desc, info, quantized()).empty());
-    CHECK(select_for(desc, compute::device_info_t("xe3p"), quantized()).empty());
-    LAST_ERROR_HAS("efficient_64b");
-    desc.set_efficient_64b(compute::device_info_t("xe3p").is_efficient_64bit());
-    CHECK(!select_for(desc, compute::device_info_t("xe3p"), quantized()).empty());
+// A kernel has the addressing that its desc was told, and loads only where the device has the same.
+void addressing_is_the_descs() {
+    const compute::device_info_t usual("cri"), legacy = usual.with_efficient_64bit(false);
+    CHECK(usual.is_efficient_64bit() && !legacy.is_efficient_64bit());
+    dequantizes_batches(engine_t::simulator(legacy));
+
+    desc_t desc, restored;
+    desc.set_efficient_64b(false);
+    desc.set_entry(select_for(desc, usual, quantized()).at(0));
+    CHECK(desc.finalize() == status::success);
+    const auto bytes = desc.serialize();
+    CHECK(restored.deserialize(bytes.data(), bytes.size()) == status::success);
+    compute::kernel_t kernel;
+    CHECK(restored.create_generator(engine_t::simulator(legacy), kernel) == status::success);
+    CHECK(restored.create_generator(engine_t::simulator(usual), kernel) == status::invalid_arguments);
+    LAST_ERROR_HAS("64-bit addressing off");
+    // It means nothing to another generation.
+    CHECK(!select_for(desc, compute::device_info_t("xe2"), quantized()).empty());
 }
 
 } // namespace
@@ -239,4 +253,5 @@ int main() {
     the_device_counts();
     a_batch_keeps_the_fastest_loads();
     refuses_by_name();
+    addressing_is_the_descs();
 }

@@ -261,13 +261,16 @@ static void bad_input(void) {
 #define IS_STILL_SHORT(value, bytes) ((value).struct_size == (bytes) && ((char *)&(value))[bytes] == 0x5a)
 
 static void programs_built_with_the_first_header_still_run(void) {
-    enum { PROBLEM_BYTES = 80, CALL_BYTES = 104, INFO_BYTES = 72, PLAN_BYTES = 1088 };
+    enum { PROBLEM_BYTES = 80, CALL_BYTES = 104, INFO_BYTES = 72, PLAN_BYTES = 1088, TARGET_BYTES = 32 };
     ngenrs_gemm_problem problem = SMALL_PROBLEM, described = problem;
     ngenrs_gemm_call call = SMALL_CALL;
     ngenrs_gemm_driver_info info;
     ngenrs_launch_plan plan;
     SHORTEN(problem, PROBLEM_BYTES), SHORTEN(described, PROBLEM_BYTES), SHORTEN(call, CALL_BYTES);
-    SHORTEN(info, INFO_BYTES), SHORTEN(plan, PLAN_BYTES);
+    ngenrs_target first_target;
+    SHORTEN(info, INFO_BYTES), SHORTEN(plan, PLAN_BYTES), SHORTEN(first_target, TARGET_BYTES);
+    OK(ngenrs_device_target(device, &first_target));
+    CHECK(IS_STILL_SHORT(first_target, TARGET_BYTES) && first_target.arch == target.arch);
 
     ngenrs_buffer *small[3];
     small_buffers(device, small);
@@ -276,7 +279,7 @@ static void programs_built_with_the_first_header_still_run(void) {
     destroy_buffers(small);
 
     const ngenrs_buffer_extent roomy[3] = {{1 << 20, 64}, {1 << 20, 64}, {1 << 20, 64}};
-    ngenrs_gemm_desc *desc = best_desc(&target, &problem, &call);
+    ngenrs_gemm_desc *desc = best_desc(&first_target, &problem, &call);
     OK(ngenrs_gemm_desc_problem(desc, &described));
     OK(ngenrs_gemm_desc_driver_info(desc, &info));
     OK(ngenrs_gemm_desc_plan(desc, &call, roomy, &plan));

@@ -175,6 +175,8 @@ typedef struct ngenrs_target {
     uint32_t is_integrated;
     // The middle number of an Intel GPU's IP version. 0 stands for that of the usual product with these traits.
     uint32_t release;
+    // Only for an Xe3P whose driver has "efficient 64-bit addressing" off.
+    uint32_t has_legacy_addressing;
 } ngenrs_target;
 
 // An execution size from 1 to 32, joined by `|` with any of the modifiers below and of those in `ngenrs/asm.h`.

@@ -8,6 +8,7 @@ mod lines;
 pub(super) mod lookup;
 pub(super) mod pace;
 pub(super) mod prefetch;
+mod seat;
 pub(super) mod slm;
 mod stream;
 pub(super) mod tma;

@@ -49,7 +49,7 @@ impl Prefetcher {
         for feed in work.feeds {
             if feed.is_packed {
                 let ((block, first), panels) = (block_of(b, work, feed), Panels::new(b, feed.view, feed.k_axis));
-                this.shares.push((feed, Share::Panels(panels.share(b, first, block, (work.subgroup, work.peers)))));
+                this.shares.push((feed, Share::Panels(panels.share(b, first, block, (work.seat.peer, work.peers)))));
                 continue;
             }
             let is_2d = generation.has_block_2d && b[feed.view].access == Access::Block;
@@ -116,7 +116,7 @@ impl Share {
         };
         let cuts = 1 << most_cuts.clamp(1, work.peers).ilog2();
         let own = width.div_ceil(work.peers / cuts).max(least_width).next_power_of_two();
-        let [along, across] = [b.rem_index(work.subgroup, cuts), b.div_index(work.subgroup, cuts)];
+        let [along, across] = [b.rem_index(work.seat.peer, cuts), b.div_index(work.seat.peer, cuts)];
         let mut skipped = b.mul(across, own);
         if (work.peers - 1) / cuts * own > width.saturating_sub(own) {
             skipped = b.min(skipped, width.saturating_sub(own));
@@ -136,7 +136,7 @@ impl Share {
         let (last, pitch) = (b.min(last, last_in_block), b.mul(matrix.stride, bytes));
 
         let length = own.min(2 * work.gemm.target.subgroup_size());
-        let (lanes, first_lane) = (b.iota(length), b.mul(work.subgroup, own));
+        let (lanes, first_lane) = (b.iota(length), b.mul(work.seat.peer, own));
         let offsets = |skipped: u32| {
             let start = b.add(first_lane, skipped);
             let lanes = b.add(lanes, start);

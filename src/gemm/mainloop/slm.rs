@@ -62,7 +62,7 @@ fn k_loop(b: &mut Builder, work: &Work, accumulators: &[Tile]) {
     let folder = Folder::new(b, work, accumulators);
     let set_bytes = b.shared_bytes;
     b.reserve_shared((slices * STAGES - 1) * set_bytes);
-    let own_sets = b.mul(work.slice, STAGES * set_bytes);
+    let own_sets = b.mul(work.seat.slice, STAGES * set_bytes);
     for operand in &mut operands {
         operand.share_address = b.add(operand.share_address, own_sets);
         operand.factors_address = b.add(operand.factors_address, own_sets);
@@ -137,7 +137,7 @@ impl<'a> Operand<'a> {
             shape = k_axis.pair(elements / lines, lines);
         }
         let cuts_along = block[along] / shape[along];
-        let seat = along.pair(b.rem_index(work.subgroup, cuts_along), b.div_index(work.subgroup, cuts_along));
+        let seat = along.pair(b.rem_index(work.seat.peer, cuts_along), b.div_index(work.seat.peer, cuts_along));
         let corner = Axis::BOTH.map(|axis| b.mul(seat[axis], shape[axis]));
         let (first_slot, share) = (b.slot(&image, corner), image.part(shape).expect("powers of two cut no mode"));
 
@@ -166,7 +166,7 @@ impl<'a> Operand<'a> {
             line,
             span,
             share_address: b.mul(first_slot, bytes),
-            factors_address: b.mul(work.seat[k_axis.other()], factors.elements() * bytes),
+            factors_address: b.mul(work.position[k_axis.other()], factors.elements() * bytes),
         }
     }
 

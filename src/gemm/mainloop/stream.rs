@@ -1,13 +1,14 @@
 //! The stream loop, for Hopper: a few rows of floats times integer weights, which are read once and unpacked in
 //! registers. Memory is the limit, so an iteration starts the loads of all its `stages` before it uses one.
 
+use super::seat::{Part, Seat};
 use crate::gemm::interface::Gemm;
 use crate::gemm::schedule::{self, Depth};
 use crate::gemm::side_values::SideValues;
-use crate::gemm::{Grouped, Role, Side, Strategy, epilogue, split};
+use crate::gemm::{Grouped, Role, Side, Strategy, epilogue};
 use crate::ir::hopper::HopperOp::{LoadOnce, MmaWeights};
 use crate::ir::weights::{WeightedLayouts, WeightedProduct};
-use crate::ir::{Access, Builder, Builtin, Place, Tile, Value};
+use crate::ir::{Access, Builder, Place, Tile, Value};
 use crate::layout::Axis;
 use crate::ptx::LANES;
 use crate::types::DataType::{F32, U64};
@@ -20,20 +21,14 @@ struct Stream<'a> {
 }
 
 pub(super) fn emit(b: &mut Builder, gemm: &Gemm) {
-    let Strategy { tile, group, .. } = gemm.strategy;
-    let layouts = &WeightedLayouts::new(gemm.problem.b.dtype, tile).expect("the strategy was checked");
-    let (id, peers) = (b.builtin(Builtin::SubgroupId), group[0] * group[1]);
-    let (slice, peer) = (b.div_index(id, peers), b.rem_index(id, peers));
+    let layouts = &WeightedLayouts::new(gemm.problem.b.dtype, gemm.strategy.tile).expect("the strategy was checked");
+    let seat = Seat::new(b, &gemm.strategy);
     schedule::for_each_job(b, gemm, |b, job| {
-        let gemm = job.gemm;
-        let seat = [b.div_index(peer, group[1]), b.rem_index(peer, group[1])];
-        let origin = [0, 1].map(|axis| b.mad(seat[axis], tile[axis], job.origin[axis]));
-        let (acc, depth) = (b.tile(F32, layouts.acc), split::slice_of(b, gemm, job.depth, slice));
+        let (gemm, Part { depth, origin, .. }, acc) = (job.gemm, seat.part(b, &job), b.tile(F32, layouts.acc));
         b.fill(acc, 0);
         Stream { gemm, layouts, origin }.sum(b, acc, depth);
-        split::gather_slices(b, gemm, [slice, peer], &[acc], |b, sums, _| {
-            let parts = [(sums[0], Place::new(gemm.c, origin))];
-            split::gather_groups(b, gemm, job.share, id, sums, |b| epilogue::finish(b, gemm, &parts));
+        seat.gather(b, &job, origin, &[acc], |b, sums, origin| {
+            epilogue::finish(b, gemm, &[(sums[0], Place::new(gemm.c, origin))]);
         });
     });
 }

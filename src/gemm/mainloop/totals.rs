@@ -13,7 +13,7 @@ use crate::types::DataType::*;
 /// Of an operand, in each iteration.
 const ELEMENTS: u32 = 256;
 
-pub(super) fn emit(b: &mut Builder, work: &Work, slice: Value) {
+pub(super) fn emit(b: &mut Builder, work: &Work) {
     let (gemm, tile) = (work.gemm, work.gemm.strategy.tile);
     for (own, side) in [Side::RowSums, Side::ColumnSums].into_iter().enumerate() {
         if gemm.side(side).is_none() {
@@ -23,7 +23,7 @@ pub(super) fn emit(b: &mut Builder, work: &Work, slice: Value) {
         let count = tile[own].min(if feed.contiguous == feed.k_axis { 2 } else { 32 });
         let (turn, peers) =
             (b.div_index(work.origin[other], tile[other]), b.div_ceil([gemm.m, gemm.n][other], tile[other]));
-        let checks = [b.lt(turn, peers), b.eq(work.depth.start, 0), b.eq(slice, 0)];
+        let checks = [b.lt(turn, peers), b.eq(work.depth.start, 0), b.eq(work.seat.slice, 0)];
         let is_first = b.and(checks[1], checks[2]);
         let takes_part = b.and(checks[0], is_first);
         b.when(takes_part, |b| {

@@ -4,14 +4,15 @@ use super::feed::Feed;
 use super::lines::Lines;
 use super::lookup::Schedule;
 use super::pace::{Cadence, Pace};
+use super::seat::{Part, Seat};
 use super::totals;
 use crate::backend;
 use crate::error::Result;
 use crate::gemm::arithmetic::{Arithmetic, FACTORS, Use};
 use crate::gemm::interface::Gemm;
 use crate::gemm::schedule::{self, Depth, Job};
-use crate::gemm::{MainLoop, Role, Strategy, epilogue, split};
-use crate::ir::{Builder, Builtin, Compare, MmaLayouts, Place, Tile, Value};
+use crate::gemm::{MainLoop, Role, Strategy, epilogue};
+use crate::ir::{Builder, Compare, MmaLayouts, Place, Tile, Value};
 use crate::layout::{Axis, corners};
 
 pub(super) struct Work<'a> {
@@ -22,14 +23,12 @@ pub(super) struct Work<'a> {
     pub feeds: [Feed; 2],
     /// Of one product, whose accumulator is a strip of the tile's columns.
     pub layouts: MmaLayouts,
-    /// The subgroup's number among its `peers`: those of its work-group that sum the same k.
-    pub subgroup: Value,
+    pub seat: Seat,
+    /// How many subgroups of the work-group sum the same k, and that k.
     pub peers: u32,
-    /// Their place along k in the work-group, and the k that they sum.
-    pub slice: Value,
     pub depth: Depth,
     /// The subgroup's row and column in its work-group.
-    pub seat: [Value; 2],
+    pub position: [Value; 2],
     /// The first row and column of the work-group's tile, and of the subgroup's.
     pub group_origin: [Value; 2],
     pub origin: [Value; 2],
@@ -39,18 +38,14 @@ impl Work<'_> {
     /// Emits the kernel around `k_loop`, which sums a `depth` that is not empty into an accumulator for each strip.
     pub fn for_each(b: &mut Builder, gemm: &Gemm, k_loop: impl FnOnce(&mut Builder, &Work, &[Tile])) -> Result<()> {
         let target = &gemm.target;
-        let Strategy { tile: [m, n, _], group, slices, main_loop, .. } = gemm.strategy;
+        let Strategy { tile: [m, ..], group, slices, main_loop, .. } = gemm.strategy;
         let arithmetic = Arithmetic::new(target, &gemm.problem, Use::of(&gemm.strategy));
         let pace = Pace::new(target, &gemm.problem, &arithmetic, &gemm.strategy);
         let layouts =
             (backend::of(target).mma_layouts)(target, arithmetic.operands[1].input, [m, pace.strip, pace.depth])?;
-        let (id, peers) = (b.builtin(Builtin::SubgroupId), group[0] * group[1]);
-        let [slice, subgroup] = if slices > 1 { schedule::divide_by(b, id, peers) } else { [b.s32(0), id] };
+        let (seat, peers) = (Seat::new(b, &gemm.strategy), group[0] * group[1]);
         schedule::for_each_job(b, gemm, |b, job| {
-            let gemm = job.gemm;
-            let (group_origin, depth) = (job.origin, split::slice_of(b, gemm, job.depth, slice));
-            let seat = schedule::divide_by(b, subgroup, group[1]);
-            let origin = [b.mad(seat[0], m, group_origin[0]), b.mad(seat[1], n, group_origin[1])];
+            let (gemm, group_origin, Part { depth, position, origin }) = (job.gemm, job.origin, seat.part(b, &job));
             // A subgroup with nothing to store may leave, unless others need it at a barrier or run in step with it.
             let is_alone =
                 main_loop == MainLoop::Direct && slices == 1 && !target.xe().is_some_and(|xe| xe.has_fused_eus);
@@ -59,28 +54,16 @@ impl Work<'_> {
             let least_room = b.min(room[0], room[1]);
             let inside = b.compare(least_room, Compare::Gt, 0);
             let feeds = FACTORS.map(|role| Feed::new(gemm, role));
-            let work = Work {
-                gemm,
-                arithmetic,
-                pace,
-                feeds,
-                layouts,
-                subgroup,
-                peers,
-                slice,
-                depth,
-                seat,
-                group_origin,
-                origin,
-            };
-            b.when(inside, |b| work.tile(b, job, id, k_loop));
+            let work =
+                Work { gemm, arithmetic, pace, feeds, layouts, seat, peers, depth, position, group_origin, origin };
+            b.when(inside, |b| work.tile(b, &job, k_loop));
         });
         Ok(())
     }
 
-    fn tile(&self, b: &mut Builder, job: Job, id: Value, k_loop: impl FnOnce(&mut Builder, &Work, &[Tile])) {
+    fn tile(&self, b: &mut Builder, job: &Job, k_loop: impl FnOnce(&mut Builder, &Work, &[Tile])) {
         let (gemm, layout) = (self.gemm, self.layouts.acc);
-        totals::emit(b, self, self.slice);
+        totals::emit(b, self);
         let accumulators: Vec<Tile> = self.strips().map(|_| b.tile(gemm.problem.accumulator_type(), layout)).collect();
         accumulators.iter().for_each(|&acc| b.fill(acc, 0));
         let has_depth = b.compare(self.depth.length, Compare::Gt, 0);
@@ -92,10 +75,7 @@ impl Work<'_> {
             }
             k_loop(b, &Work { feeds, ..*self }, &accumulators);
         });
-        split::gather_slices(b, gemm, [self.slice, self.subgroup], &accumulators, |b, sums, first_row| {
-            let origin = [b.add(self.origin[0], first_row), self.origin[1]];
-            split::gather_groups(b, gemm, job.share, id, sums, |b| self.finish(b, sums, origin));
-        });
+        self.seat.gather(b, job, self.origin, &accumulators, |b, sums, origin| self.finish(b, sums, origin));
     }
 
     /// The epilogue of `sums`, which are strips of some of the tile's rows.
