@@ -8,6 +8,7 @@
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,8 +106,20 @@ cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *to, cl_uint *count) {
     return CL_SUCCESS;
 }
 
+// False while another thread is starting it.
+static int start_first_platform(void) {
+    static int has_begun, has_ended;
+    if (!__atomic_exchange_n(&has_begun, 1, __ATOMIC_SEQ_CST)) {
+        poll(NULL, 0, 200);
+        __atomic_store_n(&has_ended, 1, __ATOMIC_SEQ_CST);
+    }
+    return __atomic_load_n(&has_ended, __ATOMIC_SEQ_CST);
+}
+
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *to, cl_uint *count) {
     MAY_FAIL;
+    if (mock_opencl()->starts_slowly && (char *)platform == platforms && !start_first_platform())
+        return CL_DEVICE_NOT_FOUND;
     const int is_bmg = getenv("MOCK_BMG") != NULL, has_gpu = is_bmg || getenv("MOCK_H100");
     const cl_uint first = (char *)platform != platforms, listed = first ? 3 + has_gpu : 1;
     for (cl_uint i = 0; i < room && i < listed; i++)

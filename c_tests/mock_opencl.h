@@ -24,6 +24,8 @@ typedef struct {
     long failing_call;
     int injected;
     const char *failed_function;
+    // The first platform's first listing takes a while, and meanwhile it tells other threads that it has no devices.
+    int starts_slowly;
 } mock_record;
 
 mock_record *mock_opencl(void);

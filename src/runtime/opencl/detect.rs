@@ -8,6 +8,7 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device, get_device
 use opencl3::error_codes::{CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError};
 use opencl3::platform::platform::get_platform_ids;
 use opencl3::types::cl_device_id;
+use parking_lot::Mutex;
 
 const INTEL: u32 = 0x8086;
 const NVIDIA: u32 = 0x10de;
@@ -40,13 +41,20 @@ pub fn try_list_devices() -> Result<Vec<ListedDevice>> {
         _ => Ok(ids.named(call).inspect_err(|error| report!(Info, "{error}")).unwrap_or_default()),
     };
     let mut devices = Vec::new();
-    for platform in or_none(get_platform_ids(), "clGetPlatformIDs")? {
-        for id in or_none(get_device_ids(platform, CL_DEVICE_TYPE_ALL), "clGetDeviceIDs")? {
+    for platform in or_none(alone(get_platform_ids), "clGetPlatformIDs")? {
+        for id in or_none(alone(|| get_device_ids(platform, CL_DEVICE_TYPE_ALL)), "clGetDeviceIDs")? {
             let (name, target) = identify(id)?;
             devices.push(ListedDevice { index: devices.len(), name, target, id: Device::new(id) });
         }
     }
     Ok(devices)
+}
+
+/// While PoCL starts up for one thread, it tells the others that it has no devices, which would renumber the rest.
+fn alone<T>(ask: impl FnOnce() -> T) -> T {
+    static ASKING: Mutex<()> = Mutex::new(());
+    let _turn = ASKING.lock();
+    ask()
 }
 
 /// A live device's name, and its target or a refusal that names it.
