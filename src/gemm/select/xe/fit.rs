@@ -84,6 +84,8 @@ pub(super) struct Fit {
     /// The part of a thread's waits that other threads do not hide.
     pub exposed: f32,
     pub shared_exposed: f32,
+    /// The same of the time that it takes to work out emulated addresses, if an EU has all its threads.
+    pub addressing_exposed: f32,
     /// How far one group's ends pass during another's steps.
     pub overlap: f32,
 }
@@ -147,6 +149,7 @@ pub(super) const fn fit() -> &'static Fit {
         memory_blend: 0.12,
         exposed: 0.34,
         shared_exposed: 2.9,
+        addressing_exposed: 0.5,
         overlap: 0.26,
     }
 }

@@ -253,7 +253,7 @@ impl<'a> Launch<'a> {
                     * fit.shared_exposed
                     * (strategy.computing_subgroups() as f32 / load.threads).min(1.0)
             }
-            _ => waiting * fit.exposed,
+            _ => waiting * fit.exposed + thread.idle_cycles,
         };
 
         let mut ends = thread.start + first_prefetches + thread.finish * slices.recip();

@@ -29,6 +29,8 @@ pub(super) struct Thread {
     pub misses: f32,
     /// How many steps before their use its loads are sent.
     pub steps_ahead: f32,
+    /// For which a step leaves the pipe of its products idle.
+    pub idle_cycles: f32,
     pub start: Cost,
     /// Of a whole tile.
     pub finish: Cost,
@@ -156,9 +158,12 @@ impl Space<'_> {
             Engine::Dp4a => [0.0, products.busy + integer, float],
             Engine::Mad => [0.0, integer, products.busy + float],
         };
+        // Without DPAS or 64-bit sums, a step keeps each pipe busy in turn for a long while. Threads then fall into
+        // step unless their loads run ahead, as in the slm loop.
+        let has_long_phases = self.machine.has_two_pipes && self.engine != Engine::Systolic && !self.target.has_int64();
         // Pipes never overlap wholly, and least where a barrier keeps the threads in one phase.
-        let (most, clash) =
-            (pipes[0].max(pipes[1]).max(pipes[2]), if is_shared { fit.shared_clash } else { fit.clash });
+        let clash = if is_shared && !has_long_phases { fit.shared_clash } else { fit.clash };
+        let most = pipes[0].max(pipes[1]).max(pipes[2]);
         step.busy = most + clash * (pipes.iter().sum::<f32>() - most);
 
         let waits = self.waits_for_load(strategy);
@@ -166,12 +171,15 @@ impl Space<'_> {
         let rounds = 1.0 + f32::from(waits) * loads.instructions * fit.rounds_per_instruction;
         start += f32::from(self.problem.batch_dims) * fit.batch_cycles + f32::from(is_shared) * fit.shared_start_cycles;
         start *= if self.target.has_int64() { 1.0 } else { fit.emulated_start };
+        let is_in_step = has_long_phases && steps_ahead == 0.0 && !is_shared;
+        let exposed = fit.addressing_exposed * (strategy.registers as f32 / 128.0).powi(2);
         let clearing = (m * n) as f32 / dwords;
         Thread {
             step,
             hit_cycles: if steps_ahead > 0.0 { 0.0 } else { fit.hit_cycles * rounds },
             misses: misses * rounds * if is_shared && !waits { fit.shared_misses } else { 1.0 },
             steps_ahead,
+            idle_cycles: if is_in_step { loads.alone * exposed } else { 0.0 },
             start: Cost {
                 busy: start * fit.start_busy + clearing,
                 lines: 4.0,
