@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 GROUP = 128
+MODEL_WIDTHS = [768, 1536, 2048, 2560, 3584, 4096, 5120]
 # The types of A, B and C.
 KINDS = {
     "f16": ("f16", "f16", "f16"),
@@ -90,6 +91,11 @@ def table(path: Path, seed: int, count: int) -> dict[str, list[Case]]:
     def squares(kind: str, *sizes: int) -> list[Case]:
         return [Case(kind, "rc", 1, size, size, size) for size in sizes]
 
+    def prompt(order: str) -> Case:
+        width = dice.choice(MODEL_WIDTHS)
+        n, k = dice.choice([(width, width), (3 * width, width), (width, 3 * width), (width // 4, width)])
+        return Case("bf16", "r" + order, 1, int(2 ** dice.uniform(5, 12)), n, k)
+
     few, large = max(1, count // 3), ["14336x4096", "4096x14336", "28672x8192"]
     return {
         "dense, model shapes": sample(["f16", "bf16"], count, lambda case: case.kind != "int4"),
@@ -109,4 +115,5 @@ def table(path: Path, seed: int, count: int) -> dict[str, list[Case]]:
         "tf32": listed("tf32:rc:4096x4096x4096", "tf32:rr:4096x4096x4096"),
         "f64": listed("f64:rc:4096x4096x4096", "f64:rr:2048x2048x2048"),
         "int4, many rows": listed("int4:rc:512x4096x4096", "int4:rc:2048x14336x4096"),
+        "dense, prompts": [prompt(order) for order in "cccr" * max(1, count // 9)],
     }

@@ -91,3 +91,18 @@ fn a_call_that_a_kernel_cannot_take_names_its_fault() {
     }
     assert_eq!(desc.plan(&sized(Sizes { m: 0, ..good.sizes })), Ok(None));
 }
+
+/// Those that were chosen for these layers took twice as long on an H100 as one whose work-groups keep in step.
+#[test]
+fn a_long_layer_on_hopper_is_not_staggered_along_k() {
+    for m in [280, 589] {
+        let mut case = Case::plain([Bf16; 3], m, 3584, 10752);
+        case.problem.b.order = gemm::Order::ColMajor;
+        let sizes = Sizes::dense(&case.problem, m, 3584, 10752);
+        let strategy = *Case { sizes, ..case }.desc(&target("h100")).strategy();
+        let [height, width] = strategy.group_tile();
+        let tiles = (m as u32).div_ceil(height) * 3584u32.div_ceil(width);
+        let run = (tiles % strategy.persistent * strategy.split).div_ceil(strategy.persistent);
+        assert!(run <= 1 || run == strategy.split, "{strategy} gives runs of {run} pieces");
+    }
+}

@@ -20,6 +20,8 @@ const LEAST_STEP: f32 = 210.0;
 /// Bytes in a clock, for each multiprocessor that the device has.
 const MEMORY_RATE: f32 = 12.2;
 const CACHE_RATE: f32 = 108.0;
+/// For work-groups that are each at another k, and so share no read.
+const UNSHARED_RATE: f32 = 32.0;
 
 /// One strategy on one problem, with any split.
 pub(super) struct Model {
@@ -36,6 +38,8 @@ pub(super) struct Model {
     latency: f32,
     /// The whole launch's traffic with the L2 cache and with memory.
     traffic: f32,
+    /// One tile's share of that, if no other tile shares its reads.
+    unshared_traffic: f32,
     /// One tile's epilogue.
     finish: f32,
     sum_bytes: f32,
@@ -129,9 +133,10 @@ impl Model {
         let storing = height.min(rows) * width * c * if strategy.access[2] == Access::Block { 0.051 } else { 0.107 };
         let warps = strategy.group[0].min(count(sizes.m, m) as u32) * strategy.group[1];
         let sum_bytes = problem.accumulator_type().bytes();
+        let tiles = (counts[0] * counts[1]).saturating_mul(sizes.batch_count() as u64);
         let own = m * n / LANES * sum_bytes / 4;
         Self {
-            tiles: (counts[0] * counts[1]).saturating_mul(sizes.batch_count() as u64),
+            tiles,
             cores: target.eu_count.into(),
             groups: strategy.persistent.into(),
             steps,
@@ -140,6 +145,7 @@ impl Model {
             alone: f32::from(plan.consumers == WARPGROUP) * alone,
             latency: overlapped([STAGE_LATENCY / (plan.stages - 1) as f32, producing]),
             traffic: overlapped([loaded / CACHE_RATE, stored / MEMORY_RATE]) / cores,
+            unshared_traffic: loaded / UNSHARED_RATE / cores / tiles as f32,
             finish: 20.0 + storing + 3.0 * warps.div_ceil(WARPGROUP) as f32 * epilogue.cycles([m, n]),
             sum_bytes: height.min((count(sizes.m, WGMMA_ROWS) * u64::from(WGMMA_ROWS)) as f32)
                 * width
@@ -154,11 +160,14 @@ impl Model {
         // Whole rounds of tiles come first. Then each work-group takes a run of the pieces of the others.
         let (rounds, pieces) = (self.tiles / groups, self.tiles % groups * split);
         let (run, resident) = (pieces.div_ceil(groups), groups.div_ceil(self.cores));
-        let steps = rounds as f32 * self.steps as f32 + (run * self.steps.div_ceil(split)) as f32;
         let step = overlapped([resident as f32 * self.busy + f32::from(resident == 1) * self.alone, self.latency]);
+        let [whole, cut] =
+            [rounds as f32 * self.steps as f32, (run * self.steps.div_ceil(split)) as f32].map(|it| it * step);
+        let is_staggered = 1 < run && run < split;
+        let cut = if is_staggered { overlapped([cut, (pieces / split) as f32 * self.unshared_traffic]) } else { cut };
         let jobs = rounds as f32 + f32::from(run > 0) + f32::from(run > 1 && !split.is_multiple_of(run));
         let exchange = if run > 0 && run < split { self.exchange(split, run, pieces.div_ceil(run)) } else { 0.0 };
-        self.start + overlapped([steps * step, self.traffic]) + jobs * self.finish + exchange
+        self.start + overlapped([whole + cut, self.traffic]) + jobs * self.finish + exchange
     }
 
     /// The time in which so many work-groups store their sums, count themselves in and load those of their partners.
