@@ -111,14 +111,24 @@ pub fn with_computed_scales(number: u64) -> Case {
         let c = pick(rng, &[F4E2M1, F4E2M1, F4E3M0, F8E4M3, F8E5M2, S8]);
         problem.c = Operand { scales: Some(scales), ..Operand::new(c, problem.c.order) };
         problem.computed_scales = Some(kind);
-        *units = if number % 4 == 0 { [128, 160, 64] } else { [group[0].into(), group[1].into(), 1] };
-        problem.batch_dims = problem.batch_dims.min(2 - u8::from(number % 4 == 0));
+        *units = if number.is_multiple_of(4) { [128, 160, 64] } else { [group[0].into(), group[1].into(), 1] };
+        problem.batch_dims = problem.batch_dims.min(2 - u8::from(number.is_multiple_of(4)));
     });
-    Case { way: if number % 4 == 0 { Way::Large } else { case.way }, ..case }
+    Case { way: if number.is_multiple_of(4) { Way::Large } else { case.way }, ..case }
 }
 
 pub fn computed_scales(device: &Device, count: u32) {
     run_cases(device, count, with_computed_scales, check_computed_scales);
+}
+
+/// The smallest tile that holds such a group leaves the epilogue too few of 128 registers.
+#[test]
+fn a_group_of_computed_scales_may_span_32_lines_on_any_gpu() {
+    let is_tall = |Case { problem: Problem { c, .. }, .. }: &Case| {
+        c.scales.is_some_and(|scales| scales.group[usize::from(c.order == Order::ColMajor)] == 32)
+    };
+    let draw = |number: u64| (16 * number..).map(with_computed_scales).find(is_tall).unwrap();
+    run_cases(&simulator("tgllp"), 6, draw, check_computed_scales);
 }
 
 pub fn upload(device: &Device, dtype: DataType, values: &[f64]) -> Buffer {
