@@ -75,6 +75,11 @@ fn feeding(problem: &Problem, plan: &Plan, strategy: &Strategy, index: usize, st
     }
 }
 
+/// How often partial sums are flushed in a step of `k`.
+fn flushes(plan: &Plan, k: u32) -> f32 {
+    plan.recipe.flush.map_or(0, |depth| k / depth) as f32
+}
+
 /// What the consumers do in a step, and what they add to it if they are one warpgroup with a multiprocessor to itself.
 fn multiplying(plan: &Plan, strategy: &Strategy) -> [f32; 2] {
     let ([height, width], [m, n, k]) = (strategy.group_tile().map(|extent| extent as f32), strategy.tile);
@@ -92,7 +97,7 @@ fn multiplying(plan: &Plan, strategy: &Strategy) -> [f32; 2] {
     let writes = height * 0.52 + width * b_write;
     // Each 64 rows read all of B from shared memory.
     let shared = (1.14 * rows * (1.0 + width / 64.0) + writes) * bytes / 128.0;
-    let flushes = plan.recipe.flush.map_or(0, |depth| k / depth) as f32;
+    let flushes = flushes(plan, k);
     let flushing = flushes * rows * width / 128.0 * (1 + plan.recipe.flushed_sides().count()) as f32;
     let fence = if plan.feeds == [Feed::Tma; 2] { 0.0 } else { 40.0 };
     [(rows * width * bytes / 3830.0).max(shared).max(flushing), fence + flushes * (41.0 + 1.24 * width)]
@@ -126,8 +131,7 @@ impl Model {
             let lines = (counts[index] * u64::from(extents[index])) as f32 - [rows, columns][index];
             f32::from(plan.feeds[index] == Feed::Tma && counts[index] > 1) * lines * (k * plan.recipe.bytes()) as f32
         };
-        let flushes = plan.recipe.flush.map_or(0, |depth| k / depth) as f32;
-        let producing = LEAST_STEP + feeding + a_wait.max(b_wait) + 41.0 * flushes;
+        let producing = LEAST_STEP + feeding + a_wait.max(b_wait) + 41.0 * flushes(plan, k);
 
         let [height, width] = extents.map(|extent| extent as f32);
         let storing = height.min(rows) * width * c * if strategy.access[2] == Access::Block { 0.051 } else { 0.107 };

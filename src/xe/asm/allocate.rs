@@ -161,7 +161,7 @@ fn place_between(
 ) -> std::result::Result<(), u32> {
     let (mut named, shift) = (RegisterSet::default(), grf_bytes.ilog2());
     for inst in code {
-        let direct = [&inst.dst, &inst.src[0], &inst.src[1], &inst.src[2]].map(|operand| operand.file == File::Grf);
+        let direct = inst.operands().map(|operand| operand.file == File::Grf);
         let footprints = inst
             .footprints(grf_bytes)
             .into_iter()

@@ -32,17 +32,12 @@ const GONE: Opcode = Illegal;
 pub(super) fn remove(asm: &mut Assembler) {
     let mut uses = vec![Uses::default(); asm.virtual_bytes.len()];
     for (position, inst) in (0..).zip(&asm.code) {
-        for (slot, operand) in (0..).zip(operands(inst)).filter(|(_, operand)| operand.file == File::Virtual) {
+        for (slot, operand) in (0..).zip(inst.operands()).filter(|(_, operand)| operand.file == File::Virtual) {
             let uses = &mut uses[operand.virtual_number()];
             uses.all[usize::from(uses.count) % MOST_USES] = (position, slot);
             uses.count = uses.count.saturating_add(1);
         }
-        if let Bdpas { bases, .. } = inst.opcode {
-            bases
-                .into_iter()
-                .filter(|&base| base != Opcode::PLACED)
-                .for_each(|base| uses[base as usize].count = u8::MAX);
-        }
+        inst.opcode.virtual_scales().for_each(|number| uses[number].count = u8::MAX);
     }
     let (mut pass, mut has_gaps) = (Pass { asm, uses }, false);
     for position in 0..pass.asm.code.len() {
@@ -54,10 +49,6 @@ pub(super) fn remove(asm: &mut Assembler) {
     if has_gaps {
         asm.code.retain(|inst| inst.opcode != GONE);
     }
-}
-
-fn operands(inst: &Inst) -> [&Operand; 4] {
-    [&inst.dst, &inst.src[0], &inst.src[1], &inst.src[2]]
 }
 
 fn is_linear(operand: &Operand) -> bool {
@@ -78,7 +69,7 @@ fn is_copy(inst: &Inst) -> bool {
 fn is_lanewise(inst: &Inst) -> bool {
     matches!(inst.opcode, Mov | Add | Add3 | Mul | Mad | Shl | Shr | Asr | And | Or | Xor | Not | Sel | Cmp | Rnde)
         && inst.options == Options::empty()
-        && operands(inst).iter().all(|operand| !operand.file.is_architectural())
+        && inst.operands().iter().all(|operand| !operand.file.is_architectural())
 }
 
 fn is_same_register(a: &Operand, b: &Operand) -> bool {
@@ -91,26 +82,26 @@ fn overlap(a: &Range<u32>, b: &Range<u32>) -> bool {
 
 impl Pass<'_> {
     fn bytes(&self, inst: &Inst, slot: usize) -> Range<u32> {
-        let start = operands(inst)[slot].offset();
+        let start = inst.operands()[slot].offset();
         start..start + inst.extents(self.asm.generation.grf_bytes)[slot]
     }
 
     /// Whether one of the first `slots` operands of `inst` covers some of these bytes of `register`.
     fn touches(&self, inst: &Inst, slots: usize, register: &Operand, bytes: &Range<u32>) -> bool {
         (0..slots)
-            .any(|slot| is_same_register(operands(inst)[slot], register) && overlap(&self.bytes(inst, slot), bytes))
+            .any(|slot| is_same_register(inst.operands()[slot], register) && overlap(&self.bytes(inst, slot), bytes))
     }
 
     /// The only other use of the bytes of the move's operand in `slot`.
     fn partner(&self, position: usize, slot: usize) -> Option<Use> {
         let copy = &self.asm.code[position];
-        let operand = operands(copy)[slot];
+        let operand = copy.operands()[slot];
         let uses = self.uses.get(operand.virtual_number()).filter(|_| operand.file == File::Virtual)?;
         let (all, bytes) = (uses.all.get(..uses.count.into())?, self.bytes(copy, slot));
         let mut others = all.iter().filter(|&&(at, other_slot)| {
             let other = &self.asm.code[at as usize];
             (at, other_slot) != (position as u32, slot as u8)
-                && is_same_register(operands(other)[usize::from(other_slot)], operand)
+                && is_same_register(other.operands()[usize::from(other_slot)], operand)
                 && overlap(&self.bytes(other, other_slot.into()), &bytes)
         });
         others.next().copied().filter(|_| others.next().is_none())
@@ -125,7 +116,8 @@ impl Pass<'_> {
         if !is_in_order || at.abs_diff(position) > FARTHEST || !is_lanewise(&other) {
             return false;
         }
-        let (dropped, kept, theirs) = (operands(copy)[slot], *operands(copy)[1 - slot], *operands(&other)[their_slot]);
+        let (dropped, kept, theirs) =
+            (copy.operands()[slot], *copy.operands()[1 - slot], *other.operands()[their_slot]);
         let is_single = copy.lanes == 1 && (other.lanes == 1 || is_forward && theirs.stride == 0);
         let is_same_region = is_linear(&theirs)
             && (theirs.offset(), theirs.ty.bytes()) == (dropped.offset(), dropped.ty.bytes())
@@ -138,7 +130,7 @@ impl Pass<'_> {
         // In between, a source must not change, and a destination must not be named at all.
         let (bytes, named) = (self.bytes(copy, 1 - slot), if is_forward { 1 } else { 4 });
         let is_obstacle = |inst: &Inst| {
-            let is_flow = matches!(inst.opcode, Label(_) | Jmpi(_) | Jump(_) | Branch { .. } | Bdpas { .. });
+            let is_flow = inst.opcode.is_control() || matches!(inst.opcode, Bdpas { .. });
             is_flow || self.touches(inst, named, &kept, &bytes)
         };
         if self.asm.code[at.min(position) + 1..at.max(position)].iter().any(is_obstacle) || is_obstacle(&other) {

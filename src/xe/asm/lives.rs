@@ -57,14 +57,12 @@ impl Lives {
                 }
                 lives[index_of[number] as usize].last = position;
             };
-            for operand in [&inst.dst, &inst.src[0], &inst.src[1], &inst.src[2]] {
+            for operand in inst.operands() {
                 if operand.file == File::Virtual {
                     uses(operand.virtual_number());
                 }
             }
-            if let Opcode::Bdpas { bases, .. } = inst.opcode {
-                bases.into_iter().filter(|&base| base != Opcode::PLACED).for_each(|base| uses(base as usize));
-            }
+            inst.opcode.virtual_scales().for_each(uses);
         }
         loops.retain(|(top, end)| top < end);
         extend_through_loops(&mut lives, &loops);

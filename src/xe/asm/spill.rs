@@ -31,7 +31,7 @@ struct Piece {
 
 /// The virtual register and the registers of it that each operand touches, the destination first.
 fn touched(inst: &Inst, grf_bytes: u32) -> impl DoubleEndedIterator<Item = (usize, usize, Range<u32>)> {
-    let operands = [inst.dst, inst.src[0], inst.src[1], inst.src[2]].into_iter().zip(inst.extents(grf_bytes));
+    let operands = inst.operands().into_iter().zip(inst.extents(grf_bytes));
     operands.enumerate().filter(|(_, (operand, _))| operand.file == File::Virtual).map(move |(index, (it, bytes))| {
         (index, it.virtual_number(), it.offset() / grf_bytes..(it.offset() + bytes.max(1)).div_ceil(grf_bytes))
     })
@@ -95,7 +95,9 @@ impl Assembler {
                 break;
             }
             self.code.clear();
-            for run in code.split_inclusive(is_control).flat_map(|straight| straight.chunks(run_length)) {
+            for run in
+                code.split_inclusive(|inst| inst.opcode.is_control()).flat_map(|straight| straight.chunks(run_length))
+            {
                 self.spill_run(run, &homes)?;
             }
             let (grf_bytes, mut placed, sources) = (self.generation.grf_bytes, self.code.clone(), Sources::default());
@@ -123,9 +125,7 @@ impl Assembler {
                 costs[number] += weight / sizes[number] as f32;
             }
             // These are no operands, so nothing would rename them.
-            if let Opcode::Bdpas { bases, .. } = inst.opcode {
-                bases.into_iter().filter(|&it| it != Opcode::PLACED).for_each(|it| costs[it as usize] = f32::INFINITY);
-            }
+            inst.opcode.virtual_scales().for_each(|number| costs[number] = f32::INFINITY);
         }
         let mut pressure = lives.pressure(sizes);
         let mut candidates = lives.all;
@@ -196,8 +196,4 @@ impl Assembler {
         }
         Ok(())
     }
-}
-
-fn is_control(inst: &Inst) -> bool {
-    matches!(inst.opcode, Opcode::Label(_) | Opcode::Jmpi(_) | Opcode::Jump(_) | Opcode::Branch { .. })
 }

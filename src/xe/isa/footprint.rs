@@ -54,7 +54,7 @@ impl Inst {
     #[inline(always)]
     pub fn extents(&self, grf_bytes: u32) -> [u32; 4] {
         let lanes = u32::from(self.lanes);
-        let [dst, first, second, third] = [&self.dst, &self.src[0], &self.src[1], &self.src[2]];
+        let [dst, first, second, third] = self.operands();
         if let Some((rows, depth)) = self.opcode.systolic_shape() {
             let (rows, depth) = (u32::from(rows), u32::from(depth));
             let own_rows = if matches!(self.opcode, Opcode::Dpasw { .. }) { rows.div_ceil(2) } else { rows };
@@ -89,7 +89,7 @@ impl Inst {
     /// indirect operand or a gathered payload, and empty for operands in other files.
     #[inline(always)]
     pub fn footprints(&self, grf_bytes: u32) -> [Range<u32>; 4] {
-        let (operands, extents) = ([&self.dst, &self.src[0], &self.src[1], &self.src[2]], self.extents(grf_bytes));
+        let (operands, extents) = (self.operands(), self.extents(grf_bytes));
         std::array::from_fn(|index| match operands[index].file {
             File::Grf => operands[index].offset()..operands[index].offset().saturating_add(extents[index]),
             File::Indirect => ANY_REGISTER,
@@ -108,7 +108,7 @@ impl Inst {
     #[inline(always)]
     pub fn arf_uses(&self, grf_bytes: u32) -> ArfUses {
         let (mut uses, lanes) = (ArfUses::default(), u32::from(self.lanes));
-        let operands = [&self.dst, &self.src[0], &self.src[1], &self.src[2]];
+        let operands = self.operands();
         if operands.iter().any(|operand| operand.file == File::Indirect || operand.file.is_architectural()) {
             for (index, (operand, bytes)) in operands.into_iter().zip(self.extents(grf_bytes)).enumerate() {
                 uses.reads.set(ArfSet::ADDRESS, uses.reads.contains(ArfSet::ADDRESS) || operand.file == File::Indirect);

@@ -146,6 +146,12 @@ impl Inst {
         self.options.contains(Options::MANUAL_SCOREBOARD)
     }
 
+    /// The destination, then all three places for sources.
+    #[inline(always)]
+    pub(crate) fn operands(&self) -> [&Operand; 4] {
+        [&self.dst, &self.src[0], &self.src[1], &self.src[2]]
+    }
+
     pub fn sources(&self) -> &[Operand] {
         &self.src[..self.opcode.source_count()]
     }

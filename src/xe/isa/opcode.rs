@@ -295,6 +295,17 @@ impl Opcode {
         }
     }
 
+    /// Whether it is a label or a branch, at which straight code ends.
+    pub(crate) fn is_control(&self) -> bool {
+        matches!(self, Self::Label(_)) || self.branch().is_some()
+    }
+
+    /// The virtual registers that hold a `bdpas`'s scales, and are none of its operands.
+    pub(crate) fn virtual_scales(&self) -> impl Iterator<Item = usize> {
+        let bases = if let Self::Bdpas { bases, .. } = *self { bases } else { [Self::PLACED; 2] };
+        bases.into_iter().filter(|&base| base != Self::PLACED).map(|base| base as usize)
+    }
+
     /// The JIP and the UIP. Either may be [`Label::NEXT`].
     pub fn labels(&self) -> [Option<Label>; 2] {
         match *self {

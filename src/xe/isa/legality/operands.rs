@@ -109,7 +109,7 @@ impl Checker<'_> {
             Opcode::Mullh | Opcode::Math(MathFunction::Idiv) | Opcode::Line | Opcode::Pln => {
                 inst.extents(self.grf_bytes)
             }
-            _ => [dst, &inst.src[0], &inst.src[1], &inst.src[2]].map(|operand| operand.span_bytes(lanes)),
+            _ => inst.operands().map(|operand| operand.span_bytes(lanes)),
         };
         if !is_plain(dst) {
             self.special_destination(inst, sources)?;
