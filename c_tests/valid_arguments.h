@@ -99,9 +99,8 @@ static inline const char *valid_char_tuning_file(void) {
 HANDLE(tuning, valid_tuning, OK(ngenrs_tuning_open(device, valid_char_tuning_file(), &it)))
 
 VALID(ngenrs_pack, valid_pack,
-
-               (ngenrs_pack) {sizeof(ngenrs_pack), NGENRS_MATRIX_B, NGENRS_TYPE_S8,
-        NGENRS_ROW_MAJOR, NGENRS_PACKED_ROWS, 1, 0})
+        (ngenrs_pack) {sizeof(ngenrs_pack), NGENRS_MATRIX_B, NGENRS_TYPE_S8,
+                NGENRS_ROW_MAJOR, NGENRS_PACKED_ROWS, 1, 0})
 VALID(ngenrs_pack_call, valid_pack_call, (ngenrs_pack_call) {sizeof(ngenrs_pack_call), 8, 8, 8, 8192, 1, {0}, {0}})
 VALID(ngenrs_gemm_unrolls, valid_gemm_unrolls, (ngenrs_gemm_unrolls) {sizeof(ngenrs_gemm_unrolls), 16, 16, 0})
 HANDLE(buffer, valid_packed_of_gemm_pack, it = buffer_with(device, scratch, 8192))
@@ -183,9 +182,8 @@ VALID(ngenrs_allocation, valid_allocation, (ngenrs_allocation) {NGENRS_FILE_GRF,
 VALID(ngenrs_send, valid_send,
         (ngenrs_send) {.struct_size = sizeof(ngenrs_send), .operation = NGENRS_LOAD, .element_bytes = 4, .count = 1})
 VALID(ngenrs_access, valid_access,
-
-               (ngenrs_access) {.struct_size = sizeof(ngenrs_access), .operation = NGENRS_LOAD,
-        .size = NGENRS_D32, .count = 1})
+        (ngenrs_access) {.struct_size = sizeof(ngenrs_access), .operation = NGENRS_LOAD,
+                .size = NGENRS_D32, .count = 1})
 
 // The IR. Values are vectors of f32 unless their parameter's name says otherwise.
 static inline ngenrs_ir_options valid_ir_options(void) {
